@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint test-node
+
+demo: $(VENV)/.demo
+	$(BIN)/pressure-extender demo $(ARGS)
+
+# Tests on the control plane mostly wait, so there are more workers than cores.
+test: lint
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# `make bench-agent` runs benchmarks/agent, and so on.
+bench-%: $(VENV)/.bench
+	$(BIN)/python -m benchmarks.$* $(ARGS)
+
+test-node: $(VENV)/.dev
+	$(BIN)/pytest -m node $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each extra of pyproject.toml.
+$(VENV)/.%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$*]'
+	@touch $@

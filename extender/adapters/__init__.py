@@ -1,0 +1,1 @@
+"""What talks to the outside: the API server, cgroups and metrics sources. No decisions."""

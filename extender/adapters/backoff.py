@@ -1,0 +1,19 @@
+"""Waiting between retries."""
+
+import random
+
+
+class Backoff:
+    """Exponential, with jitter so that thousands of processes do not return at the same moment."""
+
+    def __init__(self, first: float = 0.5, longest: float = 8.0) -> None:
+        self._first = self._next = first
+        self._longest = longest
+
+    def next_delay(self, at_least: float = 0.0) -> float:
+        delay = max(self._next * random.uniform(0.5, 1.0), min(at_least, self._longest))
+        self._next = min(self._next * 2, self._longest)
+        return delay
+
+    def reset(self) -> None:
+        self._next = self._first

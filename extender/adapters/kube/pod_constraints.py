@@ -1,0 +1,107 @@
+"""A pod's selectors, affinities, tolerations and spread constraints."""
+
+from functools import lru_cache
+
+import msgspec
+
+from extender.adapters.kube.resource import Wire
+from extender.adapters.kube.sharing import CACHE_SIZE
+from extender.policy.cluster.constraints import Constraints, PodTerm, PreferredNodes, Spread, Toleration
+from extender.policy.cluster.selectors import NodeTerm, Selector, selector_for
+
+_RULES = {
+    "required": "requiredDuringSchedulingIgnoredDuringExecution",
+    "preferred": "preferredDuringSchedulingIgnoredDuringExecution",
+}
+
+
+class LabelSelector(Wire):
+    match_labels: dict[str, str] | None = None
+    match_expressions: Selector | None = None
+
+
+class NodeSelector(Wire):
+    node_selector_terms: tuple[NodeTerm, ...] | None = None
+
+
+class _PodTerm(Wire):
+    topology_key: str = ""
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] | None = None
+    namespace_selector: LabelSelector | None = None
+
+
+class _NodeAffinity(msgspec.Struct, rename=_RULES):
+    required: NodeSelector | None = None
+    preferred: tuple[PreferredNodes, ...] | None = None
+
+
+class _PodAffinity(msgspec.Struct, rename=_RULES):
+    required: list[_PodTerm] | None = None
+    preferred: list[msgspec.Raw] | None = None
+
+
+class _Affinity(Wire):
+    node_affinity: _NodeAffinity | None = None
+    pod_affinity: _PodAffinity | None = None
+    pod_anti_affinity: _PodAffinity | None = None
+
+
+class _Spread(Wire):
+    topology_key: str = ""
+    max_skew: int = 1
+    when_unsatisfiable: str = "DoNotSchedule"
+    label_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] | None = None
+    min_domains: int | None = None
+    node_affinity_policy: str | None = None
+    node_taints_policy: str | None = None
+
+
+def reduce_selector(selector: LabelSelector | None) -> Selector | None:
+    if selector is None:
+        return None
+    return selector_for(selector.match_labels or {}) + (selector.match_expressions or ())
+
+
+@lru_cache(CACHE_SIZE)
+def constraints_from(
+    node_selector: bytes, affinity: bytes, tolerations: bytes, spreads: bytes
+) -> Constraints:
+    """From undecoded JSON, so that a workload's replicas cost one decoding between them."""
+    affinities = msgspec.json.decode(affinity, type=_Affinity | None) or _Affinity()
+    nodes = affinities.node_affinity or _NodeAffinity()
+    near, apart = affinities.pod_affinity or _PodAffinity(), affinities.pod_anti_affinity or _PodAffinity()
+    every_spread = msgspec.json.decode(spreads, type=list[_Spread] | None) or []
+    hard_spreads = [each for each in every_spread if each.when_unsatisfiable == "DoNotSchedule"]
+    return Constraints(
+        node_selector=selector_for(msgspec.json.decode(node_selector, type=dict[str, str] | None) or {}),
+        required_nodes=(nodes.required.node_selector_terms or ()) if nodes.required else None,
+        tolerations=msgspec.json.decode(tolerations, type=tuple[Toleration, ...] | None) or (),
+        pod_affinity=tuple(map(_reduce_term, near.required or ())),
+        pod_anti_affinity=tuple(map(_reduce_term, apart.required or ())),
+        spreads=tuple(map(_reduce_spread, hard_spreads)),
+        preferred_nodes=nodes.preferred or (),
+        has_pod_preferences=bool(near.preferred or apart.preferred) or len(hard_spreads) < len(every_spread),
+    )
+
+
+def _reduce_term(term: _PodTerm) -> PodTerm:
+    return PodTerm(
+        term.topology_key,
+        reduce_selector(term.label_selector),
+        term.namespaces or (),
+        reduce_selector(term.namespace_selector),
+    )
+
+
+def _reduce_spread(spread: _Spread) -> Spread:
+    return Spread(
+        spread.topology_key,
+        spread.max_skew,
+        reduce_selector(spread.label_selector),
+        spread.match_label_keys or (),
+        spread.min_domains or 1,
+        honours_affinity=spread.node_affinity_policy != "Ignore",
+        honours_taints=spread.node_taints_policy == "Honor",
+    )

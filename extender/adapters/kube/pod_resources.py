@@ -1,0 +1,73 @@
+"""A pod's requests and CPU limit, counted as the scheduler counts them."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from extender.adapters.kube.resource import Wire
+from extender.adapters.kube.sharing import CACHE_SIZE
+from extender.policy.units import parse_quantity
+
+Amounts = Mapping[str, float]
+Role = Literal["app", "sidecar", "init"]
+
+
+class ContainerResources(NamedTuple):
+    role: Role
+    spec: bytes  # undecoded JSON, so that replicas hit the cache
+    status: bytes
+
+
+class _Resources(Wire):
+    requests: dict[str, str | float] | None = None
+    limits: dict[str, str | float] | None = None
+
+
+@lru_cache(CACHE_SIZE)
+def totals(
+    containers: tuple[ContainerResources, ...], pod_level: bytes, overhead: bytes, resize_infeasible: bool
+) -> tuple[Amounts, float | None]:
+    """`containers` lists the init containers first, in their order."""
+    running: Amounts = {}
+    init_peak: Amounts = {}
+    for container in containers:
+        with_it = _add(running, _requests(container, resize_infeasible))
+        if container.role == "init":
+            init_peak = _largest((init_peak, with_it))
+        else:
+            running = with_it
+    own = _decode(pod_level)
+    requests = {**_largest((running, init_peak)), **_amounts(own.requests)}
+    extra = _amounts(msgspec.json.decode(overhead, type=dict[str, str | float] | None))
+    return _add(requests, extra), _cpu_limit(containers, own)
+
+
+def _requests(container: ContainerResources, resize_infeasible: bool) -> Amounts:
+    wanted, actual = _amounts(_decode(container.spec).requests), _amounts(_decode(container.status).requests)
+    return actual if resize_infeasible and actual else _largest((wanted, actual))
+
+
+def _cpu_limit(containers: Iterable[ContainerResources], pod_level: _Resources) -> float | None:
+    limits = [
+        _amounts(_decode(each.spec).limits).get("cpu", 0.0) for each in containers if each.role != "init"
+    ]
+    bounds = (sum(limits) if all(limits) else 0.0, _amounts(pod_level.limits).get("cpu", 0.0))
+    return min(filter(None, bounds), default=None)
+
+
+def _decode(raw: bytes) -> _Resources:
+    return msgspec.json.decode(raw, type=_Resources | None) or _Resources()
+
+
+def _amounts(quantities: Mapping[str, str | float] | None) -> Amounts:
+    return {name: max(0.0, parse_quantity(str(text))) for name, text in (quantities or {}).items()}
+
+
+def _add(first: Amounts, second: Amounts) -> Amounts:
+    return {name: first.get(name, 0.0) + second.get(name, 0.0) for name in {**first, **second}}
+
+
+def _largest(several: tuple[Amounts, ...]) -> Amounts:
+    return {name: max(each.get(name, 0.0) for each in several) for amounts in several for name in amounts}

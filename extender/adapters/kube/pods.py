@@ -1,0 +1,210 @@
+"""Pods."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from functools import lru_cache
+
+import msgspec
+
+from extender.adapters.kube.pod_constraints import constraints_from
+from extender.adapters.kube.pod_resources import ContainerResources, Role, totals
+from extender.adapters.kube.resource import NULL, Metadata, Resource, Wire, WireCondition, seconds
+from extender.adapters.kube.sharing import CACHE_SIZE, shared
+from extender.policy.cluster.pod import MIRROR_ANNOTATION, OWN_PREFIX, Owner, Pod, workload_of
+from extender.policy.cluster.pools import KATALYST_PREFIX, requested_pool
+
+_READ_ANNOTATIONS = (
+    OWN_PREFIX,
+    KATALYST_PREFIX,
+    MIRROR_ANNOTATION,
+    "descheduler.alpha.kubernetes.io/",
+    "cluster-autoscaler.kubernetes.io/",
+    "karpenter.sh/",
+)
+_NO_ANNOTATIONS: Mapping[str, str] = {}
+
+
+class _Metadata(Metadata):
+    labels: msgspec.Raw = NULL
+    annotations: dict[str, str] | None = None
+
+
+class _Port(Wire):
+    host_port: int = 0
+    protocol: str = "TCP"
+
+
+class _Container(Wire):
+    name: str = ""
+    resources: msgspec.Raw = NULL
+    restart_policy: str | None = None
+    ports: list[_Port] | None = None
+
+
+class _Claim(Wire):
+    claim_name: str = ""
+
+
+class _Spec(Wire):
+    node_name: str = ""
+    scheduler_name: str = "default-scheduler"
+    priority: int | None = None
+    containers: list[_Container] | None = None
+    init_containers: list[_Container] | None = None
+    resources: msgspec.Raw = NULL
+    overhead: msgspec.Raw = NULL
+    node_selector: msgspec.Raw = NULL
+    affinity: msgspec.Raw = NULL
+    tolerations: msgspec.Raw = NULL
+    topology_spread_constraints: msgspec.Raw = NULL
+    volumes: list[dict[str, msgspec.Raw]] | None = None
+    resource_claims: list[msgspec.Raw] | None = None
+
+
+class _Running(Wire):
+    started_at: datetime | None = None
+
+
+class _State(Wire):
+    running: _Running | None = None
+
+
+class _ContainerStatus(Wire):
+    name: str = ""
+    state: _State | None = None
+    resources: msgspec.Raw = NULL
+
+
+class _Status(Wire):
+    phase: str = ""
+    nominated_node_name: str = ""
+    start_time: datetime | None = None
+    resize: str = ""  # until 1.32; since then a condition
+    conditions: list[WireCondition] | None = None
+    container_statuses: list[_ContainerStatus] | None = None
+    init_container_statuses: list[_ContainerStatus] | None = None
+
+
+class WirePod(Wire):
+    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+    spec: _Spec = msgspec.field(default_factory=_Spec)
+    status: _Status = msgspec.field(default_factory=_Status)
+
+
+def reduce_pod(wire: WirePod, now: float) -> Pod:
+    metadata, spec, status = wire.metadata, wire.spec, wire.status
+    namespace, labels = shared(metadata.namespace or "default"), _labels(bytes(metadata.labels))
+    owner, annotations = _controller(metadata), _annotations(metadata)
+    holding = {each.type: each for each in status.conditions or () if each.status == "True"}
+    requests, cpu_limit = _resources(spec, status, holding)
+    created = seconds(metadata.creation_timestamp)
+    return Pod(
+        uid=metadata.uid,
+        name=metadata.name,
+        namespace=namespace,
+        node=shared(spec.node_name),
+        nominated_node=status.nominated_node_name,
+        owner=owner,
+        workload=shared(workload_of(namespace, owner, labels)),
+        labels=labels,
+        annotations=annotations,
+        pool=requested_pool(annotations),
+        priority=spec.priority or 0,
+        scheduler_name=shared(spec.scheduler_name),
+        requests=requests,
+        cpu_limit=cpu_limit,
+        constraints=constraints_from(
+            bytes(spec.node_selector),
+            bytes(spec.affinity),
+            bytes(spec.tolerations),
+            bytes(spec.topology_spread_constraints),
+        ),
+        volume_kinds=shared(frozenset(key for each in spec.volumes or () for key in each if key != "name")),
+        claims=_claims(metadata.name, spec),
+        host_ports=_host_ports(spec),
+        has_resource_claims=bool(spec.resource_claims),
+        terminating=metadata.deletion_timestamp is not None,
+        finished=status.phase in ("Succeeded", "Failed"),
+        created=created,
+        bound_at=_since(holding.get("PodScheduled"), created) or created,
+        seen_at=now,
+        running_since=_running_since(status, created),
+        ready_since=_since(holding.get("Ready"), created),
+    )
+
+
+@lru_cache(CACHE_SIZE)
+def _labels(raw: bytes) -> Mapping[str, str]:
+    labels = msgspec.json.decode(raw, type=dict[str, str] | None) or {}
+    return {shared(key): shared(value) for key, value in labels.items()}
+
+
+def _annotations(metadata: _Metadata) -> Mapping[str, str]:
+    given = metadata.annotations or _NO_ANNOTATIONS
+    return {
+        key: value for key, value in given.items() if key.startswith(_READ_ANNOTATIONS)
+    } or _NO_ANNOTATIONS
+
+
+def _controller(metadata: _Metadata) -> Owner | None:
+    for each in metadata.owner_references or ():
+        if each.controller:
+            return shared(Owner(each.kind, each.name, each.uid))
+    return None
+
+
+def _resources(
+    spec: _Spec, status: _Status, holding: Mapping[str, WireCondition]
+) -> tuple[Mapping[str, float], float | None]:
+    statuses = (*(status.init_container_statuses or ()), *(status.container_statuses or ()))
+    actual = {each.name: each.resources for each in statuses}
+
+    def entry(container: _Container, role: Role) -> ContainerResources:
+        return ContainerResources(role, bytes(container.resources), bytes(actual.get(container.name, NULL)))
+
+    containers = (
+        *(
+            entry(each, "sidecar" if each.restart_policy == "Always" else "init")
+            for each in spec.init_containers or ()
+        ),
+        *(entry(each, "app") for each in spec.containers or ()),
+    )
+    resize = holding["PodResizePending"].reason if "PodResizePending" in holding else status.resize
+    return totals(containers, bytes(spec.resources), bytes(spec.overhead), resize == "Infeasible")
+
+
+def _claims(pod_name: str, spec: _Spec) -> tuple[str, ...]:
+    claims = []
+    for volume in spec.volumes or ():
+        if "persistentVolumeClaim" in volume:
+            claims.append(msgspec.json.decode(volume["persistentVolumeClaim"], type=_Claim).claim_name)
+        elif "ephemeral" in volume and "name" in volume:
+            claims.append(f"{pod_name}-{msgspec.json.decode(volume['name'], type=str)}")
+    return tuple(claims)
+
+
+def _host_ports(spec: _Spec) -> tuple[tuple[str, int], ...]:
+    containers = (*(spec.containers or ()), *(spec.init_containers or ()))
+    ports = (port for each in containers for port in each.ports or () if port.host_port)
+    return shared(tuple((port.protocol, port.host_port) for port in ports))
+
+
+def _since(condition: WireCondition | None, fallback: float) -> float | None:
+    return (seconds(condition.last_transition_time) or fallback) if condition else None
+
+
+def _running_since(status: _Status, created: float) -> float | None:
+    if status.phase != "Running":
+        return None
+    starts = [
+        seconds(each.state.running.started_at)
+        for each in status.container_statuses or ()
+        if each.state and each.state.running
+    ]
+    return min(starts, default=0.0) or seconds(status.start_time) or created
+
+
+# Finished pods hold no CPU and no room, and a cluster may keep very many of them.
+PODS = Resource(
+    "/api/v1", "pods", WirePod, reduce_pod, {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
+)

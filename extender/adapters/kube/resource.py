@@ -1,0 +1,153 @@
+"""A kind of API object, how it is reduced to a policy type, and paged listing."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from typing import Any, Generic, NamedTuple, TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from extender.adapters.kube.client import Client, Params
+from extender.errors import ApiError
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+PAGE_SIZE = 500
+NULL = msgspec.Raw(b"null")
+
+
+class Wire(msgspec.Struct, rename="camel", gc=False):
+    """Part of an API object. Fields that are not declared are skipped while decoding."""
+
+
+class OwnerReference(Wire):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool | None = None
+
+
+class Metadata(Wire):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    owner_references: list[OwnerReference] | None = None
+
+
+class WireCondition(Wire):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    last_transition_time: datetime | None = None
+
+
+class _Object(Wire):
+    metadata: Metadata
+
+
+class _ListMetadata(Wire):
+    resource_version: str = ""
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class _Page(Wire):
+    metadata: _ListMetadata
+    items: list[msgspec.Raw] | None = None
+
+
+class Entry(NamedTuple, Generic[T]):
+    key: str  # NAME or NAMESPACE/NAME
+    version: str
+    value: T | None  # None when the object cannot be understood
+
+
+def seconds(moment: datetime | None) -> float:
+    return moment.timestamp() if moment else 0.0
+
+
+def metadata_of(raw: bytes | msgspec.Raw) -> Metadata:
+    return msgspec.json.decode(raw, type=_Object).metadata
+
+
+class Resource(Generic[T]):
+    """`reduce` gets the object decoded as `wire`, which must have `metadata`, and the server's time."""
+
+    def __init__(
+        self,
+        group: str,
+        plural: str,
+        wire: type,
+        reduce: Callable[[Any, float], T],
+        params: Params | None = None,
+    ) -> None:
+        self.group = group
+        self.plural = plural
+        self.params = params or {}
+        self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(wire)
+        self._reduce = reduce
+
+    def path(self, name: str = "", namespace: str = "") -> str:
+        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+        return f"{self.group}{scope}/{self.plural}" + (f"/{quote(name, safe='')}" if name else "")
+
+    def query(self, params: Params | None) -> dict[str, str | int]:
+        """`params` on top of the resource's own; field selectors add up."""
+        query = {**self.params, **(params or {})}
+        if params and "fieldSelector" in params and "fieldSelector" in self.params:
+            query["fieldSelector"] = f"{self.params['fieldSelector']},{params['fieldSelector']}"
+        return query
+
+    def decode(self, raw: bytes | msgspec.Raw, now: float) -> Entry[T]:
+        """One odd object must not take the others down with it."""
+        try:
+            wire = self._decoder.decode(raw)
+            metadata, value = wire.metadata, self._reduce(wire, now)
+        except (msgspec.ValidationError, ValueError, OverflowError) as error:
+            metadata, value = metadata_of(raw), None
+            log.warning("ignoring %s/%s: %s", self.plural, metadata.name, error)
+        key = f"{metadata.namespace}/{metadata.name}" if metadata.namespace else metadata.name
+        return Entry(key, metadata.resource_version, value)
+
+    def get(self, client: Client, name: str, namespace: str = "") -> T | None:
+        try:
+            raw = client.request("GET", self.path(name, namespace))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+        return self.decode(raw, client.clock.now()).value
+
+    def list(self, client: Client, namespace: str = "", params: Params | None = None) -> Iterator[T]:
+        for _, items in pages(client, self.path(namespace=namespace), self.query(params)):
+            for raw in items:
+                if (value := self.decode(raw, client.clock.now()).value) is not None:
+                    yield value
+
+
+def pages(
+    client: Client, path: str, query: Mapping[str, str | int]
+) -> Iterator[tuple[str, list[msgspec.Raw]]]:
+    """The list's version and each page's objects. The next page is fetched while the caller works."""
+
+    def fetch(token: str) -> _Page:
+        body = client.request(
+            "GET", path, params={**query, "limit": PAGE_SIZE, "continue": token}, timeout=25
+        )
+        try:
+            return msgspec.json.decode(body, type=_Page)
+        except msgspec.DecodeError as error:
+            raise ApiError(f"GET {path}: the reply is not a list: {error}") from error
+
+    page = fetch("")
+    with ThreadPoolExecutor(1) as background:
+        while page.metadata.next_page:
+            upcoming = background.submit(fetch, page.metadata.next_page)
+            yield page.metadata.resource_version, page.items or []
+            page = upcoming.result()
+    yield page.metadata.resource_version, page.items or []

@@ -1,0 +1,1 @@
+"""The processes and the commands that people run. None imports another."""

@@ -1,0 +1,77 @@
+"""What a pod demands, or prefers, of its node."""
+
+from msgspec import Struct
+
+from extender.policy.cluster.node import Taint
+from extender.policy.cluster.selectors import NodeTerm, Selector
+
+
+class Toleration(Struct, frozen=True, gc=False):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+    def tolerates(self, taint: Taint) -> bool:
+        if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
+            return False
+        return self.operator == "Exists" or (self.operator in ("", "Equal") and self.value == taint.value)
+
+
+class PreferredNodes(Struct, frozen=True, gc=False):
+    weight: int
+    preference: NodeTerm
+
+
+class PodTerm(Struct, frozen=True, gc=False):
+    """A required pod affinity or anti-affinity. A selector of None selects nothing."""
+
+    topology_key: str
+    selector: Selector | None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: Selector | None = None
+
+
+class Spread(Struct, frozen=True, gc=False):
+    """A topology spread constraint with `whenUnsatisfiable: DoNotSchedule`."""
+
+    topology_key: str
+    max_skew: int
+    selector: Selector | None
+    match_label_keys: tuple[str, ...] = ()
+    min_domains: int = 1
+    honours_affinity: bool = True
+    honours_taints: bool = False
+
+
+class Constraints(Struct, frozen=True, gc=False, kw_only=True):
+    node_selector: Selector = ()
+    required_nodes: tuple[NodeTerm, ...] | None = None  # any one of them must match
+    tolerations: tuple[Toleration, ...] = ()
+    pod_affinity: tuple[PodTerm, ...] = ()
+    pod_anti_affinity: tuple[PodTerm, ...] = ()
+    spreads: tuple[Spread, ...] = ()
+    preferred_nodes: tuple[PreferredNodes, ...] = ()
+    has_pod_preferences: bool = False  # a preferred pod affinity or anti-affinity, or a soft spread
+
+    @property
+    def has_preferences(self) -> bool:
+        return self.has_pod_preferences or bool(self.preferred_nodes)
+
+    @property
+    def pinned(self) -> bool:
+        """Whether the pod names the one node that it can run on."""
+        if any(each.key == "kubernetes.io/hostname" for each in self.node_selector):
+            return True
+        if self.required_nodes is None or len(self.required_nodes) != 1:
+            return False
+        (term,) = self.required_nodes
+        return any(
+            each.key in ("metadata.name", "kubernetes.io/hostname")
+            and each.operator == "In"
+            and len(each.values) == 1
+            for each in term.match_fields + term.match_expressions
+        )
+
+    def tolerates(self, taint: Taint) -> bool:
+        return any(toleration.tolerates(taint) for toleration in self.tolerations)

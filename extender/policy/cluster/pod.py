@@ -1,0 +1,88 @@
+"""A pod, reduced to what decisions need. Replicas share the objects that their fields refer to."""
+
+import re
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from extender.policy.cluster.constraints import Constraints
+from extender.policy.cluster.pools import SHARE
+
+OWN_PREFIX = "cpu.pressure-extender/"
+MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
+
+# The CronJob controller names a Job after the minute, since 1970, for which it was scheduled.
+_CRON_RUN = re.compile(r"(.+)-[0-9]{8,10}")
+
+
+class Owner(Struct, frozen=True, gc=False):
+    kind: str
+    name: str
+    uid: str = ""
+
+
+class Pod(Struct, frozen=True, gc=False, kw_only=True):
+    uid: str
+    name: str
+    namespace: str = "default"
+    node: str = ""
+    nominated_node: str = ""
+    owner: Owner | None = None  # its controller
+    workload: str = ""  # empty for a bare pod
+    labels: Mapping[str, str] = {}
+    annotations: Mapping[str, str] = {}  # only those that some decision reads
+    pool: str = SHARE
+    priority: int = 0
+    scheduler_name: str = "default-scheduler"
+    requests: Mapping[str, float] = {}  # as the scheduler counts them
+    cpu_limit: float | None = None
+    constraints: Constraints = Constraints()
+    volume_kinds: frozenset[str] = frozenset()
+    claims: tuple[str, ...] = ()
+    host_ports: tuple[tuple[str, int], ...] = ()  # protocol and port
+    has_resource_claims: bool = False
+    terminating: bool = False
+    finished: bool = False
+
+    # By the API server's clock.
+    created: float = 0.0
+    bound_at: float = 0.0
+    seen_at: float = float("inf")  # when this state of the pod reached us
+    # By the node's clock; see Report.server_time.
+    running_since: float | None = None
+    ready_since: float | None = None
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def cpu_request(self) -> float:
+        return self.requests.get("cpu", 0.0)
+
+    @property
+    def critical(self) -> bool:
+        return self.priority >= SYSTEM_CRITICAL_PRIORITY
+
+    @property
+    def owner_kind(self) -> str:
+        return self.owner.kind if self.owner else ""
+
+    @property
+    def mirror(self) -> bool:
+        return MIRROR_ANNOTATION in self.annotations
+
+
+def workload_of(namespace: str, owner: Owner | None, labels: Mapping[str, str]) -> str:
+    """`NAMESPACE/KIND/NAME`, the same across a Deployment's revisions and a CronJob's runs."""
+    if owner is None or owner.kind == "Node":
+        return ""
+    kind, name = owner.kind, owner.name
+    if kind == "ReplicaSet":
+        for label, parent in (("pod-template-hash", "Deployment"), ("rollouts-pod-template-hash", "Rollout")):
+            if label in labels and name.endswith(suffix := f"-{labels[label]}"):
+                kind, name = parent, name.removesuffix(suffix)
+    elif kind == "Job" and (run := _CRON_RUN.fullmatch(name)):
+        kind, name = "CronJob", run[1]
+    return f"{namespace}/{kind}/{name}"

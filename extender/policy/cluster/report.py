@@ -1,0 +1,89 @@
+"""The NodePressure: what producers publish, and what consumers make of it."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from extender.policy.cluster.pools import SHARE
+
+Level = Literal["Normal", "Soft", "Hard"]
+SEVERITY: dict[Level, int] = {"Normal": 0, "Soft": 1, "Hard": 2}
+
+UNKNOWN_AFTER = 180.0
+# No machine comes near either; a pool beyond them would only distort the cluster's mean.
+_LEAST_SIZE = 1e-3
+_MOST_THREADS = 1e7
+
+
+class _Wire(Struct, frozen=True, gc=False, rename="camel", omit_defaults=True):
+    pass
+
+
+class PodLoad(_Wire, frozen=True, kw_only=True):
+    uid: str
+    load: float
+    load_sum: float
+    usage: float | None = None
+
+
+class PoolStatus(_Wire, frozen=True, kw_only=True):
+    name: str
+    size: float
+    load: float
+    soft_over_ratio: float
+    hard_over_ratio: float
+    level: Level
+    usage: float | None = None
+    admit_bound: float | None = None
+    lower_bound: float | None = None
+    upper_bound: float | None = None
+    pods: tuple[PodLoad, ...] = ()
+
+    @property
+    def usable(self) -> bool:
+        return _LEAST_SIZE <= self.size <= _MOST_THREADS and self.load <= _MOST_THREADS
+
+    @property
+    def pressure(self) -> float:
+        return self.load / self.size if self.size else 0.0
+
+    def admits_up_to(self, lower_bound_ratio: float) -> float:
+        return self.size * lower_bound_ratio if self.admit_bound is None else self.admit_bound
+
+
+class PressureStatus(_Wire, frozen=True, kw_only=True):
+    sampled_at: datetime  # by the producer's clock
+    source: str
+    level: Level
+    pressure: float
+    pools: tuple[PoolStatus, ...]
+
+
+class Report(Struct, frozen=True, gc=False, kw_only=True):
+    """A NodePressure as read from the API server."""
+
+    node: str
+    status: PressureStatus
+    written_at: float  # by the API server's clock
+    node_uid: str = ""  # empty when the producer set no owner
+
+    def is_fresh(self, now: float, max_age: float = UNKNOWN_AFTER) -> bool:
+        return now - self.written_at <= max_age
+
+    def server_time(self, node_time: float) -> float:
+        """Translate a time stamped on the node, whose clock may be minutes off."""
+        return node_time + self.written_at - self.status.sampled_at.timestamp()
+
+    def worst_pool(self) -> PoolStatus | None:
+        """By level, then pressure, then name."""
+        usable = (pool for pool in self.status.pools if pool.usable)
+        return min(usable, key=lambda pool: (-SEVERITY[pool.level], -pool.pressure, pool.name), default=None)
+
+    def pool_for(self, name: str) -> PoolStatus | None:
+        """The pool that a pod asking for `name` would run in. A new pool starts on the shared CPUs."""
+        for wanted in (name, SHARE):
+            for pool in self.status.pools:
+                if pool.name == wanted:
+                    return pool if pool.usable else None
+        return self.worst_pool()

@@ -1,0 +1,54 @@
+"""Label and node selectors, matched as Kubernetes matches them."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+
+class Requirement(Struct, frozen=True, gc=False):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        value = labels.get(self.key)
+        match self.operator:
+            case "In":
+                return value in self.values
+            case "NotIn":
+                return value not in self.values
+            case "Exists":
+                return value is not None
+            case "DoesNotExist":
+                return value is None
+            case "Gt" | "Lt" if value is not None and len(self.values) == 1:
+                try:
+                    difference = int(value) - int(self.values[0])
+                except ValueError:
+                    return False
+                return difference > 0 if self.operator == "Gt" else difference < 0
+        return False
+
+
+Selector = tuple[Requirement, ...]
+
+
+def selects(selector: Selector, labels: Mapping[str, str]) -> bool:
+    return all(requirement.matches(labels) for requirement in selector)
+
+
+def selector_for(labels: Mapping[str, str]) -> Selector:
+    return tuple(Requirement(key, "In", (value,)) for key, value in labels.items())
+
+
+class NodeTerm(Struct, frozen=True, gc=False, rename="camel"):
+    match_expressions: Selector = ()
+    match_fields: Selector = ()
+
+    def matches(self, name: str, labels: Mapping[str, str]) -> bool:
+        """An empty term matches no node."""
+        return (
+            bool(self.match_expressions or self.match_fields)
+            and selects(self.match_expressions, labels)
+            and selects(self.match_fields, {"metadata.name": name})
+        )

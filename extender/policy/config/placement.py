@@ -1,0 +1,62 @@
+"""How nodes are filtered and scored."""
+
+from typing import Annotated, Literal
+
+from extender.policy.config.schema import Section, about, between, duration
+
+
+class ScoringConfig(Section, frozen=True):
+    max_priority: Annotated[
+        int, between(1, 100, "The highest score. The scheduler's documented range ends at 10.")
+    ] = 10
+    reverse: Annotated[
+        bool, about("`true` spreads; `false` packs onto the busiest node that still passes the filter.")
+    ] = True
+    tolerance: Annotated[
+        float, between(0, 1, "Differences in pressure up to this are left to a pod's own preferences.")
+    ] = 0.05
+    sibling_penalty: Annotated[
+        float, between(0, 1, "The pressure it is worth to keep replicas apart when spreading.")
+    ] = 0.15
+
+
+class ShortlistConfig(Section, frozen=True):
+    enabled: Annotated[bool, about("In a large cluster, pass only the best nodes to the scheduler.")] = True
+    above_nodes: Annotated[int, between(0, 1_000_000, "A cluster with more nodes than this is large.")] = 1000
+    size: Annotated[int, between(1, 5000, "How many nodes pass, shared among the zones.")] = 24
+
+
+class PlacementConfig(Section, frozen=True):
+    shadow: Annotated[bool, about("Pass every node, score none, and report what would have been done.")] = (
+        False
+    )
+    when_all_hot: Annotated[
+        Literal["least-bad", "reject"], about("What the filter does when it would refuse every offered node.")
+    ] = "least-bad"
+    hysteresis: Annotated[
+        float, between(0, 0.9, "A pool that crossed its admitBound reopens this share below it.")
+    ] = 0.1
+    max_points_above_mean: (
+        Annotated[
+            float,
+            between(0, 100, "Refuse nodes this many percentage points above the cluster's mean pressure."),
+        ]
+        | None
+    ) = None
+    count_pending: Annotated[bool, about("Count pods that are placed but not yet measured.")] = True
+    learn_cost: Annotated[bool, about("Estimate a pod's load from its measured siblings.")] = True
+    default_cost: Annotated[
+        float, between(0, 1000, "The load assumed for a pod with no measured sibling and no CPU request.")
+    ] = 0.25
+    startup_period: Annotated[
+        float, duration(0, 3600, "Siblings younger than this show what a pod costs while it starts.")
+    ] = 120.0
+    bind_timeout: Annotated[
+        float, duration(1, 3600, "A placement is forgotten when its bind is this long overdue.")
+    ] = 30.0
+    namespaces: Annotated[tuple[str, ...], about("Steer only pods of these namespaces; empty is all.")] = ()
+    exclude_namespaces: Annotated[tuple[str, ...], about("Never steer pods of these namespaces.")] = ()
+    scheduler_names: Annotated[
+        tuple[str, ...], about("Steer only pods of these schedulers; empty is all.")
+    ] = ()
+    shortlist: ShortlistConfig = ShortlistConfig()

@@ -1,0 +1,1 @@
+"""What every process needs around its loop: flags, the config file, logs, probes and signals."""

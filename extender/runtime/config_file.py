@@ -1,0 +1,106 @@
+"""The config file, read at start and again whenever it changes."""
+
+import logging
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import yaml
+from prometheus_client import Counter, Gauge
+
+from extender.errors import ConfigError
+from extender.policy.config import Config
+from extender.policy.config.document import from_document, to_document
+
+log = logging.getLogger(__name__)
+
+_RELOADS = Counter("pressure_extender_config_reloads", "Changes of the config file.", ["outcome"])
+_VALID = Gauge(
+    "pressure_extender_config_valid", "0 while the file is refused and the last good config is in force."
+)
+
+
+class _StrictLoader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        # PyYAML would silently keep the last of two equal keys.
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"duplicate key {key.value}", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> object:
+    return _parse_yaml(path, _read(path))
+
+
+def read_config(path: Path | None) -> Config:
+    return Config() if path is None else _parse(path, _read(path))
+
+
+class ConfigFile:
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        content = _read(path) if path else b""
+        self._candidate: bytes | None = content
+        self._handled: bytes | None = content
+        self.current = _parse(path, content) if path else Config()
+        _VALID.set(1)
+        for outcome in ("applied", "refused"):
+            _RELOADS.labels(outcome)
+
+    def poll(self) -> None:
+        """A change counts once two polls agree on it: a half-written file would read as the defaults."""
+        if self._path is None or self._path.is_fifo():
+            return  # a pipe cannot be read twice
+        try:
+            content = _read(self._path)
+        except ConfigError:
+            content = None
+        settled, self._candidate = content == self._candidate, content
+        if settled and content != self._handled:
+            self._handled = content
+            self._reload(self._path, content)
+
+    def _reload(self, path: Path, content: bytes | None) -> None:
+        try:
+            self.current = _parse(path, _read(path) if content is None else content)
+        except ConfigError as error:
+            log.error("config refused, the last good one stays in force: %s", error)
+            _RELOADS.labels("refused").inc()
+            _VALID.set(0)
+        else:
+            log.info("config reloaded", extra={"fields": {"config": to_document(self.current)}})
+            _RELOADS.labels("applied").inc()
+            _VALID.set(1)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _parse_yaml(path: Path, content: bytes) -> object:
+    try:
+        return yaml.load(content, _StrictLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise ConfigError(
+            f"{path}{line}: {', '.join(filter(None, (error.context, error.problem)))}"
+        ) from error
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} is not YAML in UTF-8: {' '.join(str(error).split())}") from error
+
+
+def _parse(path: Path, content: bytes) -> Config:
+    document = _parse_yaml(path, content)
+    try:
+        return from_document(document)
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from error

@@ -1,0 +1,91 @@
+"""The frame around a long-running process."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from prometheus_client import Counter, Gauge
+
+from extender.adapters.kube.watch import Watch
+from extender.errors import ExtenderError
+from extender.policy.config import Config
+from extender.policy.config.document import to_document
+from extender.runtime.config_file import ConfigFile
+from extender.runtime.logs import configure_logs
+from extender.runtime.options import ProcessOptions
+from extender.runtime.probes import Checks, serve_probes
+
+W = TypeVar("W", bound=Watch[Any])
+log = logging.getLogger(__name__)
+
+_FAILED_PASSES = Counter(
+    "pressure_extender_failed_passes", "Passes of a loop that ended in an error.", ["loop"]
+)
+_WATCH_CURRENT = Gauge("pressure_extender_watch_current", "0 while a watch cannot be trusted.", ["resource"])
+_CONFIG_POLL_SECONDS = 1.0
+
+
+class Process:
+    """Building one checks the config and starts no thread, so it may precede a fork."""
+
+    def __init__(self, name: str, options: ProcessOptions) -> None:
+        configure_logs(options.log_format, options.log_level)
+        self.name = name
+        self.options = options
+        self.stopping = threading.Event()
+        self.liveness = Checks()
+        self.readiness = Checks()
+        self._config_file = ConfigFile(options.config)
+
+    @property
+    def config(self) -> Config:
+        """The config in force. Read it once for each pass, as it can change between reads."""
+        return self._config_file.current
+
+    def start(self) -> None:
+        """Begin to reload the config and to answer probes. Add the readiness checks first."""
+        if self.options.metrics_bind:
+            serve_probes(self.options.metrics_bind, self.liveness, self.readiness)
+        log.info("%s started", self.name, extra={"fields": {"config": to_document(self.config)}})
+        self.repeat_in_background("config", self._config_file.poll, lambda: _CONFIG_POLL_SECONDS)
+
+    def stop_on_signals(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            # From a thread: the handler may interrupt the main thread while it holds the event's lock.
+            signal.signal(number, lambda *_: threading.Thread(target=self.stopping.set).start())
+
+    def follow(self, watch: W) -> W:
+        """Start a watch that the probes answer for."""
+        watch.start()
+        self.liveness.add(f"the watch on {watch.name} has died", watch.alive)
+        self.readiness.add(f"{watch.name} are not listed yet", watch.synced.is_set)
+        _WATCH_CURRENT.labels(watch.name).set_function(watch.current)
+        return watch
+
+    def repeat(self, name: str, one_pass: Callable[[], None], period: Callable[[], float]) -> None:
+        """Run passes at a steady rate until stopped. A failed pass is logged, and the next one runs."""
+        failures = _FAILED_PASSES.labels(name)
+        due = time.monotonic()
+        while not self.stopping.is_set():
+            try:
+                one_pass()
+            except ExtenderError as error:
+                failures.inc()
+                log.warning("%s: %s", name, error)
+            except Exception:
+                failures.inc()
+                log.exception("%s failed", name)
+            # Passes that were missed are not made up for in a rush.
+            now, step = time.monotonic(), period()
+            due = due + step if due + step > now else now + step
+            self.stopping.wait(due - now)
+
+    def repeat_in_background(
+        self, name: str, one_pass: Callable[[], None], period: Callable[[], float]
+    ) -> None:
+        thread = threading.Thread(target=self.repeat, args=(name, one_pass, period), name=name, daemon=True)
+        thread.start()
+        self.liveness.add(f"the {name} loop has died", thread.is_alive)

@@ -1,0 +1,44 @@
+import time
+
+from extender.adapters.kube.leadership import Leadership
+from extender.adapters.kube.pods import PODS
+from extender.adapters.kube.reports import REPORTS
+from extender.adapters.kube.watch import Watch
+from extender.sandbox.children import wait_for
+
+
+def test_a_watch_sees_what_was_there_what_comes_and_what_goes(cluster):
+    cluster.add_pod("before")
+    changes = []
+    watch = Watch(cluster.client, PODS, lambda old, new: changes.append((old and old.name, new and new.name)))
+    cluster.exits.callback(watch.start().stop)
+    assert watch.synced.wait(30)
+    cluster.add_pod("after")
+    cluster.client.delete(PODS.path("before", "default"))
+    wait_for("the deletion", lambda: ("before", None) in changes)
+    assert changes[:2] == [(None, "before"), (None, "after")]
+    assert list(watch.items) == ["default/after"]
+    assert watch.current()
+
+
+def test_a_report_is_as_old_as_the_last_write_of_its_status(cluster):
+    cluster.report("a", clock_skew=-300)
+    first = REPORTS.get(cluster.client, "a")
+    assert abs(first.written_at - time.time()) < 60
+    time.sleep(1.1)
+    cluster.client.patch(REPORTS.path("a"), {"metadata": {"labels": {"team": "x"}}})
+    assert REPORTS.get(cluster.client, "a").written_at == first.written_at
+    cluster.report("a", clock_skew=-300)
+    assert REPORTS.get(cluster.client, "a").written_at > first.written_at
+
+
+def test_the_lead_passes_on_when_the_leader_stops(cluster):
+    first = Leadership(cluster.client, "test").start()
+    wait_for("a leader", first.held)
+    second = Leadership(cluster.client, "test").start()
+    cluster.exits.callback(second.stop)
+    time.sleep(1)
+    assert not second.held()
+    first.stop()
+    assert not first.held()
+    wait_for("the next leader", second.held)

@@ -1,0 +1,128 @@
+"""A real control plane, in the words that tests use."""
+
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+from extender.adapters.kube.client import APPLY_PATCH, STRATEGIC_PATCH, ignoring
+from extender.adapters.kube.nodes import NODES
+from extender.adapters.kube.pods import PODS
+from extender.adapters.kube.reports import API_VERSION, REPORTS
+from extender.sandbox.kubelets import ModelledKubelets
+from extender.sandbox.objects import deployment_object, node_object, running_status, timestamp
+from tests.support.wire import pod_object, pool_object
+
+_NAMESPACED = {
+    "/apis/apps/v1": ["deployments", "replicasets", "statefulsets", "daemonsets"],
+    "/apis/batch/v1": ["cronjobs", "jobs"],
+    "/apis/policy/v1": ["poddisruptionbudgets"],
+    "/apis/coordination.k8s.io/v1": ["leases"],
+    "/api/v1": ["pods", "events", "configmaps", "persistentvolumeclaims"],
+}
+_CLUSTER_WIDE = [REPORTS.path(), NODES.path(), "/api/v1/persistentvolumes"]
+
+
+class Cluster:
+    def __init__(self, plane):
+        self.plane = plane
+        self.client = plane.client
+        self.exits = ExitStack()
+        self._first_child = len(plane.children)
+
+    def add_node(self, name, cpus=8, labels=None, **spec):
+        return self.client.create(NODES.path(), node_object(name, cpus, labels, **spec))
+
+    def add_namespace(self, name):
+        with ignoring(409):
+            self.client.create("/api/v1/namespaces", {"metadata": {"name": name}})
+
+    def add_pod(self, name, running_for=None, **options):
+        """Returns its UID. `options` are those of `pod_object`."""
+        body = pod_object(name, **options)
+        del body["metadata"]["uid"]
+        namespace = body["metadata"]["namespace"]
+        uid = self.client.create(PODS.path(namespace=namespace), body)["metadata"]["uid"]
+        if running_for is not None:
+            status = {"status": running_status(time.time() - running_for)}
+            self.client.patch(f"{PODS.path(name, namespace)}/status", status, STRATEGIC_PATCH)
+        return uid
+
+    def add_deployment(self, name, replicas, namespace="default", **options):
+        path = f"/apis/apps/v1/namespaces/{namespace}/deployments"
+        return self.client.create(path, deployment_object(name, replicas, **options))
+
+    def report(self, node, load=0.0, size=8, *, pools=None, clock_skew=0, **pool):
+        """Write a NodePressure that has only the required fields, as another producer might."""
+        pools = [pool_object(load, size, **pool)] if pools is None else pools
+        moment = time.time() + clock_skew
+        status = {
+            # With a fraction, so that every write is a change and counts as one.
+            "sampledAt": timestamp(moment).replace("Z", f"{moment % 1:.6f}Z"[1:]),
+            "source": "test",
+            "level": max(
+                (each["level"] for each in pools), key=["Normal", "Soft", "Hard"].index, default="Normal"
+            ),
+            "pressure": max((each["load"] / each["size"] for each in pools if each["size"]), default=0),
+            "pools": pools,
+        }
+        body = {
+            "apiVersion": API_VERSION,
+            "kind": "NodePressure",
+            "metadata": {"name": node},
+            "status": status,
+        }
+        params = {"fieldManager": "test", "force": "true"}
+        return self.client.json("PATCH", REPORTS.path(node), body, params=params, content_type=APPLY_PATCH)
+
+    def pod(self, name, namespace="default"):
+        return PODS.get(self.client, name, namespace)
+
+    def pods(self, app=None):
+        return list(PODS.list(self.client, params={"labelSelector": f"app={app}"} if app else None))
+
+    def events(self, reason=None):
+        return self.client.get("/api/v1/events", {"fieldSelector": f"reason={reason}"} if reason else None)[
+            "items"
+        ]
+
+    def start_kubelets(self):
+        return self.exits.enter_context(ModelledKubelets(self.client))
+
+    def run(self, *arguments, config=None, kubeconfig=None):
+        """Run a command of the product to its end."""
+        flags = [f"--kubeconfig={kubeconfig or self.plane.kubeconfig}"]
+        if config is not None:
+            flags.append(f"--config={self.plane.write('config', config)}")
+        return run_product(*arguments, *flags)
+
+    def print_logs(self):
+        """pytest shows them when the test has failed."""
+        for child in self.plane.children[self._first_child :]:
+            print(f"--- {child.log_file.name}", *child.log().splitlines()[-40:], sep="\n")
+
+    def reset(self):
+        self.exits.close()
+        while len(self.plane.children) > self._first_child:
+            self.plane.children.pop().kill()
+        for group, plurals in _NAMESPACED.items():
+            for plural in plurals:
+                self._delete_all(group, plural)
+        for path in _CLUSTER_WIDE:
+            self._delete_all(*path.rsplit("/", 1))
+
+    def _delete_all(self, group, plural):
+        for item in self.client.get(f"{group}/{plural}")["items"]:
+            metadata = item["metadata"]
+            namespace = metadata.get("namespace")
+            if namespace == "kube-system" and plural in ("configmaps", "leases"):
+                continue  # the API server's own
+            path = group + (f"/namespaces/{namespace}" if namespace else "") + f"/{plural}/{metadata['name']}"
+            if metadata.get("finalizers"):
+                self.client.patch(path, {"metadata": {"finalizers": None}})
+            self.client.delete(path, {"gracePeriodSeconds": 0, "propagationPolicy": "Background"})
+
+
+def run_product(*arguments, **options):
+    command = [sys.executable, "-m", "extender", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)

@@ -1,0 +1,40 @@
+"""API objects as JSON."""
+
+from extender.sandbox.objects import pod_spec
+
+
+def pod_object(
+    name, *, node=None, cpu="100m", owner=None, namespace="default", labels=None, annotations=None, **spec
+):
+    """`owner` is KIND/NAME. That object does not exist, so a running garbage collector removes the pod."""
+    metadata = {"name": name, "namespace": namespace, "uid": f"uid-{name}"}
+    metadata |= {"labels": labels or {}, "annotations": annotations or {}}
+    if owner:
+        kind, owner_name = owner.split("/")
+        group = "batch/v1" if kind == "Job" else "apps/v1"
+        metadata["ownerReferences"] = [
+            {
+                "apiVersion": group,
+                "kind": kind,
+                "name": owner_name,
+                "uid": f"uid-{owner_name}",
+                "controller": True,
+            }
+        ]
+    if node:
+        spec["nodeName"] = node
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec(cpu, **spec)}
+
+
+def pool_object(load, size=8, *, name="share", level="Normal", pods=None, **fields):
+    """`pods` maps UID to load."""
+    return {
+        "name": name,
+        "size": size,
+        "load": load,
+        "level": level,
+        "softOverRatio": float(level != "Normal"),
+        "hardOverRatio": float(level == "Hard"),
+        "pods": [{"uid": uid, "load": each, "loadSum": each * 10} for uid, each in (pods or {}).items()],
+        **fields,
+    }
