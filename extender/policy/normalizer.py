@@ -55,7 +55,7 @@ def sum_values(first: Mapping[K, N], second: Mapping[K, N]) -> dict[K, N]:
     return {key: cast(N, value + cast(Any, second.get(key, 0))) for key, value in first.items()}
 
 
-def average(groups: Mapping[Any, Mapping[K, N]]) -> dict[K, N]:
+def average(groups: Mapping[Any, Mapping[K, N]]) -> dict[K, float]:
     """Each key's mean over the groups, and array elements, that have it. Integers truncate toward zero."""
     totals: dict[K, Any] = {}
     counts: dict[K, int] = {}

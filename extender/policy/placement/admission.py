@@ -1,0 +1,116 @@
+"""Which nodes can take a pod. The filter, preemption and the search for a destination all ask here."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from extender.policy import normalizer
+from extender.policy.cluster.pod import Pod
+from extender.policy.cluster.report import SEVERITY
+from extender.policy.placement.board import LoadBoard
+from extender.policy.placement.table import Flags, Floats
+
+# So that one absurd report cannot move the cluster's mean far.
+_MOST_PRESSURE_IN_MEAN = 4.0
+# Sums of decimal fractions must not miss a bound that they meet exactly.
+_ROUNDING = 1e-9
+
+
+class Verdict(IntEnum):
+    ADMITTED = 0
+    ABOVE_MEAN = 1
+    COOLING = 2
+    NO_ROOM = 3
+    SOFT = 4
+    HARD = 5
+    EVICTED_FROM = 6
+
+    @property
+    def text(self) -> str:
+        return _TEXTS[self]
+
+
+# Constant: the scheduler retries a pod whenever the text changes.
+_TEXTS = {
+    Verdict.ADMITTED: "node(s) had room",
+    Verdict.ABOVE_MEAN: "node(s) had CPU pressure far above the cluster's mean",
+    Verdict.COOLING: "node(s) had not cooled from high CPU load",
+    Verdict.NO_ROOM: "node(s) had no room for the pod's expected CPU load",
+    Verdict.SOFT: "node(s) had soft CPU pressure",
+    Verdict.HARD: "node(s) had hard CPU pressure",
+    Verdict.EVICTED_FROM: "node(s) had just evicted this workload for CPU pressure",
+}
+
+
+def pressure_of(load: Floats, size: Floats) -> Floats:
+    pressures: dict[str, Floats] = normalizer.normalize({"cpu": load}, {"cpu": size}, np.divide)
+    return pressures["cpu"]
+
+
+class Admission:
+    """The projection of one pod onto some nodes, and the verdict on each. Unknown nodes are admitted.
+
+    `incoming` replaces the pod's estimated cost: one load, or one for each node.
+    """
+
+    def __init__(
+        self,
+        board: LoadBoard,
+        pod: Pod,
+        names: Sequence[str],
+        now: float,
+        incoming: float | Floats | None = None,
+    ) -> None:
+        self.board = board
+        self.pod = pod
+        self.now = now
+        self.cost = board.cost(pod)
+        self.nodes = board.candidates(pod.pool, names, now)
+        self.projected = self.nodes.projected(self.cost.load if incoming is None else incoming)
+        self.verdicts = self._judge()
+        self.admitted: Flags = self.verdicts == 0
+
+    @cached_property
+    def mean_pressure(self) -> float | None:
+        """What an average node would come to with this pod. None when no node is known."""
+        return normalizer.average({"cluster": {"cpu": self._known_pressures(self.cost.load)}}).get("cpu")
+
+    def refusals(self, kept: Flags | None = None) -> dict[str, Verdict]:
+        refused = np.flatnonzero(~self.admitted if kept is None else ~(self.admitted | kept))
+        names, verdicts = self.nodes.names, list(Verdict)
+        return {
+            names[index]: verdicts[code]
+            for index, code in zip(refused.tolist(), self.verdicts[refused].tolist(), strict=True)
+        }
+
+    def _judge(self) -> NDArray[np.int8]:
+        """Later rules overwrite earlier ones, so the weightiest reason is the one given."""
+        nodes, verdicts = self.nodes, np.zeros(len(self.nodes.names), np.int8)
+        if (points := self.board.config.placement.max_points_above_mean) is not None:
+            verdicts[self._above_mean(points)] = Verdict.ABOVE_MEAN.value
+        verdicts[nodes.closed > 0] = Verdict.COOLING.value
+        verdicts[self.projected > nodes.bound + _ROUNDING] = Verdict.NO_ROOM.value
+        verdicts[nodes.severity == SEVERITY["Soft"]] = Verdict.SOFT.value
+        verdicts[nodes.severity == SEVERITY["Hard"]] = Verdict.HARD.value
+        verdicts *= nodes.known
+        if sources := self.board.evicted_from.get(self.pod.workload):
+            recent = {node for node, until in sources.items() if until > self.now}
+            verdicts[np.fromiter(map(recent.__contains__, nodes.names), bool)] = Verdict.EVICTED_FROM.value
+        return verdicts
+
+    def _above_mean(self, points: float) -> Flags:
+        _, high = normalizer.deviation_thresholds(
+            {"cluster": {"cpu": 100 * self._known_pressures(0.0)}}, {"cpu": points}
+        )
+        return (
+            100 * pressure_of(self.nodes.projected(0.0), self.nodes.size)
+            > high.get("cpu", np.inf) + _ROUNDING
+        )
+
+    def _known_pressures(self, incoming: float) -> Floats:
+        nodes = self.board.everything(self.pod.pool, self.now)
+        pressures = {"cpu": pressure_of(nodes.projected(incoming), nodes.size)[nodes.known]}
+        return normalizer.clamp(pressures, 0, _MOST_PRESSURE_IN_MEAN)["cpu"]

@@ -1,0 +1,100 @@
+"""The load that a pod will add, learned from its measured siblings."""
+
+from collections import OrderedDict
+from typing import Literal, NamedTuple
+
+from extender.policy.cluster.pod import Pod
+from extender.policy.config.placement import PlacementConfig
+
+CostSource = Literal["siblings", "starting siblings", "earlier pods", "request", "default", "limit"]
+
+_REMEMBERED_WORKLOADS = 20_000
+# Even a pod that seems idle must tip a tie, or all its replicas would go to one node.
+_LEAST_COST = 0.01
+
+
+class Cost(NamedTuple):
+    load: float
+    source: CostSource
+    siblings: int = 0
+
+
+class _Loads:
+    """The latest load of some pods, with a running total."""
+
+    __slots__ = ("by_uid", "total")
+
+    def __init__(self) -> None:
+        self.by_uid: dict[str, float] = {}
+        self.total = 0.0
+
+    def put(self, uid: str, load: float) -> None:
+        self.total += load - self.by_uid.get(uid, 0.0)
+        self.by_uid[uid] = load
+
+    @property
+    def mean(self) -> float:
+        return self.total / len(self.by_uid)
+
+
+class CostBook:
+    def __init__(self) -> None:
+        self._settled: dict[str, _Loads] = {}
+        self._starting: dict[str, _Loads] = {}
+        # For workloads with no pod left: a CronJob between runs, or a Deployment being recreated.
+        self._remembered: OrderedDict[str, float] = OrderedDict()
+
+    def observe(self, pod: Pod, load: float, starting: bool) -> None:
+        if not pod.workload:
+            return
+        group, other = (self._starting, self._settled) if starting else (self._settled, self._starting)
+        if pod.workload in other:
+            _discard(other, pod)
+        if pod.workload not in group:
+            group[pod.workload] = _Loads()
+        group[pod.workload].put(pod.uid, load)
+
+    def forget(self, pod: Pod) -> None:
+        before = self._measured(pod.workload)
+        if before is None:
+            return
+        for group in (self._settled, self._starting):
+            if pod.workload in group:
+                _discard(group, pod)
+        if self._measured(pod.workload) is None:
+            self._remembered[pod.workload] = before.load
+            self._remembered.move_to_end(pod.workload)
+            if len(self._remembered) > _REMEMBERED_WORKLOADS:
+                self._remembered.popitem(last=False)
+
+    def estimate(self, pod: Pod, config: PlacementConfig) -> Cost:
+        cost = self._learned(pod.workload) if config.learn_cost else None
+        if cost is None:
+            cost = (
+                Cost(pod.cpu_request, "request") if pod.cpu_request else Cost(config.default_cost, "default")
+            )
+        elif cost.load < _LEAST_COST:
+            cost = cost._replace(load=_LEAST_COST)
+        if pod.cpu_limit is not None and cost.load > pod.cpu_limit:
+            return Cost(pod.cpu_limit, "limit", cost.siblings)
+        return cost
+
+    def _learned(self, workload: str) -> Cost | None:
+        measured = self._measured(workload)
+        if measured is None and workload in self._remembered:
+            return Cost(self._remembered[workload], "earlier pods")
+        return measured
+
+    def _measured(self, workload: str) -> Cost | None:
+        """A new pod will start as its siblings do, so their burst counts for as long as they show one."""
+        settled, starting = self._settled.get(workload), self._starting.get(workload)
+        if starting and (settled is None or starting.mean > settled.mean):
+            return Cost(starting.mean, "starting siblings", len(starting.by_uid))
+        return Cost(settled.mean, "siblings", len(settled.by_uid)) if settled else None
+
+
+def _discard(group: dict[str, _Loads], pod: Pod) -> None:
+    loads = group[pod.workload]
+    loads.total -= loads.by_uid.pop(pod.uid, 0.0)
+    if not loads.by_uid:
+        del group[pod.workload]

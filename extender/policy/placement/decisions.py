@@ -1,0 +1,40 @@
+"""Placements that have been decided and whose bind has not shown up yet."""
+
+from typing import NamedTuple
+
+from extender.policy.cluster.pod import Pod
+
+
+class Decision(NamedTuple):
+    pod: Pod
+    node: str
+    at: float
+
+
+class Decisions:
+    def __init__(self) -> None:
+        self._by_uid: dict[str, Decision] = {}  # oldest first
+        self._last_bound: tuple[float, float] = (0.0, 0.0)  # when it was decided, and when it was bound
+
+    def __len__(self) -> int:
+        return len(self._by_uid)
+
+    def add(self, decision: Decision) -> None:
+        self._by_uid[decision.pod.uid] = decision
+
+    def pop(self, uid: str, bound_at: float | None = None) -> Decision | None:
+        decision = self._by_uid.pop(uid, None)
+        if decision and bound_at is not None:
+            self._last_bound = (decision.at, bound_at)
+        return decision
+
+    def overdue(self, now: float, timeout: float) -> list[str]:
+        """Binds queue behind the scheduler's rate limit, so none is late while earlier ones still arrive."""
+        decided, bound = self._last_bound
+        late = []
+        for uid, decision in self._by_uid.items():
+            expected = max(decision.at, bound) if decision.at >= decided else decision.at
+            if now - expected <= timeout:
+                break
+            late.append(uid)
+        return late

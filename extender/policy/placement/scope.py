@@ -1,0 +1,40 @@
+"""Which pods are left alone."""
+
+from enum import StrEnum
+
+from extender.policy.cluster.pod import OWN_PREFIX, Pod
+from extender.policy.cluster.pools import is_judged
+from extender.policy.config import Config
+
+IGNORE_ANNOTATION = f"{OWN_PREFIX}ignore-pressure"
+
+
+class Exemption(StrEnum):
+    OPTED_OUT = "opted-out"
+    OUT_OF_SCOPE = "out-of-scope"
+    UNJUDGED_POOL = "unjudged-pool"
+    PINNED = "pinned"
+    CRITICAL = "critical"
+
+    @property
+    def scored(self) -> bool:
+        """Such a pod may go anywhere, but is still better off on a cool node."""
+        return self in (Exemption.PINNED, Exemption.CRITICAL)
+
+
+def exemption(pod: Pod, config: Config) -> Exemption | None:
+    """Why no node is refused to this pod."""
+    scope = config.placement
+    if pod.annotations.get(IGNORE_ANNOTATION, "").lower() == "true":
+        return Exemption.OPTED_OUT
+    if (
+        pod.namespace in scope.exclude_namespaces
+        or (scope.namespaces and pod.namespace not in scope.namespaces)
+        or (scope.scheduler_names and pod.scheduler_name not in scope.scheduler_names)
+    ):
+        return Exemption.OUT_OF_SCOPE
+    if not is_judged(pod.pool, config.load.skip_pools):
+        return Exemption.UNJUDGED_POOL
+    if pod.owner_kind == "DaemonSet" or pod.constraints.pinned:
+        return Exemption.PINNED
+    return Exemption.CRITICAL if pod.critical else None

@@ -1,0 +1,72 @@
+"""The nodes as rows of numbers, so that a scheduling call needs no Python loop over them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from extender.policy.cluster.report import UNKNOWN_AFTER
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+
+class Row(NamedTuple):
+    """One node, as seen by a pod of one pool. The defaults are those of a node that we know nothing of."""
+
+    written_at: float = -np.inf
+    size: float = 1.0
+    load: float = 0.0
+    pending: float = 0.0
+    bound: float = np.inf
+    soft_ratio: float = 0.0
+    hard_ratio: float = 0.0
+    severity: float = 0
+    closed: float = False
+    zone: float = 0
+    discouraged: float = False  # by a PreferNoSchedule taint
+    requested_share: float = 0.0
+
+
+class Candidates:
+    """The columns of `Row` for some nodes, in the order of `names`."""
+
+    def __init__(self, names: Sequence[str], rows: Floats, now: float) -> None:
+        self.names = names
+        (
+            self.written_at,
+            self.size,
+            self.load,
+            self.pending,
+            self.bound,
+            self.soft_ratio,
+            self.hard_ratio,
+            self.severity,
+            self.closed,
+            self.zone,
+            self.discouraged,
+            self.requested_share,
+        ) = list[Floats](rows.T)
+        self.known: Flags = self.written_at >= now - UNKNOWN_AFTER
+
+    def projected(self, incoming: float | Floats) -> Floats:
+        """Reported load, plus pods placed but not yet measured, plus the incoming pod."""
+        return self.load + self.pending + incoming
+
+
+class Table:
+    def __init__(self) -> None:
+        self._rows: Floats = np.array([Row()], dtype=np.float64)
+
+    def put(self, index: int, row: Row) -> None:
+        while index >= len(self._rows):
+            self._rows = np.vstack([self._rows, np.tile(Row(), (len(self._rows), 1))])
+        self._rows[index] = row
+
+    def take(self, names: Sequence[str], indices: NDArray[np.intp], now: float) -> Candidates:
+        return Candidates(names, self._rows.take(indices, axis=0), now)
+
+    def everything(self, now: float) -> Candidates:
+        """Without names, and with unused rows as unknown nodes."""
+        return Candidates((), self._rows, now)
