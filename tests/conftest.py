@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, settings
 
 from extender.sandbox.control_plane import ControlPlane
 from tests.support.cluster import Cluster
+from tests.support.real_node import RealNode
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -31,3 +32,10 @@ def own_cluster():
         yield cluster
         cluster.print_logs()
         cluster.exits.close()
+
+
+@pytest.fixture
+def real_node():
+    """A cluster with one real kubelet, for tests marked `node`."""
+    with RealNode() as node:
+        yield node

@@ -32,6 +32,9 @@ def shipped(path: str) -> Any:
 class ControlPlane:
     """Entering starts etcd and the API server and installs the CRD. Leaving removes everything."""
 
+    # Both wait for parts that are absent here: kubelets and the service account controller.
+    disabled_admission = "TaintNodesByCondition,ServiceAccount"
+
     def __init__(self, version: str | None = None, api_server_flags: Sequence[str] = ()) -> None:
         self.programs = kubernetes_programs(version)
         self.children: list[Child] = []
@@ -90,10 +93,9 @@ class ControlPlane:
     def wait_for_api_server(self) -> None:
         self.api_server.wait_until("the API server", lambda: self.client.request("GET", "/readyz"), 300)
 
-    def start_controllers(self) -> Child:
-        return self._start_component(
-            "kube-controller-manager", f"--controllers={_CONTROLLERS}", f"--kubeconfig={self.kubeconfig}"
-        )
+    def start_controllers(self, *flags: str) -> Child:
+        own = (f"--controllers={_CONTROLLERS}", f"--kubeconfig={self.kubeconfig}")
+        return self._start_component("kube-controller-manager", *own, *flags)
 
     def start_scheduler(self, extender_url: str | None, **overrides: Any) -> Child:
         """On the shipped config, with only the extender's address changed, or with no extender."""
@@ -148,8 +150,7 @@ class ControlPlane:
             f"--service-account-key-file={key}",
             f"--service-account-signing-key-file={key}",
             "--service-account-issuer=https://kubernetes.default.svc",
-            # Both wait for parts that are absent here: kubelets and the service account controller.
-            "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
+            f"--disable-admission-plugins={self.disabled_admission}",
             *self._api_server_flags,
         ]
         self.api_server = self.spawn("kube-apiserver", [self.programs / "kube-apiserver", *flags])
