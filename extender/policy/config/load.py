@@ -5,6 +5,44 @@ from typing import Annotated
 from extender.policy.config.schema import Section, about, between, duration
 
 
+def _check_order(lower_key: str, lower: float, upper_key: str, upper: float) -> None:
+    if lower > upper:
+        raise ValueError(
+            f"{lower_key} is {lower:g}; allowed: at most {upper_key} ({upper:g}), "
+            "or pods would be admitted to nodes that evict them"
+        )
+
+
+class UseOnlyConfig(Section, frozen=True):
+    """Use cannot exceed a pool's size, so a source that sees no waiting needs bounds below it."""
+
+    lower_bound_share: Annotated[
+        float, between(0.01, 0.99, "The soft bound and admitBound, as a share of the CPUs in use.")
+    ] = 0.8
+    upper_bound_share: Annotated[
+        float, between(0.01, 0.99, "The hard bound, as a share of the CPUs in use.")
+    ] = 0.9
+
+    def __post_init__(self) -> None:
+        _check_order("lowerBoundShare", self.lower_bound_share, "upperBoundShare", self.upper_bound_share)
+
+
+class AdvisedConfig(Section, frozen=True):
+    enable_reclaim: Annotated[
+        bool, about("Katalyst reclaims idle CPUs. With reservedForAllocate at 0, bounds are advised.")
+    ] = False
+    reserved_for_allocate: Annotated[
+        float, between(0, 10_000, "CPUs that Katalyst holds back. Above 0, bounds are static.")
+    ] = 4.0
+    reserved_for_reclaim: Annotated[
+        int, between(0, 10_000, "CPUs kept for the reclaim pool, split among the NUMA nodes.")
+    ] = 4
+
+    @property
+    def applies(self) -> bool:
+        return self.enable_reclaim and self.reserved_for_allocate == 0
+
+
 class LoadConfig(Section, frozen=True):
     enabled: Annotated[bool, about("Off clears all history and publishes nothing.")] = True
     sample_period: Annotated[float, duration(0.1, 120, "The time between samples.")] = 5.0
@@ -20,10 +58,8 @@ class LoadConfig(Section, frozen=True):
         "fallback",
         "reserve",
     )
+    use_only: UseOnlyConfig = UseOnlyConfig()
+    advised: AdvisedConfig = AdvisedConfig()
 
     def __post_init__(self) -> None:
-        if self.lower_bound_ratio > self.upper_bound_ratio:
-            raise ValueError(
-                f"lowerBoundRatio is {self.lower_bound_ratio:g}; allowed: at most upperBoundRatio "
-                f"({self.upper_bound_ratio:g}), or pods would be admitted to nodes that evict them"
-            )
+        _check_order("lowerBoundRatio", self.lower_bound_ratio, "upperBoundRatio", self.upper_bound_ratio)

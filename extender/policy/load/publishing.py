@@ -1,0 +1,103 @@
+"""When a node's pressure is worth a write to the API server."""
+
+import random
+from itertools import pairwise
+from statistics import median
+from typing import Literal, NamedTuple
+
+from extender.policy.cluster.report import PoolStatus, PressureStatus
+from extender.policy.load.ring import Ring, push
+
+Reason = Literal["first", "level", "moved", "new pod", "heartbeat"]
+
+_CALM_HEARTBEAT = (55.0, 65.0)
+_HOT_HEARTBEAT = (12.0, 15.0)
+_MATERIAL_PRESSURE = 0.1
+_NOISE_SAMPLES = 24
+# Placement must see a step within 15 s, which leaves time for a second look only if it comes this soon.
+_SECOND_LOOK_WITHIN = 7.5
+
+
+class _Written(NamedTuple):
+    status: PressureStatus
+    at: float
+    jitter: float  # from 0 to 1
+
+
+class PublishingRule:
+    """For one node. Show every status to `reason`, and call `published` after a write has succeeded.
+
+    Times are seconds on any clock that does not jump. A write that failed is simply due again.
+    """
+
+    def __init__(self, jitter: random.Random | None = None) -> None:
+        self._random = (jitter or random).random
+        self._written: _Written | None = None
+        self._seen_at: float | None = None
+        self._pressures: dict[str, Ring[float]] = {}
+
+    def reason(self, status: PressureStatus, now: float) -> Reason | None:
+        """Why `status` should be written, or None."""
+        step = 0.0 if self._seen_at is None else now - self._seen_at
+        self._seen_at = now
+        self._pressures = {
+            pool.name: push(self._pressures.get(pool.name, ()), pool.pressure, _NOISE_SAMPLES)
+            for pool in status.pools
+        }
+        written = self._written
+        if written is None:
+            return "first"
+        if _levels(status) != _levels(written.status):
+            return "level"
+        before = {pool.name: pool for pool in written.status.pools}
+        if any(
+            _has_moved(before[pool.name], pool, self._pressures[pool.name], step) for pool in status.pools
+        ):
+            return "moved"
+        if _pod_uids(status) - _pod_uids(written.status):
+            return "new pod"
+        return "heartbeat" if _heartbeat_is_due(written, now, step) else None
+
+    def published(self, status: PressureStatus, now: float) -> None:
+        self._written = _Written(status, now, self._random())
+
+    def forget(self) -> None:
+        """The report is gone or was overwritten, so the next status is due."""
+        self._written = None
+
+
+def _levels(status: PressureStatus) -> dict[str, str]:
+    return {pool.name: pool.level for pool in status.pools}
+
+
+def _pod_uids(status: PressureStatus) -> set[str]:
+    return {pod.uid for pool in status.pools for pod in pool.pods}
+
+
+def _has_moved(written: PoolStatus, pool: PoolStatus, pressures: Ring[float], step: float) -> bool:
+    """A move must stand out from the pool's own noise: far out once, or clearly out and lasting."""
+    if _room_changed(written, pool):
+        return True
+    noise = [abs(later - earlier) for earlier, later in pairwise(pressures[:-1])] or [0.0]
+    if abs(pool.pressure - written.pressure) > max(_MATERIAL_PRESSURE, 2 * max(noise)):
+        return True
+    lasting = pressures[-2:] if step <= _SECOND_LOOK_WITHIN else pressures[-1:]
+    # However small the move, a node that has filled up must stop attracting pods.
+    if pool.admit_bound and written.load <= pool.admit_bound < min(lasting) * pool.size:
+        return True
+    margin = max(_MATERIAL_PRESSURE, 3 * median(noise))
+    return min(lasting) > written.pressure + margin or max(lasting) < written.pressure - margin
+
+
+def _room_changed(written: PoolStatus, pool: PoolStatus) -> bool:
+    """Pools that overlap have sizes that drift with every sample, so only a real resize counts."""
+    old, new = written.admit_bound or 0.0, pool.admit_bound or 0.0
+    return abs(new - old) > _MATERIAL_PRESSURE * old
+
+
+def _heartbeat_is_due(written: _Written, now: float, step: float) -> bool:
+    """Writes happen only at samples: a calm node takes the nearest one, a hot node the last in time."""
+    calm = written.status.level == "Normal"
+    shortest, longest = _CALM_HEARTBEAT if calm else _HOT_HEARTBEAT
+    due = written.at + shortest + written.jitter * (longest - shortest)
+    return now + (step / 2 if calm else step) >= due
