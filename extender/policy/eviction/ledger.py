@@ -1,0 +1,95 @@
+"""What eviction remembers across crashes and leaders. Every time is by the API server's clock."""
+
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+VERSION = 1
+# With the longest names that Kubernetes allows, this many still fit a ConfigMap.
+MOST_EVICTIONS = 400
+MOST_BACK_OFFS = 400
+
+_REFUSAL_SECONDS = 30.0
+
+
+class State(StrEnum):
+    INTENDED = "intended"  # recorded before the call, and counted as done until the truth is known
+    REFUSED = "refused"
+    REHEARSED = "rehearsed"  # by a dry run
+    EVICTED = "evicted"  # the outcome is still open
+    HELPED = "helped"
+    NOT_COOLED = "not-cooled"
+    NOT_REPLACED = "not-replaced"
+    STRANDED = "stranded"  # evicted for a scale-up that has not come
+    UNVERIFIED = "unverified"  # the node stopped reporting
+
+
+class Eviction(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
+    uid: str
+    namespace: str
+    name: str
+    workload: str
+    node: str
+    pool: str
+    at: float
+    state: State
+    until: float  # how long the workload is kept off the node or, after a refusal, the pod is left alone
+    node_uid: str = ""
+    load: float = 0.0
+    replicas: int = 0  # the workload's ready pods just before
+    clock_offset: float = 0.0  # from the clock of the node's reports to the server's
+
+    destination: str = ""
+    requests: dict[str, float] = {}
+    exclusive: bool = False  # its ports or affinities may clash with another newcomer's
+    scale_up: bool = False
+
+    gone_at: float | None = None
+    cooled: bool = False
+    replacement: str = ""  # its UID
+    refusal: str = ""
+
+    @property
+    def counts(self) -> bool:
+        return self.state != State.REFUSED
+
+    @property
+    def open(self) -> bool:
+        return self.state in (State.INTENDED, State.EVICTED)
+
+
+class BackOff(Struct, frozen=True):
+    failures: int
+    until: float
+
+
+class Ledger(Struct, frozen=True, kw_only=True, rename="camel"):
+    evictions: tuple[Eviction, ...] = ()  # oldest first, one for each pod
+    back_offs: dict[str, BackOff] = {}  # by workload
+
+    def record(self, evictions: Iterable[Eviction]) -> "Ledger":
+        by_uid = {each.uid: each for each in (*self.evictions, *evictions)}
+        return replace(self, evictions=tuple(sorted(by_uid.values(), key=lambda each: each.at)))
+
+    def withdraw(self, uid: str) -> "Ledger":
+        return replace(self, evictions=tuple(each for each in self.evictions if each.uid != uid))
+
+    def confirm(self, intent: Eviction, now: float, state: State = State.EVICTED) -> "Ledger":
+        """The cool-down starts here."""
+        return self.record([replace(intent, state=state, at=now)])
+
+    def refuse(self, intent: Eviction, cause: str, now: float) -> "Ledger":
+        """Costs no budget and starts no cool-down, and lets the next candidate have its turn."""
+        until = now + _REFUSAL_SECONDS
+        return self.record([replace(intent, state=State.REFUSED, refusal=cause, at=now, until=until)])
+
+
+def evicted_from(ledger: Ledger) -> Mapping[str, Mapping[str, float]]:
+    """For `LoadBoard.evicted_from`. Intents count, so that steering is in place before the replacement."""
+    sources: dict[str, dict[str, float]] = {}
+    for each in ledger.evictions:
+        if each.counts:
+            sources.setdefault(each.workload, {})[each.node] = each.until
+    return sources
