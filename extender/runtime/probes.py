@@ -24,6 +24,14 @@ class Checks:
         return ("\n".join(complaints) + "\n", 503) if complaints else ("ok\n", 200)
 
 
+def listen(address: Address) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        return socket.create_server(address, family=family)
+    except OSError as error:
+        raise ExtenderError(f"cannot listen on {address}: {error.strerror}") from error
+
+
 def serve_probes(address: Address, liveness: Checks, readiness: Checks) -> None:
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
@@ -45,11 +53,7 @@ def serve_probes(address: Address, liveness: Checks, readiness: Checks) -> None:
         def log_message(self, format: str, *args: Any) -> None:
             """Probes come every few seconds and would drown the log."""
 
-    class Server(ThreadingHTTPServer):
-        address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-
-    try:
-        server = Server(address, Handler)
-    except OSError as error:
-        raise ExtenderError(f"cannot listen on {address}: {error.strerror}") from error
+    server = ThreadingHTTPServer(address, Handler, bind_and_activate=False)
+    server.socket.close()
+    server.socket = listen(address)
     threading.Thread(target=server.serve_forever, name="probes", daemon=True).start()

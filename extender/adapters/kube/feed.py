@@ -41,6 +41,9 @@ class BoardFeed:
         self.watches: tuple[Watch[Any], ...] = (self.nodes, self.reports, self.pods)
         self._now = client.clock.now
 
+    def filled(self) -> bool:
+        return all(watch.synced.is_set() for watch in self.watches)
+
     def tend(self, config: Config) -> None:
         with self.lock:
             self.board.configure(config, self._now())

@@ -30,11 +30,15 @@ class Verdict(IntEnum):
 
     @property
     def text(self) -> str:
-        return _TEXTS[self]
+        return VERDICT_TEXTS[self]
+
+    @property
+    def reason(self) -> str:
+        return self.name.lower().replace("_", "-")
 
 
 # Constant: the scheduler retries a pod whenever the text changes.
-_TEXTS = {
+VERDICT_TEXTS = {
     Verdict.ADMITTED: "node(s) had room",
     Verdict.ABOVE_MEAN: "node(s) had CPU pressure far above the cluster's mean",
     Verdict.COOLING: "node(s) had not cooled from high CPU load",

@@ -1,6 +1,6 @@
 """The three verbs, with the bookkeeping that keeps a burst of pods from herding onto one node."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from extender.policy.cluster.pod import Pod
@@ -66,6 +66,12 @@ class Placer:
         if passed or (names and self.board.config.placement.shadow):
             return names[passed[0] if passed else 0]
         return None
+
+    def forget_woken(self, woken: Mapping[str, _Waiting]) -> None:
+        """A pod that has been refused again since then still waits."""
+        for uid, entry in woken.items():
+            if self.waiting.get(uid) is entry:
+                del self.waiting[uid]
 
     def _charge(self, pod: Pod, node: str, now: float) -> None:
         if pod.uid and not self.board.config.placement.shadow:

@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 from extender.policy import normalizer
 from extender.policy.normalize_score import default_normalize_score
 from extender.policy.placement.admission import Admission, Verdict, pressure_of
-from extender.policy.placement.table import Floats
+from extender.policy.placement.table import Flags, Floats
 
 # All in units of pressure (load / size).
 _BASE = 0.5  # scores are scaled by the largest, which would stretch an idle cluster's noise over the range
 _CEILING = 1.25  # and would let one extreme node flatten all the others
 _RATIO_WEIGHT = 0.25  # for a ring that is wholly over a bound
-_REFUSED = 1e12
 _UNKNOWN = 1e-6  # loses a tie to a node that is known to be average
 # What the scheduler's own plugins make of a node, so that our pick is one it agrees with.
 _AFFINITY_WEIGHT = 0.5
@@ -47,7 +46,7 @@ class Ranking:
     @cached_property
     def badness(self) -> Floats:
         """How bad it would be to add load, whether we spread or pack."""
-        evicted_from = self.admission.verdicts == Verdict.EVICTED_FROM.value
+        evicted_from: Flags = self.admission.verdicts == Verdict.EVICTED_FROM.value
         return self.pressure + self.ratio_penalty + evicted_from * _CEILING
 
     @cached_property
@@ -63,7 +62,7 @@ class Ranking:
         if preferences := admission.pod.constraints.preferred_nodes:
             order -= _AFFINITY_WEIGHT * admission.board.affinity.liking(preferences, admission.nodes.names)
         if admission.admitted.any():
-            order[~admission.admitted] += _REFUSED
+            order[~admission.admitted] += np.ptp(order) + 1
         return order
 
     @cached_property
@@ -139,7 +138,7 @@ class Ranking:
         admission, constraints = self.admission, self.admission.pod.constraints
         discouraged = admission.nodes.discouraged.copy()
         if any(each.effect in ("", "PreferNoSchedule") for each in constraints.tolerations):
-            for index in np.flatnonzero(discouraged):
+            for index in np.flatnonzero(discouraged).tolist():
                 node = admission.board.nodes[admission.nodes.names[index]].node
                 taints = [each for each in node.taints if each.effect == "PreferNoSchedule"] if node else []
                 discouraged[index] = not all(map(constraints.tolerates, taints))

@@ -1,0 +1,1 @@
+"""The scheduler extender: HTTP verbs answered from memory."""

@@ -1,0 +1,82 @@
+"""`serve`."""
+
+import gc
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+from flask import Flask
+
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.feed import BoardFeed
+from extender.commands.serve.app import create_app
+from extender.commands.serve.pulse import Pulse
+from extender.commands.serve.reporting import gauge_board
+from extender.commands.serve.server import Server
+from extender.commands.serve.verbs import Verbs
+from extender.commands.serve.waker import wake_waiting_pods
+from extender.runtime.options import Address, ProcessOptions, parse_address, process_options
+from extender.runtime.probes import listen
+from extender.runtime.process import Process
+
+_PASS_SECONDS = 1.0
+# A request needs the interpreter several times, and a relist would keep it for 5 ms each time.
+_SWITCH_SECONDS = 0.0005
+
+
+@click.command()
+@click.option(
+    "--bind",
+    type=parse_address,
+    default="127.0.0.1:8888",
+    show_default=True,
+    metavar="HOST:PORT",
+    help="Where the scheduler calls. The verbs have no authentication, so keep it on loopback.",
+)
+@process_options
+def serve(options: ProcessOptions, bind: Address) -> None:
+    """Filter and score nodes for kube-scheduler, as its HTTP extender.
+
+    \b
+    Examples:
+      pressure-extender serve
+      pressure-extender serve --config config.yaml --metrics-bind :9090
+    """
+    process, client = Process("serve", options), Client(options.kubeconfig)
+    if options.metrics_bind:
+        listen(options.metrics_bind).close()  # the worker binds it, and could only fail with a traceback
+    Server(listen(bind), lambda: _running_app(process, client, bind)).run()
+
+
+@contextmanager
+def _running_app(process: Process, client: Client, bind: Address) -> Iterator[Flask]:
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    feed, pulse = BoardFeed(client, process.config), Pulse(client, bind.port)
+    verbs = Verbs(feed, client.clock.now)
+    for watch in feed.watches:
+        process.follow(watch)
+    process.start()
+
+    def tend() -> None:
+        feed.tend(process.config)
+        gauge_board(feed.board, client.clock.now())
+
+    threading.Thread(target=_freeze_once_filled, args=(feed,), daemon=True).start()
+    for name, one_pass in {
+        "tend": tend,
+        "wake": lambda: wake_waiting_pods(client, feed, verbs.placer),
+        "heartbeat": lambda: pulse.beat(process.config, feed.filled(), verbs.last_call),
+    }.items():
+        process.repeat_in_background(name, one_pass, lambda: _PASS_SECONDS)
+    yield create_app(verbs, process.liveness, process.readiness)
+    process.stopping.set()
+    pulse.stop()
+
+
+def _freeze_once_filled(feed: BoardFeed) -> None:
+    """A full garbage collection over the caches would pause requests for a tenth of a second."""
+    for watch in feed.watches:
+        watch.synced.wait()
+    gc.freeze()

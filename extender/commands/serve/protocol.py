@@ -1,0 +1,179 @@
+"""kube-scheduler's extender protocol: request bodies in, reply bodies out."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
+
+from extender.adapters.kube.pods import WirePod, reduce_pod
+from extender.adapters.kube.resource import NULL
+from extender.policy.cluster.pod import Pod
+
+T = TypeVar("T")
+Body = bytes | bytearray
+
+MIB = 1 << 20
+# Decoded JSON can take many times its size, so each part has a limit besides the body's.
+_MOST_PART_BYTES = 4 * MIB
+_MOST_OBJECTS = 200_000
+_MOST_NODES = 50_000
+
+
+class _Message(Struct, rename="pascal", gc=False):
+    pass
+
+
+class _Arguments(_Message):
+    pod: Raw
+    node_names: Raw = NULL
+    nodes: Raw = NULL
+    node_name_to_meta_victims: Raw = NULL
+    node_name_to_victims: Raw = NULL
+
+
+class _Name(Struct, gc=False):
+    name: str
+
+
+class _Node(Struct, gc=False):
+    metadata: _Name
+
+
+class _NamedNodes(Struct):
+    items: list[_Node] | None
+
+
+class _RawNodes(Struct):
+    items: list[Raw] | None
+
+
+class _Uid(Struct, gc=False):
+    uid: str
+
+
+class _VictimPod(Struct, gc=False):
+    metadata: _Uid
+
+
+class _Victims(_Message):
+    pods: list[_VictimPod] | None
+    violations: int = msgspec.field(default=0, name="NumPDBViolations")
+
+
+class _MetaPod(Struct, gc=False):
+    uid: str = msgspec.field(name="UID")
+
+
+class _MetaVictims(_Message):
+    pods: list[_MetaPod] | None = None
+    violations: int = msgspec.field(default=0, name="NumPDBViolations")
+
+
+class _HostPriority(_Message):
+    host: str
+    score: int
+
+
+class Offer(NamedTuple):
+    """A pod and its candidate nodes, each once."""
+
+    pod: Pod
+    names: list[str]
+    objects: Mapping[str, Raw] | None  # None in the short form, which has only names
+
+
+class Preemption(NamedTuple):
+    pod: Pod
+    victims: dict[str, _MetaVictims]
+
+
+def read_offer(body: Body, now: float) -> Offer:
+    arguments = _decode("the body", body, _Arguments)
+    pod = _read_pod(arguments.pod, now)
+    if arguments.node_names != NULL:
+        names = _decode("NodeNames", _small("NodeNames", arguments.node_names), list[str])
+        return Offer(pod, list(dict.fromkeys(_few_nodes(names))), None)
+    if arguments.nodes == NULL:
+        raise BadRequest("the body has neither NodeNames nor Nodes")
+    _count_objects(body)
+    nodes = _few_nodes(_decode("Nodes", arguments.nodes, _NamedNodes).items or [])
+    raws = _decode("Nodes", arguments.nodes, _RawNodes).items or []
+    objects = {node.metadata.name: raw for node, raw in zip(nodes, raws, strict=True)}
+    return Offer(pod, list(objects), objects)
+
+
+def read_preemption(body: Body, now: float) -> Preemption:
+    arguments = _decode("the body", body, _Arguments)
+    pod = _read_pod(arguments.pod, now)
+    if arguments.node_name_to_meta_victims != NULL:
+        part = _small("NodeNameToMetaVictims", arguments.node_name_to_meta_victims)
+        return Preemption(pod, _decode("NodeNameToMetaVictims", part, dict[str, _MetaVictims]))
+    if arguments.node_name_to_victims == NULL:
+        raise BadRequest("the body has neither NodeNameToMetaVictims nor NodeNameToVictims")
+    _count_objects(body)
+    whole = _decode("NodeNameToVictims", arguments.node_name_to_victims, dict[str, _Victims])
+    victims = {
+        name: _MetaVictims([_MetaPod(each.metadata.uid) for each in entry.pods or ()], entry.violations)
+        for name, entry in whole.items()
+    }
+    return Preemption(pod, victims)
+
+
+def filter_reply(offer: Offer, passed: Sequence[int], refused: Mapping[str, str]) -> bytes:
+    names, objects = [offer.names[index] for index in passed], offer.objects
+    return msgspec.json.encode(
+        {
+            "Nodes": None if objects is None else {"items": [objects[name] for name in names]},
+            "NodeNames": names if objects is None else None,
+            "FailedNodes": {},
+            # Unresolvable, or the scheduler would preempt pods there to make room that we then refuse.
+            "FailedAndUnresolvableNodes": refused,
+            "Error": "",
+        }
+    )
+
+
+def prioritize_reply(offer: Offer, scores: Sequence[int]) -> bytes:
+    return msgspec.json.encode(list(map(_HostPriority, offer.names, scores)))
+
+
+def preempt_reply(preemption: Preemption, passed: Sequence[int]) -> bytes:
+    entries = list(preemption.victims.items())
+    return msgspec.json.encode({"NodeNameToMetaVictims": dict(entries[index] for index in passed)})
+
+
+def _read_pod(raw: Raw, now: float) -> Pod:
+    wire = _decode("Pod", _small("Pod", raw), WirePod)
+    try:
+        return reduce_pod(wire, now)
+    except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
+        raise BadRequest(f"Pod: {error}") from error
+
+
+def _decode(part: str, raw: Body | Raw, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(raw, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise BadRequest(f"{part}: {error}" if len(raw) else f"{part} is empty") from error
+    except RecursionError as error:
+        raise BadRequest(f"{part}: JSON is nested too deeply") from error
+
+
+def _small(part: str, raw: Raw) -> Raw:
+    if len(raw) > _MOST_PART_BYTES:
+        raise RequestEntityTooLarge(f"{part} is over the limit of {_MOST_PART_BYTES // MIB} MiB")
+    return raw
+
+
+def _few_nodes(nodes: list[Any]) -> list[Any]:
+    if len(nodes) > _MOST_NODES:
+        raise RequestEntityTooLarge(f"{len(nodes)} nodes are over the limit of {_MOST_NODES}")
+    return nodes
+
+
+def _count_objects(body: Body) -> None:
+    """Before decoding: every entry that would be built needs one of these keys."""
+    if body.count(b'"metadata"') + body.count(b'"Pods"') > _MOST_OBJECTS:
+        raise RequestEntityTooLarge(f"the body is over the limit of {_MOST_OBJECTS} objects")

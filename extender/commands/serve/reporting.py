@@ -1,0 +1,91 @@
+"""Metrics and log lines about placement."""
+
+import logging
+from collections import Counter as Tally
+from functools import cache
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from extender.policy.cluster.pod import Pod
+from extender.policy.cluster.report import SEVERITY
+from extender.policy.placement.board import LoadBoard
+from extender.policy.placement.filtering import Filtering, Outcome
+from extender.policy.placement.scoring import Ranking
+
+log = logging.getLogger(__name__)
+
+REQUEST_SECONDS = Histogram(
+    "pressure_extender_request_seconds",
+    "Time from the body's arrival to the reply.",
+    ["verb"],
+    buckets=(0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5),
+)
+BAD_REQUESTS = Counter("pressure_extender_bad_requests", "Requests that were refused.", ["code"])
+WAKE_UPS = Counter("pressure_extender_wake_ups", "Times the scheduler was told that a node has room again.")
+_DECISIONS = Counter(
+    "pressure_extender_decisions",
+    "Answers to the scheduler; in shadow mode, those that would have been given.",
+    ["verb", "outcome"],
+)
+_REFUSALS = Counter("pressure_extender_refused_nodes", "Nodes refused to a pod.", ["reason"])
+_NODES = Gauge(
+    "pressure_extender_nodes", "Nodes by level; Unknown is a report that is stale or missing.", ["level"]
+)
+_PENDING = Gauge("pressure_extender_pending_placements", "Placements whose bind has not shown up yet.")
+_SHADOW = Gauge("pressure_extender_shadow", "1 while decisions are reported and not enforced.")
+
+_SAMPLE_OF_NODES = 10
+
+# Looking labels up costs more than counting.
+_decisions = cache(_DECISIONS.labels)
+_refusals = cache(_REFUSALS.labels)
+
+
+def filtered(verb: str, pod: Pod, filtering: Filtering, shadow: bool) -> None:
+    _decisions(verb, filtering.outcome.value).inc()
+    reasons = {verdict.reason: count for verdict, count in Tally(filtering.refused.values()).items()}
+    for reason, count in reasons.items():
+        _refusals(reason).inc(count)
+    notable = filtering.outcome in (Outcome.LEAST_BAD, Outcome.REJECTED) or (shadow and reasons)
+    level = logging.INFO if notable else logging.DEBUG
+    if log.isEnabledFor(level):
+        fields = {
+            "pod": pod.full_name,
+            "outcome": filtering.outcome.value,
+            "passed": len(filtering.passed),
+            "refused": reasons,
+            "refusedNodes": list(filtering.refused)[:_SAMPLE_OF_NODES],
+        }
+        log.log(level, f"shadow: would {verb}" if shadow else verb, extra={"fields": fields})
+
+
+def ranked(ranking: Ranking, shadow: bool) -> None:
+    _decisions("prioritize", "blind" if ranking.blind else "scored").inc()
+    level = logging.INFO if shadow else logging.DEBUG
+    if log.isEnabledFor(level) and not ranking.blind:
+        admission = ranking.admission
+        fields = {
+            "pod": admission.pod.full_name,
+            "node": admission.nodes.names[ranking.pick],
+            "projectedPressure": round(float(ranking.pressure[ranking.pick]), 3),
+            "cost": round(admission.cost.load, 3),
+            "costSource": admission.cost.source,
+        }
+        log.log(level, "shadow: would prefer" if shadow else "prefer", extra={"fields": fields})
+
+
+def undecided(verb: str, cause: str) -> None:
+    _decisions(verb, cause).inc()
+
+
+def gauge_board(board: LoadBoard, now: float) -> None:
+    """Needs no lock: it reads a copy of the list of nodes, and each report is replaced whole."""
+    levels = Tally(
+        report.status.level if (report := state.report) and report.is_fresh(now) else "Unknown"
+        for state in list(board.nodes.values())
+        if state.node
+    )
+    for level in (*SEVERITY, "Unknown"):
+        _NODES.labels(level).set(levels[level])
+    _PENDING.set(len(board.decisions))
+    _SHADOW.set(board.config.placement.shadow)

@@ -1,0 +1,71 @@
+"""The verbs, from request body to reply body."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from extender.adapters.kube.feed import BoardFeed
+from extender.commands.serve import protocol, reporting
+from extender.policy.cluster.pod import Pod
+from extender.policy.placement.admission import VERDICT_TEXTS
+from extender.policy.placement.placer import Placer
+
+D = TypeVar("D")
+log = logging.getLogger(__name__)
+
+
+class Verbs:
+    """Whenever there is no decision to enforce, every node passes and scores 0."""
+
+    def __init__(self, feed: BoardFeed, now: Callable[[], float]) -> None:
+        self.placer = Placer(feed.board)
+        self.last_call: float | None = None
+        self._feed = feed
+        self._now = now
+
+    def filter(self, body: protocol.Body) -> bytes:
+        offer = protocol.read_offer(body, self._now())
+        filtering = self._decide("filter", self.placer.filter, offer.pod, offer.names)
+        if filtering is not None:
+            reporting.filtered("filter", offer.pod, filtering, self._shadow)
+        if filtering is None or self._shadow:
+            return protocol.filter_reply(offer, range(len(offer.names)), {})
+        texts = {name: VERDICT_TEXTS[verdict] for name, verdict in filtering.refused.items()}
+        return protocol.filter_reply(offer, filtering.passed, texts)
+
+    def prioritize(self, body: protocol.Body) -> bytes:
+        offer = protocol.read_offer(body, self._now())
+        ranking = self._decide("prioritize", self.placer.prioritize, offer.pod, offer.names)
+        if ranking is not None:
+            reporting.ranked(ranking, self._shadow)
+        if ranking is None or self._shadow:
+            return protocol.prioritize_reply(offer, [0] * len(offer.names))
+        return protocol.prioritize_reply(offer, ranking.scores.tolist())
+
+    def preempt(self, body: protocol.Body) -> bytes:
+        preemption = protocol.read_preemption(body, self._now())
+        filtering = self._decide("preempt", self.placer.preempt, preemption.pod, list(preemption.victims))
+        if filtering is not None:
+            reporting.filtered("preempt", preemption.pod, filtering, self._shadow)
+        if filtering is None or self._shadow:
+            return protocol.preempt_reply(preemption, range(len(preemption.victims)))
+        return protocol.preempt_reply(preemption, filtering.passed)
+
+    @property
+    def _shadow(self) -> bool:
+        return self._feed.board.config.placement.shadow
+
+    def _decide(
+        self, verb: str, decide: Callable[[Pod, Sequence[str], float], D], pod: Pod, names: Sequence[str]
+    ) -> D | None:
+        self.last_call = self._now()
+        if not self._feed.filled():
+            reporting.undecided(verb, "not-ready")
+            return None
+        try:
+            with self._feed.lock:
+                return decide(pod, names, self._now())
+        except Exception:  # a fault of ours must not keep a pod from its node
+            log.exception("%s failed for %s, which is let through", verb, pod.full_name)
+            reporting.undecided(verb, "failed")
+            return None

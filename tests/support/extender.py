@@ -1,0 +1,54 @@
+"""A running `serve`, called as the scheduler calls it."""
+
+import urllib3
+from prometheus_client.parser import text_string_to_metric_families
+
+from extender.sandbox.children import free_port, wait_for
+
+_http = urllib3.PoolManager(retries=False, timeout=60)
+
+
+class Extender:
+    def __init__(self, cluster, config=None, kubeconfig=None, ready=True):
+        self.port, self.metrics_port = free_port(), free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        flags = f"--bind=127.0.0.1:{self.port}", f"--metrics-bind=127.0.0.1:{self.metrics_port}"
+        self.child = cluster.plane.start_product("serve", *flags, config=config, kubeconfig=kubeconfig)
+        self.child.wait_until("serve", lambda: self.status("/readyz" if ready else "/healthz") == 200)
+
+    def status(self, path):
+        try:
+            return _http.request("GET", self.url + path).status
+        except urllib3.exceptions.HTTPError:
+            return None
+
+    def post(self, verb, **options):
+        return _http.request("POST", f"{self.url}/{verb}", **options)
+
+    def call(self, verb, pod, **arguments):
+        response = self.post(verb, json={"Pod": pod, **arguments})
+        assert response.status == 200, response.data
+        return response.json()
+
+    def passed(self, pod, names):
+        return self.call("filter", pod, NodeNames=list(names))["NodeNames"]
+
+    def scores(self, pod, names):
+        return {each["Host"]: each["Score"] for each in self.call("prioritize", pod, NodeNames=list(names))}
+
+    def metric(self, name, **labels):
+        return metric(self.metrics_port, name, **labels)
+
+    def wait_for_metric(self, name, value, **labels):
+        wait_for(f"{name} {labels} to be {value}", lambda: self.metric(name, **labels) == value)
+
+
+def metric(port, name, **labels):
+    """The sum of the samples of pressure_extender_NAME that have these labels."""
+    text = _http.request("GET", f"http://127.0.0.1:{port}/metrics").data.decode()
+    return sum(
+        sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+        if sample.name == f"pressure_extender_{name}" and labels.items() <= sample.labels.items()
+    )
