@@ -13,6 +13,7 @@ from extender.adapters.kube.client import Client, Params
 from extender.errors import ApiError
 
 T = TypeVar("T")
+U = TypeVar("U")
 log = logging.getLogger(__name__)
 
 PAGE_SIZE = 500
@@ -91,6 +92,11 @@ class Resource(Generic[T]):
         self.params = params or {}
         self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(wire)
         self._reduce = reduce
+
+    def narrowed(self, keep: Callable[[T], U]) -> "Resource[U]":
+        """The same objects, for a process that needs less of each."""
+        wire, reduce = self._decoder.type, self._reduce
+        return Resource(self.group, self.plural, wire, lambda each, now: keep(reduce(each, now)), self.params)
 
     def path(self, name: str = "", namespace: str = "") -> str:
         scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
