@@ -90,13 +90,15 @@ class Resource(Generic[T]):
         self.group = group
         self.plural = plural
         self.params = params or {}
+        self._wire = wire
         self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(wire)
         self._reduce = reduce
 
     def narrowed(self, keep: Callable[[T], U]) -> "Resource[U]":
         """The same objects, for a process that needs less of each."""
-        wire, reduce = self._decoder.type, self._reduce
-        return Resource(self.group, self.plural, wire, lambda each, now: keep(reduce(each, now)), self.params)
+        return Resource(
+            self.group, self.plural, self._wire, lambda wire, now: keep(self._reduce(wire, now)), self.params
+        )
 
     def path(self, name: str = "", namespace: str = "") -> str:
         scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
