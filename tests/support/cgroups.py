@@ -1,13 +1,19 @@
 """Real cgroups of a test's own."""
 
+import os
 import secrets
+import signal
 import subprocess
-from contextlib import contextmanager
+import sys
+import uuid
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 from extender.sandbox.children import wait_for
 
 
+@cache
 def hierarchies():
     command = ["findmnt", "--noheadings", "--list", "--types=cgroup,cgroup2", "--output=TARGET"]
     return [Path(line) for line in subprocess.check_output(command, text=True).splitlines()]
@@ -17,7 +23,9 @@ def make_cgroup(name):
     """The same path in every hierarchy. Its parent must exist."""
     for hierarchy in hierarchies():
         folder = hierarchy / name
-        folder.mkdir(exist_ok=True)  # cpu and cpuacct may be one hierarchy
+        if "/" in name and (folder.parent / "cpu.max").exists():
+            (folder.parent / "cgroup.subtree_control").write_text("+cpu")
+        folder.mkdir(exist_ok=True)
         if (folder / "cpuset.effective_cpus").exists():  # on v1, nothing may join an empty cpuset
             for file in ("cpuset.cpus", "cpuset.mems"):
                 (folder / file).write_text((folder.parent / file).read_text())
@@ -43,3 +51,49 @@ def own_cgroup():
         yield name
     finally:
         remove_cgroup(name)
+
+
+class RealPods(ExitStack):
+    """Processes in real cgroups, laid out as a kubelet would. Give the agent `root`."""
+
+    def __enter__(self):
+        self.name = self.enter_context(own_cgroup())
+        self.root = Path("/sys/fs/cgroup") / self.name
+        make_cgroup(f"{self.name}/kubepods")
+        make_cgroup(f"{self.name}/kubepods/burstable")
+        return self
+
+    def add(self, *workload, quota=None, uid=None):
+        """A pod with a sandbox and a container that runs tests/support/workloads.py. Returns its UID."""
+        uid = uid or str(uuid.uuid4())
+        pod = f"{self.name}/kubepods/burstable/pod{uid}"
+        make_cgroup(pod)
+        self.run(f"{pod}/{secrets.token_hex(32)}", ["sh", "-c", "echo; exec sleep 3600"])
+        container = f"{pod}/{secrets.token_hex(32)}"
+        self.run(container, workload_command(*workload))
+        if quota:
+            limit(container, quota)
+        return uid
+
+    def run(self, cgroup, command):
+        """Returns once the command has printed a line."""
+        make_cgroup(cgroup)
+        joins = "".join(f"echo $$ >{each}/{cgroup}/cgroup.procs; " for each in hierarchies())
+        process = subprocess.Popen(
+            ["sh", "-ec", f'{joins}exec "$@"', "sh", *command], stdout=subprocess.PIPE, start_new_session=True
+        )
+        self.enter_context(process)
+        self.callback(os.killpg, process.pid, signal.SIGKILL)
+        if not process.stdout.readline():
+            raise RuntimeError(f"{command} did not start")
+
+
+def workload_command(*arguments):
+    return [sys.executable, "-IS", Path(__file__).with_name("workloads.py"), *map(str, arguments)]
+
+
+def limit(cgroup, cpus):
+    for folder in (hierarchy / cgroup for hierarchy in hierarchies()):
+        for file in (folder / "cpu.cfs_quota_us", folder / "cpu.max"):
+            if file.exists():
+                file.write_text(str(round(cpus * 100_000)))

@@ -1,0 +1,88 @@
+"""One container's counters, from one reading to the next."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from extender.adapters.cgroup.files import read
+from extender.adapters.cgroup.hierarchies import Hierarchies
+from extender.adapters.cgroup.parsers import parse_runnable, parse_schedstat
+from extender.policy.demand.waiting import ThreadScan, estimate_waiting
+
+_Threads = dict[int, tuple[int, int]]  # nanoseconds running and waiting, by thread ID
+
+
+class Counters(NamedTuple):
+    at: int  # each container has its own time, since a reading can take long on a choked node
+    usage: int = 0
+    stall: int | None = 0
+    threads: _Threads = {}  # noqa: RUF012 - never changed
+    sees_waiting: bool = True
+
+
+class Rates(NamedTuple):
+    usage: float
+    waiting: float | None
+
+
+class ContainerMeter(NamedTuple):
+    hierarchies: Hierarchies
+    proc: str
+    clock: Callable[[], int]
+
+    def measure(self, group: str, before: Counters) -> tuple[Counters, Rates] | None:
+        """None if the cgroup has gone."""
+        usage, stall, now = self.hierarchies.usage(group), self.hierarchies.stall(group), self.clock()
+        if usage is None:
+            return None
+        if usage < before.usage:  # reset, or another cgroup of the same name
+            before = before._replace(usage=0, stall=0 if (stall or 0) < (before.stall or 0) else before.stall)
+        elapsed = max(1, now - before.at)
+        used = (usage - before.usage) / elapsed
+        if not (used if stall is None else stall != before.stall):
+            # No thread's wait has grown, so the last scan still serves as the start of the next.
+            counters = before._replace(at=now, usage=usage, stall=stall)
+            return counters, Rates(used, 0.0 if before.sees_waiting else None)
+        stalled = None
+        if stall is not None and before.stall is not None:
+            stalled = min(1.0, max(0, stall - before.stall) / elapsed)
+        threads, scan = self._scan(group, before.threads, elapsed)
+        waiting = estimate_waiting(used, scan, stalled)
+        return Counters(now, usage, stall, threads, waiting is not None), Rates(used, waiting)
+
+    def _scan(self, group: str, before: _Threads, elapsed: int) -> tuple[_Threads, ThreadScan | None]:
+        listed = self.hierarchies.threads(group)
+        # First, while the list is fresh: these may live for only milliseconds.
+        states = [self._state(each) for each in listed if each not in before]
+        if states.count(None) == len(listed):  # hidden from us
+            return {}, None
+        threads = {
+            thread: counts
+            for thread in listed
+            # All zeros: it has not run yet, or the kernel does not count.
+            if (counts := read(f"{self.proc}/{thread}/schedstat", parse_schedstat)) and any(counts)
+        }
+        running, waiting, young = _growth(before, threads, elapsed)
+        return threads, ThreadScan(
+            count=len(listed),
+            running=running / elapsed,
+            waiting=waiting / elapsed,
+            young_demand=young / elapsed,
+            # A thread that has exited since it was listed must have been running to do so.
+            young_runnable=len(states) - states.count(False),
+        )
+
+    def _state(self, thread: int) -> bool | None:
+        """By way of `task`, where the kernel does not sum over the whole process."""
+        return read(f"{self.proc}/{thread}/task/{thread}/stat", parse_runnable)
+
+
+def _growth(before: _Threads, after: _Threads, elapsed: int) -> tuple[int, int, int]:
+    """Time spent running, time spent waiting, and the part of both that is due to new threads."""
+    running = waiting = young = 0
+    for thread, (ran, waited) in after.items():
+        old = before.get(thread)
+        if old and ran >= old[0] and waited >= old[1]:
+            running, waiting = running + ran - old[0], waiting + waited - old[1]
+        elif ran + waited <= elapsed:  # otherwise it was moved here, and brings its past along
+            running, waiting, young = running + ran, waiting + waited, young + ran + waited
+    return running, waiting, young

@@ -1,0 +1,90 @@
+"""Finding the kubelet's tree of cgroups, and the pods in it."""
+
+import re
+from collections.abc import Iterator, Set
+from pathlib import Path
+from typing import NamedTuple
+
+from extender.adapters.cgroup.files import subfolders
+from extender.adapters.cgroup.hierarchies import Hierarchies, resolve
+from extender.adapters.cgroup.parsers import pod_uid_of
+from extender.errors import ExtenderError
+
+_KUBEPODS = re.compile(r"kubepods|(.*-)?kubepods\.slice")
+_QOS = re.compile(r"(burstable|besteffort)|.*kubepods-(burstable|besteffort)\.slice")
+
+
+class PodGroup(NamedTuple):
+    uid: str
+    group: str
+    guaranteed: bool
+
+
+class Kubepods(NamedTuple):
+    hierarchies: Hierarchies
+    top: str  # the hierarchy whose folders are listed
+    group: str
+
+    @property
+    def path(self) -> str:
+        return self.top + self.group
+
+    def lineage(self) -> list[str]:
+        """Its own group, then each one above."""
+        parts = self.group.split("/")
+        return ["/".join(parts[:end]) for end in range(len(parts), 0, -1)]
+
+    def pods(self) -> list[PodGroup]:
+        pods = []
+        for name in subfolders(self.path):
+            group = f"{self.group}/{name}"
+            if uid := pod_uid_of(name):
+                pods.append(PodGroup(uid, group, guaranteed=True))
+            elif _QOS.fullmatch(name):
+                below = ((pod_uid_of(each), f"{group}/{each}") for each in subfolders(self.top + group))
+                pods += (PodGroup(uid, each, guaranteed=False) for uid, each in below if uid)
+        return pods
+
+    def containers(self, pod: PodGroup) -> list[str]:
+        """Some runtimes keep all of a pod's threads in the pod's own cgroup."""
+        return [f"{pod.group}/{name}" for name in subfolders(self.top + pod.group)] or [pod.group]
+
+
+def find_kubepods(root: Path) -> list[Kubepods]:
+    """At least one. There are several when nodes share a kernel."""
+    hierarchies, group = resolve(root)
+    found: dict[str, Kubepods] = {}
+    for top in dict.fromkeys((hierarchies.cpu, hierarchies.cpuacct, hierarchies.unified)):
+        for each in _search(top, group):
+            found.setdefault(each, Kubepods(hierarchies, top, each))
+    if not found:
+        raise ExtenderError(
+            f"no kubepods cgroup under {root}: is a kubelet running here, and is the host's cgroup "
+            "file system at --cgroup-root?"
+        )
+    return sorted(found.values())
+
+
+def choose(trees: list[Kubepods], pod_uids: Set[str]) -> Kubepods:
+    """The tree that holds the node's pods or, while those are unknown, the only one in use."""
+    held = {tree: {pod.uid for pod in tree.pods()} for tree in trees}
+    ours = [tree for tree in trees if held[tree] & pod_uids]
+    candidates = ours or [tree for tree in trees if held[tree]] or trees
+    if len(candidates) > 1:
+        paths = ", ".join(tree.path for tree in candidates)
+        raise ExtenderError(f"cannot tell which cgroup is this node's; give --cgroup-root one of {paths}")
+    return candidates[0]
+
+
+def _search(top: str, start: str) -> Iterator[str]:
+    """Not within a tree that was found: a cluster that runs in a pod is that pod's load."""
+    pending = [start]
+    while pending:
+        group = pending.pop()
+        names = subfolders(top + group)
+        # Mounted on its own, the tree may have any name.
+        renamed = group == start and any(map(_QOS.fullmatch, names))
+        if renamed or (_KUBEPODS.fullmatch(group.rpartition("/")[2]) and Path(top + group).is_dir()):
+            yield group
+        else:
+            pending += (f"{group}/{name}" for name in names)

@@ -1,0 +1,79 @@
+"""Samples of this node, for the load plugin."""
+
+import logging
+import time
+from collections.abc import Iterable, Set
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from extender.adapters.cgroup.kubepods import choose, find_kubepods
+from extender.adapters.cgroup.meter import NodeMeter, numa_topology
+from extender.policy.cluster.node import Node
+from extender.policy.cluster.pod import MIRROR_ANNOTATION, Pod
+from extender.policy.config.load import LoadConfig
+from extender.policy.demand.activity import CpuSet, NodeActivity
+from extender.policy.demand.model import pool_samples, sees_only_use
+from extender.policy.demand.numa import numa_nodes, reserved_cpus
+from extender.policy.load.sample import NodeSample
+
+log = logging.getLogger(__name__)
+
+SOURCE = "cgroup"
+USE_ONLY_SOURCE = "cgroup-use-only"
+
+
+class Sampler:
+    def __init__(self, root: Path, reserved: CpuSet | None = None) -> None:
+        find_kubepods(root)  # a wrong root should stop start-up
+        self._root = root
+        self._reserved = reserved
+        self._topology = numa_topology()
+        self._meter: NodeMeter | None = None
+        self._doubtful = True
+        self._use_only = False
+
+    def sample(
+        self, config: LoadConfig, node: Node | None = None, pods: Iterable[Pod] = ()
+    ) -> NodeSample | None:
+        """None after a reading that has no earlier one to be compared with."""
+        # A static pod's cgroup is named after the hash of its manifest, which its mirror pod carries.
+        by_cgroup = {pod.annotations.get(MIRROR_ANNOTATION, pod.uid): pod for pod in pods}
+        activity = self._measure(by_cgroup.keys())
+        if activity is None:
+            return None
+        named = [replace(each, uid=by_cgroup.get(each.uid, each).uid) for each in activity.pods]
+        activity, by_uid = replace(activity, pods=tuple(named)), {pod.uid: pod for pod in by_cgroup.values()}
+        self._note_signals(sees_only_use(activity))
+        reserved = self._reserved
+        if reserved is None:
+            reserved = reserved_cpus(node, self._topology) if node else CpuSet()
+        return NodeSample(
+            time=time.time(),
+            source=USE_ONLY_SOURCE if self._use_only else SOURCE,
+            pools=pool_samples(activity, {uid: pod.pool for uid, pod in by_uid.items()}, config.skip_pools),
+            numa_nodes=numa_nodes(self._topology, reserved, activity, by_uid),
+            use_only=self._use_only,
+        )
+
+    def pause(self) -> None:
+        """The next sample must not reach back over the time in which none was taken."""
+        self._meter = None
+
+    def _measure(self, pod_uids: Set[str]) -> NodeActivity | None:
+        meter, self._meter = self._meter, None
+        if meter is None or self._doubtful or not Path(meter.tree.path).is_dir():
+            tree = choose(find_kubepods(self._root), pod_uids)
+            if meter is None or tree != meter.tree:
+                log.info("reading %s", tree.path)
+                meter = NodeMeter(tree)
+        activity = meter.measure()
+        self._meter = meter
+        # None of this node's pods there: it may be the tree of another node on the same kernel.
+        self._doubtful = bool(activity and pod_uids and pod_uids.isdisjoint(pod.uid for pod in activity.pods))
+        return activity
+
+    def _note_signals(self, use_only: bool) -> None:
+        if use_only and not self._use_only:
+            log.warning("waiting cannot be measured, so load is CPU use only; run with hostPID: true")
+        self._use_only = use_only
