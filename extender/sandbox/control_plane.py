@@ -8,8 +8,9 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+import urllib3
 import yaml
 
 from extender.adapters.kube.client import Client
@@ -27,6 +28,21 @@ def shipped(path: str) -> Any:
     package = Path(__file__).parents[1]
     root = package.parent if (package.parent / path).exists() else package / "shipped"
     return yaml.safe_load((root / path).read_text())
+
+
+class Serving(NamedTuple):
+    child: Child
+    port: int
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    def status(self, path: str) -> int | None:
+        try:
+            return urllib3.request("GET", self.url + path, retries=False, timeout=10).status
+        except urllib3.exceptions.HTTPError:
+            return None
 
 
 class ControlPlane:
@@ -115,6 +131,18 @@ class ControlPlane:
         if config is not None:
             flags.append(f"--config={config if isinstance(config, Path) else self.write('config', config)}")
         return self.spawn(arguments[0], [sys.executable, "-m", "extender", *arguments, *flags])
+
+    def start_serve(
+        self, *flags: str, config: object = None, kubeconfig: Path | None = None, probe: str = "/readyz"
+    ) -> Serving:
+        """Returns once `probe` answers."""
+        port = free_port()
+        child = self.start_product(
+            "serve", f"--bind=127.0.0.1:{port}", *flags, config=config, kubeconfig=kubeconfig
+        )
+        serving = Serving(child, port)
+        child.wait_until("serve", lambda: serving.status(probe) == 200, 300)
+        return serving
 
     def _start_component(self, name: str, *flags: str) -> Child:
         return self.spawn(name, [self.programs / name, "--secure-port=0", "--leader-elect=false", *flags])

@@ -10,17 +10,14 @@ _http = urllib3.PoolManager(retries=False, timeout=60)
 
 class Extender:
     def __init__(self, cluster, config=None, kubeconfig=None, ready=True):
-        self.port, self.metrics_port = free_port(), free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        flags = f"--bind=127.0.0.1:{self.port}", f"--metrics-bind=127.0.0.1:{self.metrics_port}"
-        self.child = cluster.plane.start_product("serve", *flags, config=config, kubeconfig=kubeconfig)
-        self.child.wait_until("serve", lambda: self.status("/readyz" if ready else "/healthz") == 200)
-
-    def status(self, path):
-        try:
-            return _http.request("GET", self.url + path).status
-        except urllib3.exceptions.HTTPError:
-            return None
+        self.metrics_port = free_port()
+        serving = cluster.plane.start_serve(
+            f"--metrics-bind=127.0.0.1:{self.metrics_port}",
+            config=config,
+            kubeconfig=kubeconfig,
+            probe="/readyz" if ready else "/healthz",
+        )
+        self.child, self.port, self.url, self.status = *serving, serving.url, serving.status
 
     def post(self, verb, **options):
         return _http.request("POST", f"{self.url}/{verb}", **options)

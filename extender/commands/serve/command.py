@@ -11,12 +11,14 @@ from flask import Flask
 
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.feed import BoardFeed
+from extender.adapters.kube.ledger import StoredLedger, watch_ledger
 from extender.commands.serve.app import create_app
 from extender.commands.serve.pulse import Pulse
 from extender.commands.serve.reporting import gauge_board
 from extender.commands.serve.server import Server
 from extender.commands.serve.verbs import Verbs
 from extender.commands.serve.waker import wake_waiting_pods
+from extender.policy.eviction.ledger import evicted_from
 from extender.runtime.options import Address, ProcessOptions, parse_address, process_options
 from extender.runtime.probes import listen
 from extender.runtime.process import Process
@@ -55,7 +57,11 @@ def _running_app(process: Process, client: Client, bind: Address) -> Iterator[Fl
     sys.setswitchinterval(_SWITCH_SECONDS)
     feed, pulse = BoardFeed(client, process.config), Pulse(client, bind.port)
     verbs = Verbs(feed, client.clock.now)
-    for watch in feed.watches:
+
+    def steer(stored: StoredLedger) -> None:
+        feed.board.evicted_from = evicted_from(stored.ledger)
+
+    for watch in (*feed.watches, watch_ledger(client, steer)):
         process.follow(watch)
     process.start()
 

@@ -1,0 +1,1 @@
+"""A guided run on a throwaway control plane."""

@@ -1,0 +1,70 @@
+"""`demo`."""
+
+import signal
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.console import Console
+
+from extender.commands.demo.stage import Stage
+from extender.commands.demo.story import tell
+from extender.policy.config.document import to_document
+from extender.runtime.config_file import read_config
+from extender.runtime.options import config_option
+from extender.sandbox.control_plane import ControlPlane
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@click.command()
+@config_option
+@click.option("--keep", is_flag=True, help="Print the kubeconfig at the end, and keep running until Ctrl-C.")
+def demo(config: Path | None, keep: bool) -> None:
+    """Watch a node turn hot and recover, on a real control plane on loopback.
+
+    Takes about two minutes, needs no root, and exits with 0 only if every step really happened.
+
+    \b
+    Examples:
+      pressure-extender demo
+      pressure-extender demo --keep
+    """
+    document = to_document(read_config(config))
+    document["eviction"]["minPodAge"] = (
+        "5s"  # or the demo would spend two minutes waiting for its pods to age
+    )
+    console = Console(highlight=False, markup=False)
+    for number in _SIGNALS:
+        signal.signal(number, _interrupt)
+    console.print(
+        "Starting real etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback."
+    )
+    with ControlPlane() as plane, ExitStack() as exits:
+        tell(Stage(plane, exits, document, console))
+        if keep:
+            _stay(plane, console)
+    console.print("Stopped and removed everything.")
+
+
+def _stay(plane: ControlPlane, console: Console) -> None:
+    console.print(
+        "\nStill running; Ctrl-C removes it all. In another terminal:\n"
+        f"  export KUBECONFIG={plane.kubeconfig}\n"
+        f"  {plane.programs / 'kubectl'} get nodepressures\n"
+        "  pressure-extender top",
+        soft_wrap=True,
+    )
+    try:
+        threading.Event().wait()
+    except KeyboardInterrupt:
+        console.print()
+
+
+def _interrupt(*_: Any) -> None:
+    """Only once, so that an impatient second Ctrl-C cannot cut the cleaning short."""
+    for number in _SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt

@@ -1,0 +1,134 @@
+"""The real kube-scheduler, on the shipped config."""
+
+import signal
+from collections import Counter
+
+import pytest
+
+from extender.adapters.kube.nodes import NODES
+from extender.sandbox.children import wait_for
+from extender.sandbox.control_plane import shipped
+from tests.support.extender import Extender
+
+ZONE = "topology.kubernetes.io/zone"
+
+
+def start(cluster, config=None):
+    """A loaded test machine must not run into the short timeout, which has a test of its own."""
+    extender = Extender(cluster, config)
+    (entry,) = shipped("scheduler-config/kube-scheduler.yaml")["extenders"]
+    patient = entry | {"urlPrefix": extender.url, "httpTimeout": "30s"}
+    cluster.plane.start_scheduler(extender.url, extenders=[patient])
+    return extender
+
+
+def add_nodes(cluster, loads, cpus=8, **report):
+    for name, load in loads.items():
+        cluster.add_node(name, cpus)
+        cluster.report(name, load, cpus, **report)
+
+
+def node_of(cluster, name):
+    return wait_for(f"{name} to be bound", lambda: cluster.pod(name).node)
+
+
+def refusal_of(cluster, name):
+    def messages():
+        events = cluster.events("FailedScheduling")
+        return [each["message"] for each in events if each["involvedObject"]["name"] == name]
+
+    return wait_for(f"{name} to be refused", messages)[0]
+
+
+def test_load_outweighs_requests_and_a_preference_outweighs_a_trivial_difference(cluster):
+    add_nodes(cluster, {"reserved": 0.96, "busy": 6})
+    cluster.add_pod("reservation", node="reserved", cpu="4", running_for=600)
+    cluster.add_node("liked", labels={"disk": "ssd"})
+    cluster.report("liked", 30, level="Hard")
+    extender = start(cluster)
+    cluster.add_pod("plain")
+    assert node_of(cluster, "plain") == "reserved"
+
+    cluster.add_pod("second-reservation", node="liked", cpu="4", running_for=600)
+    cluster.report("liked", 1.3)
+    extender.wait_for_metric("nodes", 3, level="Normal")
+    preference = {"matchExpressions": [{"key": "disk", "operator": "Exists"}]}
+    preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "preference": preference}]}
+    cluster.add_pod("choosy", affinity={"nodeAffinity": preferred})
+    assert node_of(cluster, "choosy") == "liked"
+
+
+@pytest.mark.parametrize("stated", [True, False])
+def test_replicas_still_spread_over_zones_with_a_shortlist(cluster, stated):
+    for index in range(9):
+        cluster.add_node(f"n{index}", 32, labels={ZONE: f"zone-{index // 3}"})
+        cluster.report(f"n{index}", 4 + index / 10, 32)
+    start(cluster, {"placement": {"shortlist": {"aboveNodes": 5, "size": 3}}})
+    spread = {
+        "maxSkew": 1,
+        "topologyKey": ZONE,
+        "whenUnsatisfiable": "ScheduleAnyway",
+        "labelSelector": {"matchLabels": {"app": "web"}},
+    }
+    cluster.plane.start_controllers()
+    cluster.add_deployment("web", 6, topologySpreadConstraints=[spread] if stated else [])
+    wait_for("six bound pods", lambda: sum(bool(pod.node) for pod in cluster.pods()) == 6)
+    zones = Counter(int(pod.node[1]) // 3 for pod in cluster.pods())
+    # The scheduler's default spreading is looser than a stated one.
+    assert min(zones[zone] for zone in range(3)) >= (2 if stated else 1)
+
+
+def test_a_burst_does_not_herd(cluster):
+    loads = {"a": 2, "b": 8, "c": 14, "d": 20}
+    add_nodes(cluster, loads, cpus=32)
+    sibling = cluster.add_pod("sibling", node="d", owner="ReplicaSet/web", running_for=600)
+    cluster.report("d", 20, 32, pods={sibling: 1})
+    for index in range(36):
+        cluster.add_pod(f"web-{index}", owner="ReplicaSet/web")
+    start(cluster)
+    placed = Counter(node_of(cluster, f"web-{index}") for index in range(36))
+    assert max(loads[name] + placed[name] for name in loads) <= 21
+
+
+def test_with_every_node_hot_a_pod_takes_the_least_bad(cluster):
+    add_nodes(cluster, {"bad": 20, "worse": 30}, level="Hard")
+    start(cluster)
+    cluster.add_pod("web")
+    assert node_of(cluster, "web") == "bad"
+
+
+def test_a_rejected_pod_is_woken_when_a_node_cools(cluster):
+    add_nodes(cluster, {"a": 20, "b": 30}, level="Hard")
+    start(cluster, {"placement": {"whenAllHot": "reject"}})
+    cluster.add_pod("web")
+    assert "2 node(s) had hard CPU pressure" in refusal_of(cluster, "web")
+    cluster.report("b", 1)
+    assert node_of(cluster, "web") == "b"
+    wait_for("the condition to go", lambda: list(NODES.get(cluster.client, "b").conditions) == ["Ready"])
+
+
+def test_nothing_is_preempted_on_a_node_that_the_filter_would_refuse(cluster):
+    classes = "/apis/scheduling.k8s.io/v1/priorityclasses"
+    for name, value in {"middle": 10, "high": 100}.items():
+        cluster.client.create(classes, {"metadata": {"name": name}, "value": value})
+        cluster.exits.callback(cluster.client.delete, f"{classes}/{name}")
+    add_nodes(cluster, {"hot": 30}, level="Hard")
+    add_nodes(cluster, {"cool": 1})
+    # The scheduler by itself would pick the victim of lower priority.
+    cluster.add_pod("on-hot", node="hot", cpu="7", running_for=600)
+    cluster.add_pod("on-cool", node="cool", cpu="7", running_for=600, priorityClassName="middle")
+    cluster.start_kubelets()
+    start(cluster)
+    cluster.add_pod("urgent", cpu="2", priorityClassName="high")
+    assert node_of(cluster, "urgent") == "cool"
+    assert {pod.name for pod in cluster.pods()} == {"on-hot", "urgent"}
+
+
+def test_scheduling_goes_on_with_a_hung_or_dead_extender(cluster):
+    add_nodes(cluster, {"a": 1, "b": 1})
+    extender = Extender(cluster)
+    cluster.plane.start_scheduler(extender.url)
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        extender.child.send(number)
+        cluster.add_pod(number.name.lower())
+        assert node_of(cluster, number.name.lower()) in ("a", "b")

@@ -1,0 +1,89 @@
+import pytest
+
+from extender.errors import ConfigError
+from extender.policy.config import Config
+from extender.policy.config.document import from_document, to_document
+from extender.runtime.config_file import ConfigFile, read_config
+from tests.support.cluster import run_product
+
+CLEAN = "load:\n  ringSize: 5\neviction:\n  coolDown: 90s\n"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "config.yaml"
+
+
+def read(path, content):
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_config(path)
+
+
+@pytest.mark.parametrize("content", ["", "{}", "# only comments\n", "load:\nscoring: {}\n", "---\n"])
+def test_an_empty_file_gives_the_defaults(path, content):
+    assert read(path, content) == Config()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("5", '"5"'),
+        CLEAN.replace("90s", "1m30s"),
+        '{"load": {"ringSize": 5}, "eviction": {"coolDown": "1.5m"}}',
+    ],
+)
+def test_a_file_as_people_save_it_means_the_same(path, content):
+    config = read(path, content)
+    assert (config.load.ring_size, config.eviction.cool_down) == (5, 90)
+    assert config == read(path, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("load: {ringsize: 5}", r"unknown key load.ringsize \(value 5\); allowed: .*ringSize"),
+        ("load: {ringSize: 0}", "load.ringSize is 0; allowed: a whole number from 1 to 1000"),
+        ("load: {ringSize: true}", "load.ringSize is True; allowed"),
+        ("load: {lowerBoundRatio: .nan}", "load.lowerBoundRatio is nan; allowed"),
+        ("load: {lowerBoundRatio: 2}", "load.lowerBoundRatio is 2; allowed: at most upperBoundRatio"),
+        ("eviction: {coolDown: 90}", "eviction.coolDown is 90; allowed: a duration with its unit"),
+        ("eviction:\n  coolDown: 90s;", "eviction.coolDown is '90s;'"),
+        ("placement: {whenAllHot: drop}", "is 'drop'; allowed: one of least-bad, reject"),
+        ("load: 3", "load is 3; allowed: a mapping"),
+        ("- a", "the file is"),
+        ("load: {}\nload: {}", "line 2: duplicate key load"),
+        ("load:\n\tringSize: 5", "line 2"),
+        (b"# caf\xe9", "not YAML in UTF-8"),
+    ],
+)
+def test_a_mistake_is_named_with_what_is_allowed(path, content, message):
+    with pytest.raises(ConfigError, match=message):
+        read(path, content)
+
+
+def test_the_config_in_force_can_be_written_and_read_back(path):
+    config = read(path, CLEAN)
+    assert from_document(to_document(config)) == config
+
+
+def test_a_change_counts_once_it_has_settled_and_a_bad_one_never(path):
+    path.write_text(CLEAN)
+    file, sizes = ConfigFile(path), []
+    for content in ["", "load: {ringSize: 7}", "load: {ringSize: 7}", "load: 3", "load: 3"]:
+        path.write_text(content)
+        file.poll()
+        sizes.append(file.current.load.ring_size)
+    assert sizes == [5, 5, 7, 7, 7]
+
+
+@pytest.mark.parametrize("command", ["serve", "evict", "demo"])
+def test_a_bad_file_stops_start_up_with_one_line(path, command):
+    path.write_text("scoring: {maxPriority: 0}")
+    result = run_product(command, "--config", path)
+    assert result.returncode == 1
+    assert (
+        result.stderr == f"Error: {path}: scoring.maxPriority is 0; allowed: a whole number from 1 to 100\n"
+    )

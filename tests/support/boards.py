@@ -1,0 +1,41 @@
+"""A board and a placer, for tests of the placement policy."""
+
+from extender.policy.placement.board import LoadBoard
+from extender.policy.placement.placer import Placer
+from tests.support.values import NOW, a_config, a_node, a_pod, a_report
+
+
+class Scene:
+    """Nodes of 10 CPUs. A load of None is a node with no report."""
+
+    def __init__(self, loads, **config):
+        self.board = LoadBoard(a_config(**config))
+        self.placer = Placer(self.board)
+        self.names = list(loads)
+        for name, load in loads.items():
+            self.board.set_node(a_node(name), NOW)
+            if load is not None:
+                self.report(name, load)
+
+    def report(self, name, load, at=NOW, **options):
+        self.board.set_report(a_report(name, load, at=at, **options), at)
+
+    def filter(self, pod=None, names=None, now=NOW):
+        return self.placer.filter(pod or a_pod("new"), names or self.names, now)
+
+    def passed(self, pod=None, names=None, now=NOW):
+        return [(names or self.names)[index] for index in self.filter(pod, names, now).passed]
+
+    def scores(self, pod=None, names=None, now=NOW):
+        names = names or self.names
+        return dict(zip(names, self.placer.prioritize(pod or a_pod("new"), names, now).scores, strict=True))
+
+    def place(self, pod):
+        """As a scheduler would that has no opinion of its own, and breaks ties against us."""
+        passed = self.passed(pod)
+        if len(passed) == 1:
+            return passed[0]
+        return max(reversed(passed), key=self.scores(pod, passed).get)
+
+    def pending(self, name, now=NOW):
+        return round(self.board.candidates("share", [name], now).pending[0], 9)
