@@ -1,14 +1,123 @@
 """When pods are evicted, which, and how many."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from extender.policy.config.schema import Section, between, duration
+from msgspec import field
+
+from extender.policy.config.schema import Section, about, between, duration
+
+_DAY = 86400
+
+
+class ProtectConfig(Section, frozen=True):
+    host_path: Annotated[bool, about("Protect pods with a hostPath volume.")] = True
+    local_volumes: Annotated[bool, about("Protect pods with a local PersistentVolume.")] = True
+    empty_dir: Annotated[bool, about("Protect pods with an emptyDir. Meshes put one in every pod.")] = False
+    jobs: Annotated[bool, about("Protect the pods of Jobs.")] = True
+    only_replica: Annotated[bool, about("Protect a workload's only ready replica.")] = True
+    unsettled_workloads: Annotated[
+        bool, about("Protect workloads that are rolling out, scaling up or short of ready replicas.")
+    ] = True
+    ecosystem_annotations: Annotated[
+        bool, about("Honour the opt-outs of the descheduler, Cluster Autoscaler and Karpenter.")
+    ] = True
+
+
+class ScopeConfig(Section, frozen=True):
+    namespaces: Annotated[tuple[str, ...], about("Evict only in these namespaces; empty is all.")] = ()
+    exclude_namespaces: Annotated[tuple[str, ...], about("Never evict in these namespaces.")] = ()
+    labels: Annotated[dict[str, str], about("Evict only pods that have all of these labels.")] = field(
+        default_factory=dict
+    )
+    exclude_labels: Annotated[dict[str, str], about("Never evict pods that have any of these labels.")] = (
+        field(default_factory=dict)
+    )
+    max_priority: (
+        Annotated[int, between(-(2**31), 2**31 - 1, "Evict only pods of at most this priority.")] | None
+    ) = None
+
+
+class BudgetConfig(Section, frozen=True):
+    window: Annotated[float, duration(1, _DAY, "The sliding window in which evictions are counted.")] = 600.0
+    cluster: Annotated[int, between(0, 300, "The most evictions in a window.")] = 20
+    namespace: Annotated[int, between(0, 300, "The most in one namespace.")] = 10
+    workload: Annotated[int, between(0, 300, "The most from one workload.")] = 2
+
+
+class BreakerConfig(Section, frozen=True):
+    max_hot_share: Annotated[
+        float, between(0, 1, "Evict nothing while more than this share of the known nodes is Soft or Hard.")
+    ] = 0.5
+    min_group_size: Annotated[
+        int, between(2, 100_000, "A node group with this many known nodes has a breaker of its own.")
+    ] = 5
+
+
+class OutcomeConfig(Section, frozen=True):
+    timeout: Annotated[
+        float, duration(1, _DAY, "How long the node has to cool, and the replacement to become ready.")
+    ] = 300.0
+    back_off: Annotated[
+        float,
+        duration(1, _DAY, "How long a workload is spared after a failure. Each further one doubles it."),
+    ] = 600.0
+    max_back_off: Annotated[float, duration(1, 7 * _DAY, "The longest that a workload is spared.")] = 21600.0
+
+    def __post_init__(self) -> None:
+        if self.back_off > self.max_back_off:
+            raise ValueError(
+                f"backOff is {self.back_off:g}s; allowed: at most maxBackOff ({self.max_back_off:g}s)"
+            )
+
+
+class TaintConfig(Section, frozen=True):
+    effect: Annotated[
+        Literal["None", "NoSchedule", "PreferNoSchedule"], about("The taint for Soft and Hard nodes.")
+    ] = "None"
+    hold: Annotated[float, duration(0, _DAY, "How long a node keeps the taint after it has cooled.")] = 300.0
+    max_share: Annotated[
+        float, between(0.01, 1, "The most nodes tainted, as a share of the cluster and of each node group.")
+    ] = 0.25
 
 
 class EvictionConfig(Section, frozen=True):
-    cool_down: Annotated[float, duration(0, 86400, "The least time between evictions from one node.")] = 120.0
-    min_pod_age: Annotated[float, duration(0, 86400, "Pods Ready for less than this are protected.")] = 120.0
+    enabled: Annotated[bool, about("Off evicts nothing, and keeps conditions and taints.")] = True
+    cool_down: Annotated[float, duration(0, _DAY, "The least time between evictions from one node.")] = 120.0
+    min_pod_age: Annotated[float, duration(0, _DAY, "Pods Ready for less than this are protected.")] = 120.0
     top_n: Annotated[int, between(1, 100, "The most pods evicted from a node at a time.")] = 1
     grace_period_seconds: Annotated[
-        int, between(-1, 86400, "The victim's grace period; -1 is the pod's own.")
+        int, between(-1, _DAY, "The victim's grace period; -1 is the pod's own.")
     ] = -1
+    victim_order: Annotated[
+        Literal["priority", "highest-load"],
+        about("Lowest priority, then most load beyond the request; or highest load summed over the ring."),
+    ] = "priority"
+    min_load_share: Annotated[
+        float, between(0, 1, "A pod that carries less than this share of its pool's load is no victim.")
+    ] = 0.05
+    require_destination: Annotated[bool, about("Evict only if another node can take the pod.")] = True
+    scale_up: Annotated[
+        bool, about("With no destination, taint the source and evict one pod at a time for an autoscaler.")
+    ] = False
+    steer_away: Annotated[
+        float, duration(1, _DAY, "How long a workload is kept off a node that it was evicted from.")
+    ] = 300.0
+    scheduler_names: Annotated[
+        tuple[str, ...], about("The schedulers that consult the extender; empty is all.")
+    ] = ()
+    node_group_label: Annotated[
+        str, about("The label that groups nodes for the breaker and the taint cap; empty is no groups.")
+    ] = "node.kubernetes.io/instance-type"
+    protect: ProtectConfig = ProtectConfig()
+    scope: ScopeConfig = ScopeConfig()
+    budgets: BudgetConfig = BudgetConfig()
+    breaker: BreakerConfig = BreakerConfig()
+    outcome: OutcomeConfig = OutcomeConfig()
+    taint: TaintConfig = TaintConfig()
+
+    def __post_init__(self) -> None:
+        if self.scale_up and not self.require_destination:
+            raise ValueError(
+                "scaleUp is true; allowed: false while requireDestination is false, "
+                "which already evicts without a destination"
+            )

@@ -1,0 +1,96 @@
+"""How many: budgets, back-offs and PodDisruptionBudgets, counting what this pass has planned."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from extender.policy.cluster.pod import Pod
+from extender.policy.cluster.workload import DisruptionBudget
+from extender.policy.eviction.blockers import Blocker, Reason
+from extender.policy.eviction.ledger import MOST_EVICTIONS, Eviction, State
+from extender.policy.eviction.snapshot import Snapshot
+
+
+class Limits:
+    def __init__(self, snapshot: Snapshot, now: float) -> None:
+        self._snapshot = snapshot
+        self._budgets = snapshot.board.config.eviction.budgets
+        self._now = now
+        self._by_uid: dict[str, Eviction] = {}
+        self._open: dict[str, Eviction] = {}  # by workload
+        self._namespaces: Counter[str] = Counter()
+        self._workloads: Counter[str] = Counter()
+        self._disrupted: Counter[DisruptionBudget] = Counter()
+        self._guards: defaultdict[str, list[DisruptionBudget]] = defaultdict(list)
+        for guard in snapshot.disruption_budgets:
+            self._guards[guard.namespace].append(guard)
+        for eviction in snapshot.ledger.evictions:
+            self._count(eviction)
+
+    @property
+    def left(self) -> int:
+        """Of the cluster's budget."""
+        return max(0, self._budgets.cluster - self._namespaces.total())
+
+    def spend(self, pod: Pod, intent: Eviction) -> None:
+        self._count(intent)
+        self._disrupted.update(self._guards_of(pod))
+
+    def on_cluster(self) -> Iterator[Blocker]:
+        if not self.left:
+            yield self._spent(Reason.CLUSTER_BUDGET, self._budgets.cluster)
+        if len(self._by_uid) >= MOST_EVICTIONS:
+            yield Blocker(Reason.LEDGER_FULL, f"{MOST_EVICTIONS} evictions are still remembered")
+
+    def on_pod(self, pod: Pod, in_batch: bool) -> Iterator[Blocker]:
+        """`in_batch`: siblings are going from the same node in this pass, and it may go with them."""
+        own, latest = self._by_uid.get(pod.uid), self._open.get(pod.workload)
+        if own and own.counts:
+            yield Blocker(Reason.ALREADY_EVICTED, "in this dry run" if own.state == State.REHEARSED else "")
+        elif own and own.until > self._now:
+            yield Blocker(Reason.REFUSED, own.refusal)
+        elif latest and not in_batch:
+            yield Blocker(Reason.AWAITING_OUTCOME, f"of evicting {latest.name}")
+        back_off = self._snapshot.ledger.back_offs.get(pod.workload)
+        if back_off and back_off.until > self._now:
+            left = back_off.until - self._now
+            yield Blocker(Reason.BACKED_OFF, f"{left:.0f}s left after {back_off.failures} futile eviction(s)")
+        if self._namespaces[pod.namespace] >= self._budgets.namespace:
+            yield self._spent(Reason.NAMESPACE_BUDGET, self._budgets.namespace)
+        if self._workloads[pod.workload] >= self._budgets.workload:
+            yield self._spent(Reason.WORKLOAD_BUDGET, self._budgets.workload)
+        yield from self._on_disruption(pod)
+
+    def on_scale_up(self) -> Iterator[Blocker]:
+        for each in self._by_uid.values():
+            if each.scale_up and (each.open or each.state == State.STRANDED):
+                state = "has stayed pending" if each.state == State.STRANDED else "is awaited"
+                yield Blocker(
+                    Reason.SCALE_UP_PENDING, f"the replacement of {each.namespace}/{each.name} {state}"
+                )
+
+    def _on_disruption(self, pod: Pod) -> Iterator[Blocker]:
+        """The API server has the last word; asking first lets a dry run and `explain` say the same."""
+        guards = self._guards_of(pod)
+        if len(guards) > 1:
+            names = ", ".join(sorted(each.name for each in guards))
+            yield Blocker(Reason.DISRUPTION_BUDGET, f"more than one PodDisruptionBudget matches: {names}")
+        elif guards and guards[0].allowed <= self._disrupted[guards[0]]:
+            yield Blocker(
+                Reason.DISRUPTION_BUDGET, f"PodDisruptionBudget {guards[0].name} allows no disruption"
+            )
+
+    def _guards_of(self, pod: Pod) -> list[DisruptionBudget]:
+        return [guard for guard in self._guards.get(pod.namespace, ()) if guard.covers(pod)]
+
+    def _count(self, eviction: Eviction) -> None:
+        self._by_uid[eviction.uid] = eviction
+        if eviction.open:
+            self._open[eviction.workload] = eviction
+        if eviction.state == State.INTENDED or (
+            eviction.counts and self._now - eviction.at < self._budgets.window
+        ):
+            self._namespaces[eviction.namespace] += 1
+            self._workloads[eviction.workload] += 1
+
+    def _spent(self, reason: Reason, budget: int) -> Blocker:
+        return Blocker(reason, f"at most {budget} in {self._budgets.window:g}s")

@@ -1,0 +1,125 @@
+"""What became of each eviction: did it happen, did the node cool, did the replacement come?"""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from extender.policy.config.eviction import EvictionConfig, OutcomeConfig
+from extender.policy.eviction.heat import hard_bound
+from extender.policy.eviction.ledger import MOST_BACK_OFFS, BackOff, Eviction, Ledger, State
+from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.eviction.sources import sampled_since_gone
+
+# Longer than the API server can work on a call, so an intent that has had no effect by then never will.
+INTENT_TIMEOUT = 30.0
+_LONGEST_HALT = 86400.0
+_FAILURES = (State.NOT_COOLED, State.NOT_REPLACED, State.STRANDED)
+
+
+class Review(NamedTuple):
+    ledger: Ledger
+    recovered: list[Eviction]  # intents that turned out to have been carried out
+    concluded: list[Eviction]
+
+
+def review(snapshot: Snapshot, now: float) -> Review:
+    """The ledger brought up to date. Store it, and plan on it."""
+    config, before = snapshot.board.config.eviction, snapshot.ledger
+    back_offs, claimed = dict(before.back_offs), {each.replacement for each in before.evictions}
+    kept, recovered, concluded = [], [], []
+    for old in before.evictions:
+        new = _advance(old, snapshot, claimed, now)
+        if new is None:
+            continue
+        claimed.add(new.replacement)
+        if old.state == State.INTENDED and new.state == State.EVICTED:
+            recovered.append(new)
+        if old.open and not new.open:
+            concluded.append(new)
+            _learn(back_offs, new, config.outcome, now)
+        if new.open or now < _needed_until(new, config):
+            kept.append(new)
+    ledger = Ledger(evictions=tuple(kept), back_offs=_bounded(back_offs, config.outcome, now))
+    return Review(ledger, recovered, concluded)
+
+
+def _advance(eviction: Eviction, snapshot: Snapshot, claimed: set[str], now: float) -> Eviction | None:
+    state = snapshot.board.nodes.get(eviction.node)
+    pod = state.pods.get(eviction.uid) if state else None
+    match eviction.state:
+        case State.INTENDED if pod is None or pod.terminating:
+            return replace(eviction, state=State.EVICTED, at=now)
+        case State.INTENDED if now - eviction.at > INTENT_TIMEOUT:
+            return None
+        case State.EVICTED:
+            if pod is None and eviction.gone_at is None:
+                eviction = replace(eviction, gone_at=now)
+            return _conclude(_observe(eviction, snapshot, claimed), snapshot, now)
+        case State.STRANDED if _is_replaced(eviction, snapshot):
+            return replace(eviction, state=State.NOT_REPLACED)
+    return eviction
+
+
+def _observe(eviction: Eviction, snapshot: Snapshot, claimed: set[str]) -> Eviction:
+    config, state = snapshot.board.config.load, snapshot.board.nodes.get(eviction.node)
+    if state and state.report and sampled_since_gone(eviction, state.report, config.sample_period):
+        pool = next((each for each in state.report.status.pools if each.name == eviction.pool), None)
+        if pool is None or pool.level != "Hard" or pool.load <= hard_bound(pool, config):
+            eviction = replace(eviction, cooled=True)
+    if not eviction.replacement:
+        pods = [pod for pod in snapshot.live_pods(eviction.workload) if pod.uid != eviction.uid]
+        # Creation times are cut to seconds, and the call was made a moment before it was confirmed.
+        new = [pod for pod in pods if pod.created >= eviction.at - INTENT_TIMEOUT and pod.uid not in claimed]
+        if new and len(pods) >= eviction.replicas:
+            eviction = replace(
+                eviction, replacement=max(new, key=lambda pod: (pod.created, pod.bound_at)).uid
+            )
+    return eviction
+
+
+def _conclude(eviction: Eviction, snapshot: Snapshot, now: float) -> Eviction:
+    replaced = _is_replaced(eviction, snapshot)
+    if eviction.cooled and replaced:
+        return replace(eviction, state=State.HELPED)
+    if now < (eviction.gone_at or eviction.at) + snapshot.board.config.eviction.outcome.timeout:
+        return eviction
+    if not replaced:
+        return replace(eviction, state=State.STRANDED if eviction.scale_up else State.NOT_REPLACED)
+    state = snapshot.board.nodes.get(eviction.node)
+    known = state and state.report and state.report.is_fresh(now)
+    return replace(eviction, state=State.NOT_COOLED if known else State.UNVERIFIED)
+
+
+def _is_replaced(eviction: Eviction, snapshot: Snapshot) -> bool:
+    """A workload that has since been scaled down or deleted owes fewer replicas."""
+    pods = [pod for pod in snapshot.live_pods(eviction.workload) if pod.uid != eviction.uid]
+    owed = max(eviction.replicas, 1)
+    if workload := snapshot.workloads.get(eviction.workload):
+        owed = min(owed, workload.replicas)
+    elif not pods and eviction.replicas > 1:
+        owed = 0
+    return sum(pod.ready_since is not None for pod in pods) >= owed
+
+
+def _learn(back_offs: dict[str, BackOff], eviction: Eviction, config: OutcomeConfig, now: float) -> None:
+    earlier = back_offs.get(eviction.workload, BackOff(0, 0.0))
+    if earlier.until > now:
+        return  # a sibling of the same batch has just failed
+    if eviction.state == State.HELPED:
+        back_offs.pop(eviction.workload, None)
+    elif eviction.state in _FAILURES:
+        seconds = min(config.back_off * 2.0 ** min(earlier.failures, 30), config.max_back_off)
+        back_offs[eviction.workload] = BackOff(earlier.failures + 1, now + seconds)
+
+
+def _needed_until(eviction: Eviction, config: EvictionConfig) -> float:
+    if eviction.state == State.REFUSED:
+        return eviction.until
+    halt = _LONGEST_HALT if eviction.state == State.STRANDED else 0.0
+    return max(eviction.until, eviction.at + max(config.cool_down, config.budgets.window, halt))
+
+
+def _bounded(back_offs: dict[str, BackOff], config: OutcomeConfig, now: float) -> dict[str, BackOff]:
+    """Failures are forgiven once the longest back-off has passed without another."""
+    live = [item for item in back_offs.items() if now < item[1].until + config.max_back_off]
+    return dict(sorted(live, key=lambda item: item[1].until)[-MOST_BACK_OFFS:])

@@ -1,0 +1,54 @@
+"""What the planner answers: each decision with its evidence."""
+
+from typing import NamedTuple
+
+from extender.policy.cluster.pod import Pod
+from extender.policy.cluster.report import PoolStatus
+from extender.policy.eviction.blockers import Blocker, Reason
+from extender.policy.eviction.destinations import Destination
+from extender.policy.eviction.ledger import Eviction
+
+
+class Candidate(NamedTuple):
+    pod: Pod
+    load: float
+    load_sum: float
+    blockers: tuple[Blocker, ...] = ()
+    destination: Destination | None = None
+    intent: Eviction | None = None  # for the ledger, if the pod is to be evicted
+
+    @property
+    def innocent(self) -> bool:
+        return any(each.reason in (Reason.WITHIN_REQUEST, Reason.MINOR_LOAD) for each in self.blockers)
+
+
+class NodePlan(NamedTuple):
+    node: str
+    pool: PoolStatus
+    hard_bound: float
+    report_age: float
+    blockers: tuple[Blocker, ...]  # of the whole node
+    candidates: tuple[Candidate, ...]  # in the order in which they are tried
+
+    @property
+    def victims(self) -> list[Candidate]:
+        return [each for each in self.candidates if each.intent]
+
+    @property
+    def intents(self) -> list[Eviction]:
+        return [each.intent for each in self.candidates if each.intent]
+
+    @property
+    def reasons(self) -> frozenset[Reason]:
+        """Of the node and of all its candidates."""
+        of_pods = (blocker for each in self.candidates for blocker in each.blockers)
+        return frozenset(blocker.reason for blocker in (*self.blockers, *of_pods))
+
+
+class Plan(NamedTuple):
+    nodes: tuple[NodePlan, ...]  # every Hard node, the hottest first
+    budget_left: int  # of the cluster's, before this plan
+
+    @property
+    def intents(self) -> list[Eviction]:
+        return [intent for node in self.nodes for intent in node.intents]

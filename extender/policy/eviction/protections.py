@@ -1,0 +1,157 @@
+"""The one home of the pods that are not evicted, however hot their node is."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from extender.policy.cluster.node import Taint
+from extender.policy.cluster.pod import OWN_PREFIX, Pod
+from extender.policy.cluster.pools import is_judged
+from extender.policy.eviction.blockers import Blocker, Reason
+from extender.policy.eviction.signals import TAINT_KEY, our_taint
+from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.placement.node_state import NodeState
+from extender.policy.placement.scope import Exemption, exemption
+
+EVICT_ANNOTATION = f"{OWN_PREFIX}evict"
+
+
+class Replicas(NamedTuple):
+    bound: int
+    ready: int
+    revisions: int
+
+
+def opted_in(pod: Pod) -> bool:
+    return pod.annotations.get(EVICT_ANNOTATION, "").lower() == "true"
+
+
+def ready_for(pod: Pod, state: NodeState, now: float) -> float | None:
+    """In seconds, whatever the node's clock says. None while it is not Ready."""
+    if pod.ready_since is None:
+        return None
+    since = state.report.server_time(pod.ready_since) if state.report else pod.ready_since
+    return max(0.0, now - min(since, pod.seen_at))
+
+
+class Protections:
+    """For one moment: it remembers what it has counted."""
+
+    def __init__(self, snapshot: Snapshot, now: float) -> None:
+        self._snapshot = snapshot
+        self._config = snapshot.board.config
+        self._now = now
+        self._replicas: dict[str, Replicas] = {}
+
+    def of(self, pod: Pod, leaving: int = 0) -> list[Blocker]:
+        """Every protection of a bound pod, when `leaving` of its siblings are about to be evicted."""
+        blockers = [*self._by_kind(pod), *self._by_scheduler(pod)]
+        if not opted_in(pod):
+            blockers += [*self._by_choice(pod), *self._by_storage(pod), *self._by_age(pod)]
+            blockers += self._by_workload(pod, leaving)
+        return blockers
+
+    def replicas(self, workload: str) -> Replicas:
+        if workload not in self._replicas:
+            pods = self._snapshot.live_pods(workload)
+            ready = sum(pod.ready_since is not None for pod in pods)
+            self._replicas[workload] = Replicas(len(pods), ready, len({pod.owner for pod in pods}))
+        return self._replicas[workload]
+
+    def _by_kind(self, pod: Pod) -> Iterator[Blocker]:
+        scope = self._config.eviction.scope
+        if pod.mirror:
+            yield Blocker(Reason.MIRROR_POD)
+        elif not pod.workload:
+            yield Blocker(Reason.BARE_POD)
+        if pod.owner_kind == "DaemonSet":
+            yield Blocker(Reason.DAEMONSET)
+        if pod.terminating:
+            yield Blocker(Reason.TERMINATING)
+        if pod.critical:
+            yield Blocker(Reason.SYSTEM_CRITICAL)
+        # A mistyped value counts as a no.
+        if EVICT_ANNOTATION in pod.annotations and not opted_in(pod):
+            yield Blocker(Reason.OPTED_OUT, EVICT_ANNOTATION)
+        if not is_judged(pod.pool, self._config.load.skip_pools):
+            yield Blocker(Reason.SKIPPED_POOL, pod.pool)
+        if pod.namespace in scope.exclude_namespaces or (
+            scope.namespaces and pod.namespace not in scope.namespaces
+        ):
+            yield Blocker(Reason.NAMESPACE_SCOPE)
+
+    def _by_scheduler(self, pod: Pod) -> Iterator[Blocker]:
+        """Something must keep the replacement from coming straight back."""
+        node = self._snapshot.board.nodes[pod.node].node
+        taint = our_taint(node) if node else None
+        if pod.node in self._snapshot.imagined_taints:
+            taint = Taint(TAINT_KEY, self._config.eviction.taint.effect)
+        if taint and not pod.constraints.tolerates(taint):
+            return
+        names = self._config.eviction.scheduler_names
+        if names and pod.scheduler_name not in names:
+            yield Blocker(Reason.OTHER_SCHEDULER, f"{pod.scheduler_name} is not in schedulerNames")
+        elif self._config.placement.shadow:
+            yield Blocker(Reason.NOT_STEERED, "placement.shadow is on")
+        elif (why := exemption(pod, self._config)) in (Exemption.OPTED_OUT, Exemption.OUT_OF_SCOPE):
+            yield Blocker(Reason.NOT_STEERED, f"{why} for placement")
+
+    def _by_choice(self, pod: Pod) -> Iterator[Blocker]:
+        config = self._config.eviction
+        scope, labels = config.scope, pod.labels.items()
+        if not scope.labels.items() <= labels or scope.exclude_labels.items() & labels:
+            yield Blocker(Reason.LABEL_SCOPE)
+        if scope.max_priority is not None and pod.priority > scope.max_priority:
+            yield Blocker(Reason.PRIORITY_SCOPE, f"{pod.priority} is above {scope.max_priority}")
+        if config.protect.ecosystem_annotations:
+            for key, value in pod.annotations.items():
+                if _opts_out(key, value.lower()):
+                    yield Blocker(Reason.ECOSYSTEM_OPT_OUT, key)
+
+    def _by_storage(self, pod: Pod) -> Iterator[Blocker]:
+        protect = self._config.eviction.protect
+        volumes = [volume for claim in pod.claims if (volume := self._snapshot.volume_of(pod, claim))]
+        if protect.host_path and ("hostPath" in pod.volume_kinds or any(each.host_path for each in volumes)):
+            yield Blocker(Reason.HOST_PATH)
+        if protect.local_volumes and any(each.local for each in volumes):
+            yield Blocker(Reason.LOCAL_VOLUME)
+        if protect.empty_dir and "emptyDir" in pod.volume_kinds:
+            yield Blocker(Reason.EMPTY_DIR)
+
+    def _by_age(self, pod: Pod) -> Iterator[Blocker]:
+        least = self._config.eviction.min_pod_age
+        age = ready_for(pod, self._snapshot.board.nodes[pod.node], self._now)
+        if (age or 0.0) < least:
+            detail = "not Ready" if age is None else f"Ready for {age:.0f}s of {least:g}s"
+            yield Blocker(Reason.MIN_POD_AGE, detail)
+
+    def _by_workload(self, pod: Pod, leaving: int) -> Iterator[Blocker]:
+        protect = self._config.eviction.protect
+        if pod.owner_kind == "Job" and protect.jobs:
+            yield Blocker(Reason.JOB)
+        if not pod.workload or pod.owner_kind in ("Job", "DaemonSet"):
+            return
+        seen, workload = self.replicas(pod.workload), self._snapshot.workload_of(pod)
+        wanted = workload.replicas if workload else seen.bound
+        # The controller's count and ours each lag at times, so the lower one is believed.
+        ready = min(seen.ready, workload.ready) if workload and workload.ready is not None else seen.ready
+        if protect.only_replica and ready - leaving <= (pod.ready_since is not None):
+            yield Blocker(Reason.ONLY_REPLICA)
+        if not protect.unsettled_workloads:
+            return
+        if seen.revisions > 1 or (workload and workload.rolling_out):
+            yield Blocker(Reason.ROLLING_OUT)
+        if workload and workload.created is not None and workload.created < wanted:
+            yield Blocker(Reason.SCALING_UP, f"{workload.created} of {wanted} replicas exist")
+        if ready < wanted:
+            yield Blocker(Reason.SHORT_OF_REPLICAS, f"{ready} of {wanted} are ready")
+
+
+def _opts_out(key: str, value: str) -> bool:
+    match key:
+        case "descheduler.alpha.kubernetes.io/prefer-no-eviction":
+            return True  # the descheduler ignores its value
+        case "cluster-autoscaler.kubernetes.io/safe-to-evict":
+            return value == "false"
+        case "karpenter.sh/do-not-disrupt":
+            return value != "false"
+    return False

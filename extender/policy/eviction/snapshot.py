@@ -1,0 +1,42 @@
+"""Everything that an eviction is decided on."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from extender.policy.cluster.pod import Pod
+from extender.policy.cluster.volume import Volume
+from extender.policy.cluster.workload import DisruptionBudget, Workload
+from extender.policy.eviction.ledger import Ledger
+from extender.policy.placement.board import LoadBoard
+
+
+class Snapshot(Struct, frozen=True):
+    """The config is the board's. A workload that is not in `workloads` is judged by its bound pods."""
+
+    board: LoadBoard
+    ledger: Ledger = Ledger()
+    workloads: Mapping[str, Workload] = {}  # by key
+    disruption_budgets: Sequence[DisruptionBudget] = ()
+    claims: Mapping[str, str] = {}  # from NAMESPACE/NAME to the name of its volume
+    volumes: Mapping[str, Volume] = {}
+    paused: bool = False
+    ledger_problem: str = ""
+    imagined_taints: frozenset[str] = frozenset()  # the nodes that a dry run would have tainted
+
+    def workload_of(self, pod: Pod) -> Workload | None:
+        """For kinds that we do not read, such as an Argo Rollout, the ReplicaSet stands in."""
+        owner = f"{pod.namespace}/{pod.owner.kind}/{pod.owner.name}" if pod.owner else ""
+        return self.workloads.get(pod.workload) or self.workloads.get(owner)
+
+    def live_pods(self, workload: str) -> list[Pod]:
+        """Those that are bound and not terminating."""
+        return [
+            pod
+            for node in self.board.replicas.by_node(workload)
+            for pod in self.board.nodes[node].pods.values()
+            if pod.workload == workload and not pod.terminating
+        ]
+
+    def volume_of(self, pod: Pod, claim: str) -> Volume | None:
+        return self.volumes.get(self.claims.get(f"{pod.namespace}/{claim}", ""))
