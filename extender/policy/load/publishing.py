@@ -2,7 +2,7 @@
 
 import random
 from itertools import pairwise
-from statistics import median
+from statistics import median_low
 from typing import Literal, NamedTuple
 
 from extender.policy.cluster.report import PoolStatus, PressureStatus
@@ -10,10 +10,10 @@ from extender.policy.load.ring import Ring, push
 
 Reason = Literal["first", "level", "moved", "new pod", "heartbeat"]
 
-_CALM_HEARTBEAT = (55.0, 65.0)
+_CALM_HEARTBEAT = (60.0, 66.0)
 _HOT_HEARTBEAT = (12.0, 15.0)
 _MATERIAL_PRESSURE = 0.1
-_NOISE_SAMPLES = 24
+_NOISE_SAMPLES = 60
 # Placement must see a step within 15 s, which leaves time for a second look only if it comes this soon.
 _SECOND_LOOK_WITHIN = 7.5
 
@@ -27,12 +27,13 @@ class _Written(NamedTuple):
 class PublishingRule:
     """For one node. Show every status to `reason`, and call `published` after a write has succeeded.
 
-    Times are seconds on any clock that does not jump. A write that failed is simply due again.
+    Times are seconds on any clock that does not jump. What is due stays due until it is written.
     """
 
     def __init__(self, jitter: random.Random | None = None) -> None:
         self._random = (jitter or random).random
         self._written: _Written | None = None
+        self._due: Reason | None = None
         self._seen_at: float | None = None
         self._pressures: dict[str, Ring[float]] = {}
 
@@ -44,6 +45,17 @@ class PublishingRule:
             pool.name: push(self._pressures.get(pool.name, ()), pool.pressure, _NOISE_SAMPLES)
             for pool in status.pools
         }
+        self._due = self._news(status, now, step) or self._due
+        return self._due
+
+    def published(self, status: PressureStatus, now: float) -> None:
+        self._written, self._due = _Written(status, now, self._random()), None
+
+    def forget(self) -> None:
+        """The report is gone or was overwritten, so the next status is due."""
+        self._written = None
+
+    def _news(self, status: PressureStatus, now: float, step: float) -> Reason | None:
         written = self._written
         if written is None:
             return "first"
@@ -58,13 +70,6 @@ class PublishingRule:
             return "new pod"
         return "heartbeat" if _heartbeat_is_due(written, now, step) else None
 
-    def published(self, status: PressureStatus, now: float) -> None:
-        self._written = _Written(status, now, self._random())
-
-    def forget(self) -> None:
-        """The report is gone or was overwritten, so the next status is due."""
-        self._written = None
-
 
 def _levels(status: PressureStatus) -> dict[str, str]:
     return {pool.name: pool.level for pool in status.pools}
@@ -78,14 +83,14 @@ def _has_moved(written: PoolStatus, pool: PoolStatus, pressures: Ring[float], st
     """A move must stand out from the pool's own noise: far out once, or clearly out and lasting."""
     if _room_changed(written, pool):
         return True
-    noise = [abs(later - earlier) for earlier, later in pairwise(pressures[:-1])] or [0.0]
+    noise = [0.0, *(abs(later - earlier) for earlier, later in pairwise(pressures[:-1]))]
     if abs(pool.pressure - written.pressure) > max(_MATERIAL_PRESSURE, 2 * max(noise)):
         return True
     lasting = pressures[-2:] if step <= _SECOND_LOOK_WITHIN else pressures[-1:]
     # However small the move, a node that has filled up must stop attracting pods.
     if pool.admit_bound and written.load <= pool.admit_bound < min(lasting) * pool.size:
         return True
-    margin = max(_MATERIAL_PRESSURE, 3 * median(noise))
+    margin = max(_MATERIAL_PRESSURE, 3 * median_low(noise))
     return min(lasting) > written.pressure + margin or max(lasting) < written.pressure - margin
 
 

@@ -1,0 +1,1 @@
+"""Monitoring systems that `collect` reads instead of an agent."""

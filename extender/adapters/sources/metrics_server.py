@@ -1,0 +1,119 @@
+"""metrics.k8s.io: CPU use, and no waiting."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import TypeVar
+
+import msgspec
+
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.resource import Wire
+from extender.adapters.sources.replies import read_reply
+from extender.adapters.sources.source import Poll
+from extender.errors import ApiError, ExtenderError
+from extender.policy.collect.readings import NodeReading, PodReading
+from extender.policy.units import parse_quantity
+
+METRICS_API = "/apis/metrics.k8s.io/v1beta1"
+
+
+class _Name(Wire):
+    name: str
+    namespace: str = ""
+
+
+class _Usage(Wire):
+    cpu: str
+
+
+class _Container(Wire):
+    usage: _Usage
+
+
+class _NodeMetrics(Wire):
+    metadata: _Name
+    timestamp: datetime
+    usage: _Usage
+
+    def cpus(self) -> float:
+        return _cpus(self.usage)
+
+
+class _PodMetrics(Wire):
+    metadata: _Name
+    timestamp: datetime
+    containers: list[_Container]
+
+    def cpus(self) -> float:
+        return sum(_cpus(container.usage) for container in self.containers)
+
+
+class _List(Wire):
+    items: list[msgspec.Raw] | None
+
+
+M = TypeVar("M", _NodeMetrics, _PodMetrics)
+
+
+class MetricsServer:
+    name = "metrics-server"
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def read(self, poll: Poll) -> dict[str, NodeReading]:
+        readings = {
+            item.metadata.name: NodeReading(item.timestamp.timestamp(), usage)
+            for item, usage in self._list("nodes", _NodeMetrics, poll)
+            if item.metadata.name in poll.nodes
+        }
+        if not readings:
+            poll.complain("metrics-server has no reading for any node")
+        readings = {name: each for name, each in readings.items() if poll.wanted(name, each.time)}
+        if readings:
+            try:
+                self._add_pods(readings, poll)
+            except ExtenderError as error:
+                poll.complain(f"reports will list no pods: {error}")
+        return readings
+
+    def _add_pods(self, readings: dict[str, NodeReading], poll: Poll) -> None:
+        for item, usage in self._list("pods", _PodMetrics, poll):
+            pod = poll.pods.get(f"{item.metadata.namespace}/{item.metadata.name}")
+            if pod is None or pod.node not in readings or not item.containers:
+                continue
+            if not pod.started_after(item.timestamp.timestamp()):
+                readings[pod.node].pods[pod.uid] = PodReading(pod, usage)
+
+    def _list(self, plural: str, kind: type[M], poll: Poll) -> Iterator[tuple[M, float]]:
+        """Each item with its CPUs in use. One odd item must not take the others down with it."""
+        decode, first_problem = msgspec.json.Decoder(kind).decode, ""
+        for raw in self._fetch(f"{METRICS_API}/{plural}", poll):
+            try:
+                item = decode(raw)
+                yield item, item.cpus()
+            except (msgspec.DecodeError, ValueError) as error:
+                first_problem = first_problem or str(error)[:200]
+        if first_problem:
+            poll.complain(f"ignoring {plural} with unusable metrics; the first: {first_problem}")
+
+    def _fetch(self, path: str, poll: Poll) -> list[msgspec.Raw]:
+        # In one piece: metrics-server does not page.
+        try:
+            with self._client.open("GET", path, timeout=poll.config.timeout) as response:
+                body = read_reply(response, path, poll.config)
+        except ApiError as error:
+            if error.status in (404, 503):
+                raise ExtenderError(f"metrics-server is not installed, or is down: {error}") from error
+            raise
+        try:
+            return msgspec.json.decode(body, type=_List).items or []
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise ExtenderError(f"the reply of {path} is not a list of metrics: {error}") from error
+
+
+def _cpus(usage: _Usage) -> float:
+    cpus = parse_quantity(usage.cpu)
+    if cpus < 0:
+        raise ValueError(f"{usage.cpu!r} is negative")
+    return cpus

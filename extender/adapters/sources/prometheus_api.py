@@ -1,0 +1,137 @@
+"""Instant queries over Prometheus's HTTP API."""
+
+import base64
+import math
+import ssl
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import urllib3
+
+from extender.adapters.sources.replies import read_reply
+from extender.errors import ExtenderError
+from extender.policy.config.collect import CollectConfig, PrometheusConfig
+
+
+class Series(NamedTuple):
+    labels: dict[str, str]
+    value: float
+    evaluated_at: float
+
+
+class _Series(msgspec.Struct, gc=False):
+    metric: dict[str, str]
+    value: tuple[float, str]
+
+
+class _Data(msgspec.Struct, rename="camel"):
+    result_type: str
+    result: list[msgspec.Raw] | None = None
+
+
+class _Reply(msgspec.Struct):
+    status: str
+    data: _Data | None = None
+    error: str = ""
+    warnings: list[str] | None = None
+
+
+_decode_series = msgspec.json.Decoder(_Series).decode
+
+
+class PrometheusApi:
+    """Building one reads the secrets and the CA, so one for each poll follows their rotation."""
+
+    def __init__(self, url: str, config: CollectConfig, complain: Callable[[str], None]) -> None:
+        self._url = url.rstrip("/")
+        self._config = config
+        self._complain = complain
+        # No retry also means no redirect, which could take the credentials elsewhere.
+        self._pool = urllib3.PoolManager(
+            headers=_headers(config.prometheus),
+            ssl_context=_trust(config.prometheus.ca_file),
+            timeout=urllib3.Timeout(connect=min(config.timeout, 5.0), read=config.timeout),
+            retries=False,
+        )
+
+    def close(self) -> None:
+        self._pool.clear()
+
+    def query(self, name: str, promql: str) -> Iterator[Series]:
+        """Only series with a usable number: NaN, infinite and negative ones count as absent."""
+        if not promql:
+            return
+        for raw in self._vector(f"Prometheus to the query {name}", promql):
+            try:
+                series = _decode_series(raw)
+                value = float(series.value[1])
+            except (msgspec.DecodeError, ValueError):
+                continue
+            if 0 <= value < math.inf:
+                yield Series(series.metric, value, series.value[0])
+
+    def _vector(self, sender: str, promql: str) -> list[msgspec.Raw]:
+        status, body = self._get(sender, promql)
+        try:
+            reply = msgspec.json.decode(body, type=_Reply)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            reply = _Reply(
+                "error", error=f"not a query result: {body[:100].decode(errors='replace').strip()}"
+            )
+        if status != 200 or reply.status != "success" or reply.data is None:
+            hint = "; check the credentials in collect.prometheus" if status in (401, 403) else ""
+            raise ExtenderError(f"the reply of {sender} is HTTP {status}: {reply.error[:300]}{hint}")
+        if reply.data.result_type != "vector":
+            raise ExtenderError(f"the reply of {sender} is a {reply.data.result_type}, not an instant vector")
+        if reply.warnings:
+            self._complain(f"the reply of {sender} may be partial: {reply.warnings[0][:300]}")
+        return reply.data.result or []
+
+    def _get(self, sender: str, promql: str) -> tuple[int, bytearray]:
+        try:
+            with self._pool.request(
+                "GET", f"{self._url}/api/v1/query", fields={"query": promql}, preload_content=False
+            ) as response:
+                return response.status, read_reply(response, sender, self._config)
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            cause = error.__cause__ or error
+            raise ExtenderError(f"no answer from Prometheus at {self._url}: {cause}") from error
+
+
+def _headers(config: PrometheusConfig) -> dict[str, str]:
+    headers = {"Accept": "application/json", "User-Agent": "pressure-extender"}
+    if config.tenant:
+        headers[config.tenant_header] = config.tenant
+    if config.username:
+        pair = f"{config.username}:{_secret('passwordFile', config.password_file)}"
+        headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
+    elif config.bearer_token_file:
+        token = _secret("bearerTokenFile", config.bearer_token_file).strip()
+        if not (token.isascii() and token.isprintable()):  # the HTTP library's own error would quote it
+            raise ExtenderError(f"the bearerTokenFile {config.bearer_token_file} is not one line of ASCII")
+        headers["Authorization"] = f"Bearer {token}"
+    return headers
+
+
+def _secret(key: str, path: str) -> str:
+    try:
+        secret = Path(path).read_text("utf-8-sig").rstrip("\r\n")
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
+        raise ExtenderError(f"cannot read the {key} {path}: {cause}") from error
+    if not secret:
+        raise ExtenderError(f"the {key} {path} is empty")
+    return secret
+
+
+def _trust(ca_file: str) -> ssl.SSLContext | None:
+    if not ca_file:
+        return None
+    context = urllib3.util.create_urllib3_context()
+    try:
+        context.load_verify_locations(ca_file)
+    except OSError as error:
+        raise ExtenderError(f"cannot use the caFile {ca_file}: {error.strerror}") from error
+    return context

@@ -1,0 +1,22 @@
+"""What every source is given and returns."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, Protocol
+
+from extender.policy.collect.readings import KnownNode, KnownPod, NodeReading
+from extender.policy.config.collect import CollectConfig
+
+
+class Poll(NamedTuple):
+    config: CollectConfig
+    nodes: Mapping[str, KnownNode]
+    pods: Mapping[str, KnownPod]  # by NAMESPACE/NAME; for look-ups only, as it changes meanwhile
+    wanted: Callable[[str, float], bool]  # whether a node's reading of this time would be a new sample
+    complain: Callable[[str], None]  # about something that does not fail the poll
+
+
+class Source(Protocol):
+    name: str
+
+    def read(self, poll: Poll) -> dict[str, NodeReading]:
+        """The wanted readings, by node. Pods are fetched only if there are any."""

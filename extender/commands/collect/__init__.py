@@ -1,0 +1,1 @@
+"""`collect`: one process that publishes the pressure of every node that has no agent."""

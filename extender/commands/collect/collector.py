@@ -1,0 +1,134 @@
+"""One cycle: poll the source, run each node's load plugin, and post the reports that are due."""
+
+import logging
+import time
+from collections.abc import Callable
+
+from prometheus_client import Counter, Gauge, Summary
+
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.publisher import publish
+from extender.adapters.sources.source import Poll, Source
+from extender.commands.collect.inventory import Inventory
+from extender.commands.collect.outbox import Letter, Outbox
+from extender.policy.cluster.report import UNKNOWN_AFTER, Level
+from extender.policy.collect.estimate import sample_of
+from extender.policy.collect.freshness import Freshness
+from extender.policy.collect.readings import KnownNode, NodeReading
+from extender.policy.config import Config
+from extender.policy.load.plugin import LoadPlugin
+from extender.policy.load.publishing import PublishingRule
+from extender.runtime.load_metrics import LoadMetrics
+
+log = logging.getLogger(__name__)
+
+# Polls slow down as the cluster grows, to spare the source: every 15 s at 150,000 pods.
+_PODS_A_SECOND = 10_000
+_CYCLES = Summary("pressure_extender_collect_cycle_seconds", "Polling the source and judging its readings.")
+_COMPLAINTS = Counter("pressure_extender_collect_complaints", "Parts of polls that could not be used.")
+_WITH_AGENT = Gauge("pressure_extender_collect_nodes_with_agent", "Nodes that are left to their agents.")
+
+
+class _History:
+    def __init__(self, node: KnownNode) -> None:
+        self.node_uid = node.uid
+        self.freshness = Freshness()
+        self.plugin = LoadPlugin()
+        self.rule = PublishingRule()
+        self.level: Level = "Normal"
+        self.sampled_at = time.monotonic()
+
+
+class Collector:
+    """Start the inventory's watches and the outbox, then call `cycle` every `period`."""
+
+    def __init__(
+        self, client: Client, source: Source, config: Callable[[], Config], leading: Callable[[], bool]
+    ) -> None:
+        self.inventory = Inventory(client, self._on_report_lost)
+        self.outbox = Outbox(self._write)
+        self._client = client
+        self._source = source
+        self._config = config
+        self._leading = leading
+        self._metrics = LoadMetrics()
+        self._histories: dict[str, _History] = {}
+        self._complaints: set[str] = set()
+
+    def period(self) -> float:
+        return max(self._config().load.sample_period, len(self.inventory.pods.items) / _PODS_A_SECOND)
+
+    def may_act(self) -> bool:
+        """With a stale view it could overwrite an agent, or charge a pod that has moved."""
+        return self._leading() and self.inventory.current()
+
+    def cycle(self) -> None:
+        config, nodes = self._config(), dict(self.inventory.nodes.items)
+        self._keep_histories(nodes, config)
+        if not (self._histories and self.may_act()):
+            return
+        complaints: set[str] = set()
+        with _CYCLES.time():
+            poll = Poll(config.collect, nodes, self.inventory.pods.items, self._wanted, complaints.add)
+            for name, reading in self._source.read(poll).items():
+                try:
+                    self._judge(name, nodes[name], reading, config)
+                except (ValueError, OverflowError, OSError) as error:  # such as a time beyond any date
+                    complaints.add(f"ignoring the reading of {name}: {error}")
+        _COMPLAINTS.inc(len(complaints))
+        for complaint in sorted(complaints - self._complaints):
+            log.warning("%s", complaint)
+        self._complaints = complaints
+
+    def _keep_histories(self, nodes: dict[str, KnownNode], config: Config) -> None:
+        """For exactly the nodes that are ours to measure. One recreated under its name starts clean."""
+        silence = config.collect.agent_silence
+        ours = {
+            name: node for name, node in nodes.items() if not self.inventory.has_live_agent(name, silence)
+        }
+        _WITH_AGENT.set(len(nodes) - len(ours))
+        if not config.load.enabled:
+            ours = {}
+        for name, history in list(self._histories.items()):
+            if name not in ours or ours[name].uid != history.node_uid:
+                del self._histories[name]
+                self._metrics.forget(name)
+            elif time.monotonic() - history.sampled_at > UNKNOWN_AFTER:
+                self._metrics.forget(name)
+        self._histories |= {
+            name: _History(node) for name, node in ours.items() if name not in self._histories
+        }
+
+    def _wanted(self, name: str, reading_time: float) -> bool:
+        history = self._histories.get(name)
+        return history is not None and history.freshness.is_new(reading_time, self._client.clock.now())
+
+    def _judge(self, name: str, node: KnownNode, reading: NodeReading, config: Config) -> None:
+        history, now = self._histories[name], time.monotonic()
+        history.freshness.took(reading.time)
+        history.sampled_at = now
+        sample = sample_of(reading, node.cpus, self._source.name, config.load.skip_pools)
+        status = history.plugin.observe(sample, config.load)
+        self._metrics.observed(name, status, history.plugin.basis)
+        if status and status.level != history.level:
+            history.level = status.level
+            log.info("%s is %s", name, status.level, extra={"fields": {"pressure": status.pressure}})
+        if status and (reason := history.rule.reason(status, now)):
+            self.outbox.post(Letter(name, node.uid, status, reason, now))
+        else:
+            self.outbox.withdraw(name)
+
+    def _write(self, letter: Letter) -> None:
+        """The letter has waited, so whatever allowed it is checked again."""
+        history, node = self._histories.get(letter.node), self.inventory.nodes.items.get(letter.node)
+        if not (history and node and node.uid == letter.node_uid and self.may_act()):
+            return
+        if self.inventory.has_live_agent(letter.node, self._config().collect.agent_silence):
+            return
+        publish(self._client, letter.node, letter.status, letter.node_uid)
+        history.rule.published(letter.status, time.monotonic())
+        self._metrics.published(letter.reason)
+
+    def _on_report_lost(self, name: str) -> None:
+        if history := self._histories.get(name):
+            history.rule.forget()

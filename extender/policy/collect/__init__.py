@@ -1,0 +1,1 @@
+"""What can be made of a monitoring system's readings, when no agent looks at the node itself."""

@@ -1,0 +1,23 @@
+"""The node that a label such as `instance` stands for."""
+
+from collections.abc import Mapping
+
+from extender.policy.collect.readings import KnownNode
+
+
+class AddressBook:
+    def __init__(self, nodes: Mapping[str, KnownNode]) -> None:
+        self._names: dict[str, str | None] = {}
+        for name, node in nodes.items():
+            for address in node.addresses:
+                # An address that two nodes claim stands for neither.
+                self._names[address] = name if self._names.get(address, name) == name else None
+        self._names |= {name: name for name in nodes}
+
+    def node_of(self, label: str) -> str | None:
+        """`label` is a name or an address, with or without a port."""
+        if label in self._names:
+            return self._names[label]
+        host, _, port = label.rpartition(":")
+        has_port = port.isdecimal() and (":" not in host or host.endswith("]"))
+        return self._names.get((host if has_port else label).strip("[]"))

@@ -1,0 +1,54 @@
+"""From a reading to a sample. A source cannot see cpusets, so the node is one shared pool."""
+
+from collections.abc import Sequence
+
+from extender.policy.cluster.pools import NO_POOL, RECLAIM, SHARE, is_judged
+from extender.policy.collect.readings import NodeReading, PodReading
+from extender.policy.load.sample import ContainerSample, NodeSample, PoolSample
+
+# With idle CPUs, waiting comes from quotas or from bursts, and more CPUs would not end it.
+_DOUBTED_UP_TO = 0.8
+_BELIEVED_FROM = 0.95
+_AT_LIMIT = 0.9
+
+
+def sample_of(reading: NodeReading, cpus: float, source: str, skip_pools: tuple[str, ...]) -> NodeSample:
+    pods = list(reading.pods.values())
+    sharing = [each for each in pods if is_judged(each.pod.pool, skip_pools)]
+    apart = [each for each in pods if each.pod.pool != NO_POOL and not is_judged(each.pod.pool, skip_pools)]
+    # Reclaim pods give way on the shared CPUs; the others have CPUs of their own.
+    size = max(0.0, cpus - sum(each.pod.cpu_request for each in apart if each.pod.pool != RECLAIM))
+    total = sum(each.usage for each in pods) if reading.usage is None else reading.usage
+    usage = max(0.0, total - sum(each.usage for each in apart))
+    belief = _belief(usage / size) if size else 0.0
+    containers = tuple(ContainerSample(each.pod.uid, _pod_load(each, belief), each.usage) for each in sharing)
+    waiting = sum(each.load for each in containers) - sum(each.usage for each in sharing)
+    if reading.waiting is not None and not _waits_by_design(sharing, apart):
+        waiting = max(waiting, belief * min(reading.waiting, 1.0) * usage)
+    return NodeSample(
+        time=reading.time,
+        source=source,
+        pools=(PoolSample(name=SHARE, size=size, load=usage + waiting, usage=usage, containers=containers),),
+        use_only=reading.waiting is None and all(each.waiting is None for each in sharing),
+    )
+
+
+def _belief(busy_share: float) -> float:
+    return min(1.0, max(0.0, (busy_share - _DOUBTED_UP_TO) / (_BELIEVED_FROM - _DOUBTED_UP_TO)))
+
+
+def _pod_load(reading: PodReading, belief: float) -> float:
+    """PSI proves one waiting thread on each CPU that the pod runs on, and no more than that."""
+    if not (belief and reading.waiting):
+        return reading.usage
+    load = reading.usage + belief * min(reading.waiting, 1.0) * max(1.0, reading.usage)
+    limit = reading.pod.cpu_limit
+    return load if limit is None else min(load, max(limit, reading.usage))
+
+
+def _waits_by_design(sharing: Sequence[PodReading], apart: Sequence[PodReading]) -> bool:
+    """The node's PSI includes throttled pods and other pools. If the pods' own PSI shows those, it wins."""
+    throttled = (
+        each for each in sharing if each.pod.cpu_limit and each.usage >= _AT_LIMIT * each.pod.cpu_limit
+    )
+    return any(each.waiting for each in (*throttled, *apart))

@@ -1,0 +1,46 @@
+"""What a source tells about a node, and the little that must be known of nodes and pods to use it."""
+
+from msgspec import Struct, field
+
+from extender.policy.cluster.node import Node
+from extender.policy.cluster.pod import Pod
+
+
+class KnownNode(Struct, frozen=True, gc=False):
+    uid: str
+    cpus: float  # all of them, as a node's use includes its system daemons
+    addresses: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(node: Node) -> "KnownNode":
+        return KnownNode(node.uid, node.cpu_capacity or node.cpus, node.addresses)
+
+
+class KnownPod(Struct, frozen=True, gc=False):
+    uid: str
+    node: str
+    pool: str
+    cpu_request: float = 0.0
+    cpu_limit: float | None = None
+    running_since: float | None = None  # by the node's clock, like the readings
+
+    @staticmethod
+    def of(pod: Pod) -> "KnownPod":
+        return KnownPod(pod.uid, pod.node, pod.pool, pod.cpu_request, pod.cpu_limit, pod.running_since)
+
+    def started_after(self, time: float) -> bool:
+        """Readings go by name, so one from before the start is that of an earlier pod."""
+        return self.running_since is not None and time < self.running_since
+
+
+class PodReading(Struct, frozen=True, gc=False):
+    pod: KnownPod
+    usage: float  # CPUs
+    waiting: float | None = None  # PSI `some`: the share of time in which a thread waited
+
+
+class NodeReading(Struct, gc=False):
+    time: float
+    usage: float | None  # None when the source has only the pods
+    waiting: float | None = None
+    pods: dict[str, PodReading] = field(default_factory=dict)  # by UID
