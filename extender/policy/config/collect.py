@@ -43,8 +43,8 @@ class QueriesConfig(Section, frozen=True):
     sample_time: Annotated[str, about("PromQL for when each node was read, in Unix seconds.")] | None = None
 
     def __post_init__(self) -> None:
-        if self.node_usage == self.pod_usage == "":
-            raise ValueError("nodeUsage and podUsage are both empty; allowed: a query for at least one")
+        if self.node_usage == "" and "" in (self.pod_usage, self.sample_time):
+            raise ValueError("nodeUsage is empty; allowed: only while podUsage and sampleTime are not")
 
 
 class PrometheusConfig(Section, frozen=True):

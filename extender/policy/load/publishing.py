@@ -9,6 +9,7 @@ from extender.policy.cluster.report import PoolStatus, PressureStatus
 from extender.policy.load.ring import Ring, push
 
 Reason = Literal["first", "level", "moved", "new pod", "heartbeat"]
+_Move = Literal["certain", "doubtful", "none"]
 
 _CALM_HEARTBEAT = (60.0, 66.0)
 _HOT_HEARTBEAT = (12.0, 15.0)
@@ -62,13 +63,12 @@ class PublishingRule:
         if _levels(status) != _levels(written.status):
             return "level"
         before = {pool.name: pool for pool in written.status.pools}
-        if any(
-            _has_moved(before[pool.name], pool, self._pressures[pool.name], step) for pool in status.pools
-        ):
+        moves = {_move(before[pool.name], pool, self._pressures[pool.name], step) for pool in status.pools}
+        if "certain" in moves:
             return "moved"
         if _pod_uids(status) - _pod_uids(written.status):
             return "new pod"
-        return "heartbeat" if _heartbeat_is_due(written, now, step) else None
+        return "heartbeat" if _heartbeat_is_due(written, now, step, "doubtful" in moves) else None
 
 
 def _levels(status: PressureStatus) -> dict[str, str]:
@@ -79,19 +79,21 @@ def _pod_uids(status: PressureStatus) -> set[str]:
     return {pod.uid for pool in status.pools for pod in pool.pods}
 
 
-def _has_moved(written: PoolStatus, pool: PoolStatus, pressures: Ring[float], step: float) -> bool:
+def _move(written: PoolStatus, pool: PoolStatus, pressures: Ring[float], step: float) -> _Move:
     """A move must stand out from the pool's own noise: far out once, or clearly out and lasting."""
     if _room_changed(written, pool):
-        return True
+        return "certain"
     noise = [0.0, *(abs(later - earlier) for earlier, later in pairwise(pressures[:-1]))]
     if abs(pool.pressure - written.pressure) > max(_MATERIAL_PRESSURE, 2 * max(noise)):
-        return True
+        return "certain"
     lasting = pressures[-2:] if step <= _SECOND_LOOK_WITHIN else pressures[-1:]
     # However small the move, a node that has filled up must stop attracting pods.
     if pool.admit_bound and written.load <= pool.admit_bound < min(lasting) * pool.size:
-        return True
+        return "certain"
     margin = max(_MATERIAL_PRESSURE, 3 * median_low(noise))
-    return min(lasting) > written.pressure + margin or max(lasting) < written.pressure - margin
+    if min(lasting) > written.pressure + margin or max(lasting) < written.pressure - margin:
+        return "certain"
+    return "doubtful" if abs(pool.pressure - written.pressure) > margin else "none"
 
 
 def _room_changed(written: PoolStatus, pool: PoolStatus) -> bool:
@@ -100,9 +102,12 @@ def _room_changed(written: PoolStatus, pool: PoolStatus) -> bool:
     return abs(new - old) > _MATERIAL_PRESSURE * old
 
 
-def _heartbeat_is_due(written: _Written, now: float, step: float) -> bool:
-    """Writes happen only at samples: a calm node takes the nearest one, a hot node the last in time."""
+def _heartbeat_is_due(written: _Written, now: float, step: float, doubtful: bool) -> bool:
+    """Writes happen only at samples: a hot node takes the last one in time, a calm node the nearest."""
     calm = written.status.level == "Normal"
     shortest, longest = _CALM_HEARTBEAT if calm else _HOT_HEARTBEAT
     due = written.at + shortest + written.jitter * (longest - shortest)
-    return now + (step / 2 if calm else step) >= due
+    if not calm:
+        return now + step >= due
+    # A lone spike is passed over once, as publishing it would take a second write to undo.
+    return now + step / 2 >= due + (step if doubtful else 0)

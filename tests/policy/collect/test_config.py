@@ -15,7 +15,7 @@ from tests.support.values import a_config
         ({"tenant": "a\nb"}, "tenant is"),
         ({"username": "me"}, "username and passwordFile"),
         ({"username": "me", "passwordFile": "p", "bearerTokenFile": "t"}, "username and bearerTokenFile"),
-        ({"queries": {"nodeUsage": "", "podUsage": ""}}, "queries.nodeUsage and podUsage"),
+        ({"queries": {"nodeUsage": "", "podUsage": ""}}, "queries.nodeUsage is empty"),
     ],
 )
 def test_a_prometheus_setting_that_cannot_work_is_refused_by_name(keys, complaint):
