@@ -12,6 +12,7 @@ MOST_EVICTIONS = 400
 MOST_BACK_OFFS = 400
 
 _REFUSAL_SECONDS = 30.0
+_LONGEST_CAUSE = 250
 
 
 class State(StrEnum):
@@ -24,6 +25,10 @@ class State(StrEnum):
     NOT_REPLACED = "not-replaced"
     STRANDED = "stranded"  # evicted for a scale-up that has not come
     UNVERIFIED = "unverified"  # the node stopped reporting
+
+
+FAILURES = (State.NOT_COOLED, State.NOT_REPLACED, State.STRANDED)
+CONCLUSIONS = (State.HELPED, State.UNVERIFIED, *FAILURES)
 
 
 class Eviction(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
@@ -73,8 +78,8 @@ class Ledger(Struct, frozen=True, kw_only=True, rename="camel"):
         by_uid = {each.uid: each for each in (*self.evictions, *evictions)}
         return replace(self, evictions=tuple(sorted(by_uid.values(), key=lambda each: each.at)))
 
-    def withdraw(self, uid: str) -> "Ledger":
-        return replace(self, evictions=tuple(each for each in self.evictions if each.uid != uid))
+    def withdraw(self, intent: Eviction) -> "Ledger":
+        return replace(self, evictions=tuple(each for each in self.evictions if each != intent))
 
     def confirm(self, intent: Eviction, now: float, state: State = State.EVICTED) -> "Ledger":
         """The cool-down starts here."""
@@ -82,8 +87,10 @@ class Ledger(Struct, frozen=True, kw_only=True, rename="camel"):
 
     def refuse(self, intent: Eviction, cause: str, now: float) -> "Ledger":
         """Costs no budget and starts no cool-down, and lets the next candidate have its turn."""
-        until = now + _REFUSAL_SECONDS
-        return self.record([replace(intent, state=State.REFUSED, refusal=cause, at=now, until=until)])
+        if intent not in self.evictions:
+            return self  # a later leader has settled it
+        refused = replace(intent, state=State.REFUSED, refusal=cause[:_LONGEST_CAUSE], requests={})
+        return self.record([replace(refused, at=now, until=now + _REFUSAL_SECONDS)])
 
 
 def evicted_from(ledger: Ledger) -> Mapping[str, Mapping[str, float]]:

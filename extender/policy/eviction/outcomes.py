@@ -6,14 +6,13 @@ from msgspec.structs import replace
 
 from extender.policy.config.eviction import EvictionConfig, OutcomeConfig
 from extender.policy.eviction.heat import hard_bound
-from extender.policy.eviction.ledger import MOST_BACK_OFFS, BackOff, Eviction, Ledger, State
+from extender.policy.eviction.ledger import FAILURES, MOST_BACK_OFFS, BackOff, Eviction, Ledger, State
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.eviction.sources import sampled_since_gone
 
 # Longer than the API server can work on a call, so an intent that has had no effect by then never will.
 INTENT_TIMEOUT = 30.0
 _LONGEST_HALT = 86400.0
-_FAILURES = (State.NOT_COOLED, State.NOT_REPLACED, State.STRANDED)
 
 
 class Review(NamedTuple):
@@ -107,7 +106,7 @@ def _learn(back_offs: dict[str, BackOff], eviction: Eviction, config: OutcomeCon
         return  # a sibling of the same batch has just failed
     if eviction.state == State.HELPED:
         back_offs.pop(eviction.workload, None)
-    elif eviction.state in _FAILURES:
+    elif eviction.state in FAILURES:
         seconds = min(config.back_off * 2.0 ** min(earlier.failures, 30), config.max_back_off)
         back_offs[eviction.workload] = BackOff(earlier.failures + 1, now + seconds)
 

@@ -1,0 +1,52 @@
+"""Writing our condition and our taint to a node, without disturbing anyone else's."""
+
+from collections.abc import Iterable
+
+from extender.adapters.kube.client import STRATEGIC_PATCH, Client, ignoring
+from extender.adapters.kube.leadership import micro_time
+from extender.adapters.kube.nodes import NODES
+from extender.errors import ApiError
+from extender.policy.cluster.node import Node, Taint
+from extender.policy.eviction.signals import CONDITION_TYPE, TAINT_KEY, NodeCondition, our_taint
+
+_ATTEMPTS = 10
+
+
+def set_condition(client: Client, node: Node, wanted: NodeCondition) -> None:
+    now, current = micro_time(client.clock.now()), node.conditions.get(CONDITION_TYPE)
+    condition = {"type": CONDITION_TYPE, **wanted._asdict(), "lastHeartbeatTime": now}
+    if current is None or current.status != wanted.status:
+        condition["lastTransitionTime"] = now
+    _patch_conditions(client, node.name, [condition])
+
+
+def remove_conditions(client: Client, name: str, types: Iterable[str]) -> None:
+    _patch_conditions(client, name, [{"type": each, "$patch": "delete"} for each in types])
+
+
+def set_taint(client: Client, name: str, wanted: Taint | None) -> bool:
+    """Whether that changed anything. The list is replaced whole, so only the version just read is patched."""
+    ours = [{"key": TAINT_KEY, "effect": wanted.effect}] if wanted else []
+    for _ in range(_ATTEMPTS):
+        node = client.get_or_none(NODES.path(name))
+        taints = node["spec"].get("taints", []) if node else []
+        if node is None or [each for each in taints if each["key"] == TAINT_KEY] == ours:
+            return False
+        body = {
+            "metadata": {"resourceVersion": node["metadata"]["resourceVersion"]},
+            "spec": {"taints": [each for each in taints if each["key"] != TAINT_KEY] + ours},
+        }
+        with ignoring(404, 409):
+            client.patch(NODES.path(name), body)
+            return True
+    raise ApiError(f"cannot update the taints of {name}: it changed under each of {_ATTEMPTS} attempts", 409)
+
+
+def lift_taints(client: Client) -> int:
+    """From every node. Returns how many had ours."""
+    return sum(set_taint(client, node.name, None) for node in NODES.list(client) if our_taint(node))
+
+
+def _patch_conditions(client: Client, name: str, conditions: list[dict[str, str]]) -> None:
+    with ignoring(404):
+        client.patch(f"{NODES.path(name)}/status", {"status": {"conditions": conditions}}, STRATEGIC_PATCH)

@@ -1,0 +1,106 @@
+"""Every Event that `evict` records, each with its log line."""
+
+import logging
+import time
+from collections.abc import Iterable
+
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.events import Event, Subject, record_event
+from extender.adapters.kube.evictions import Reply
+from extender.errors import ApiError
+from extender.policy.eviction import wording
+from extender.policy.eviction.blockers import Reason
+from extender.policy.eviction.ledger import BackOff, Eviction, State
+from extender.policy.eviction.plans import Candidate, NodePlan
+
+log = logging.getLogger(__name__)
+
+EVICTED = "CPUPressureEviction"
+WOULD_EVICT = "CPUPressureDryRun"
+BLOCKED = "CPUPressureBlocked"
+REFUSED = "CPUPressureRefused"
+HELPED = "CPUPressureResolved"
+FUTILE = "CPUPressureUnresolved"
+
+_REPEAT_SECONDS = 300.0
+# So that a storm of hot nodes does not hold up the next pass. The rest follow then.
+_MOST_BLOCKED_IN_A_PASS = 25
+# Small pods drift in and out of these from one report to the next.
+_NO_NEWS = {Reason.WITHIN_REQUEST, Reason.MINOR_LOAD}
+
+
+class Announcer:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._said: dict[str, float] = {}  # by the Event's name
+
+    def evicted(self, plan: NodePlan, victim: Candidate, intent: Eviction) -> None:
+        message = f"Evicted {wording.why_evicted(plan, victim)}"
+        self._on_pod_and_node(intent, "Warning", EVICTED, message, _evidence(plan, victim))
+
+    def rehearsed(self, plan: NodePlan, victim: Candidate, intent: Eviction) -> None:
+        message = f"Dry run: would evict {wording.why_evicted(plan, victim)}"
+        self._on_pod_and_node(intent, "Normal", WOULD_EVICT, message, _evidence(plan, victim))
+
+    def recovered(self, eviction: Eviction) -> None:
+        message = (
+            f"Evicted {eviction.namespace}/{eviction.name} from {eviction.node}, where it had load "
+            f"{eviction.load:.1f} in the Hard pool {eviction.pool}; the reply was lost, but it has left"
+        )
+        self._on_pod_and_node(eviction, "Warning", EVICTED, message, {})
+
+    def refused(self, plan: NodePlan, victim: Candidate, intent: Eviction, reply: Reply) -> None:
+        message = (
+            f"Could not evict {wording.why_evicted(plan, victim)}. Answer: {reply.answer} ({reply.detail})"
+        )
+        self._on_pod_and_node(intent, "Warning", REFUSED, message, _evidence(plan, victim))
+
+    def concluded(self, eviction: Eviction, back_off: BackOff | None, now: float) -> None:
+        kind, reason = ("Normal", HELPED) if eviction.state == State.HELPED else ("Warning", FUTILE)
+        event = Event(
+            Subject.node(eviction.node), kind, reason, wording.outcome(eviction, back_off, now), eviction.uid
+        )
+        self._say([event], {"node": eviction.node, "workload": eviction.workload, "result": eviction.state})
+
+    def left_alone(self, plans: Iterable[NodePlan]) -> None:
+        now, said = time.monotonic(), 0
+        self._said = {name: at for name, at in self._said.items() if now - at < _REPEAT_SECONDS}
+        for plan in plans:
+            occasion = ",".join(sorted(plan.reasons - _NO_NEWS))
+            event = Event(Subject.node(plan.node), "Warning", BLOCKED, "", occasion)
+            if event.name not in self._said and said < _MOST_BLOCKED_IN_A_PASS:
+                said += 1
+                self._said[event.name] = now
+                fields = _evidence(plan) | {"blockers": sorted(plan.reasons)}
+                self._say([event._replace(message=wording.why_not(plan))], fields)
+
+    def _on_pod_and_node(
+        self, eviction: Eviction, kind: str, reason: str, message: str, fields: dict[str, object]
+    ) -> None:
+        subjects = (
+            Subject("Pod", eviction.name, eviction.uid, eviction.namespace),
+            Subject.node(eviction.node),
+        )
+        self._say([Event(subject, kind, reason, message, eviction.uid) for subject in subjects], fields)
+
+    def _say(self, events: list[Event], fields: dict[str, object]) -> None:
+        log.info("%s", events[0].message, extra={"fields": {"event": events[0].reason, **fields}})
+        for event in events:
+            try:
+                record_event(self._client, event)
+            except ApiError as error:
+                log.warning("cannot record the Event %s: %s", event.reason, error)
+
+
+def _evidence(plan: NodePlan, victim: Candidate | None = None) -> dict[str, object]:
+    fields: dict[str, object] = {
+        "node": plan.node,
+        "pool": plan.pool.name,
+        "load": plan.pool.load,
+        "hardBound": round(plan.hard_bound, 3),
+        "reportAge": round(plan.report_age, 1),
+    }
+    if victim:
+        destination = victim.destination.node if victim.destination else None
+        fields |= {"pod": victim.pod.full_name, "podLoad": victim.load, "destination": destination}
+    return fields

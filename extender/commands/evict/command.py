@@ -1,0 +1,59 @@
+"""`pressure-extender evict`."""
+
+import click
+
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.evictions import DRY_RUN_LEASE_NAME, LEASE_NAME
+from extender.adapters.kube.leadership import Leadership
+from extender.adapters.kube.ledger import DRY_RUN_LEDGER_NAME, LEDGER_NAME
+from extender.adapters.kube.snapshots import SnapshotFeed
+from extender.commands.evict import metrics
+from extender.commands.evict.announcer import Announcer
+from extender.commands.evict.doors import Door, DryRunDoor, EvictionDoor
+from extender.commands.evict.evictor import Evictor
+from extender.commands.evict.journal import Journal
+from extender.commands.evict.signaller import Signaller
+from extender.runtime.options import ProcessOptions, process_options
+from extender.runtime.process import Process
+
+_LONGEST_PERIOD = 1.0
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Say what would be evicted, and touch no pod and no node.")
+@process_options
+def evict(options: ProcessOptions, dry_run: bool) -> None:
+    """Evict from nodes under hard pressure, when that will help.
+
+    It also keeps each node's CPUPressure condition and, if configured, a taint.
+
+    \b
+    Examples:
+      pressure-extender evict --dry-run
+      pressure-extender evict --config config.yaml --metrics-bind :9090
+    """
+    process = Process("evict --dry-run" if dry_run else "evict", options)
+    process.stop_on_signals()
+    client = Client(options.kubeconfig)
+    feed = SnapshotFeed(client, process.config)
+    leadership = Leadership(client, DRY_RUN_LEASE_NAME if dry_run else LEASE_NAME)
+    journal = Journal(client, DRY_RUN_LEDGER_NAME if dry_run else LEDGER_NAME)
+    announcer = Announcer(client)
+
+    def period() -> float:
+        return min(_LONGEST_PERIOD, process.config.load.sample_period)
+
+    for watch in feed.watches:
+        process.follow(watch)
+    process.start()
+    process.liveness.add("the leader election has died", leadership.start().alive)
+    metrics.LEADER.set_function(leadership.held)
+    process.repeat_in_background("tend", lambda: feed.tend(process.config), lambda: _LONGEST_PERIOD)
+
+    door: Door = DryRunDoor(journal, announcer)
+    if not dry_run:
+        signaller = Signaller(client, feed, leadership)
+        process.repeat_in_background("signals", signaller.one_pass, period)
+        door = EvictionDoor(client, leadership, journal, announcer, signaller)
+    process.repeat("evict", Evictor(client, feed, leadership, journal, announcer, door).one_pass, period)
+    leadership.stop()

@@ -1,0 +1,107 @@
+"""One pass: review what was done, plan, check the plan on fresh state, and act."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.leadership import Leadership
+from extender.adapters.kube.snapshots import SnapshotFeed
+from extender.commands.evict import metrics
+from extender.commands.evict.announcer import Announcer
+from extender.commands.evict.doors import Door, DryRunDoor
+from extender.commands.evict.journal import Journal
+from extender.commands.evict.recheck import premises
+from extender.policy.eviction.outcomes import review
+from extender.policy.eviction.planner import plan, plan_node
+from extender.policy.eviction.plans import Plan
+from extender.policy.eviction.signals import plan_signals
+from extender.policy.eviction.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Evictor:
+    client: Client
+    feed: SnapshotFeed
+    leadership: Leadership
+    journal: Journal
+    announcer: Announcer
+    door: Door
+    _status: str = ""
+
+    def one_pass(self) -> None:
+        if idle := self._why_idle():
+            self._note(idle)
+            metrics.observe_plan(None)
+            return
+        self.journal.read()
+        stored = self.journal.stored
+        metrics.PAUSED.set(stored.paused)
+        metrics.LEDGER_UNREADABLE.set(bool(stored.problem))
+        if stored.problem:
+            self._note(f"evicting nothing: {stored.problem}", logging.ERROR)
+        else:
+            self._note("paused" if stored.paused else "watching for hard pressure")
+        if self._review():
+            self._follow(self._plan())
+
+    def _why_idle(self) -> str:
+        if not self.leadership.held():
+            return "standing by: not the leader"
+        if behind := self.feed.behind():
+            return f"evicting nothing: waiting for a current view of {', '.join(behind)}"
+        return ""
+
+    def _review(self) -> bool:
+        with self._snapshot() as snapshot:
+            now = self.client.clock.now()
+            reviewed = review(snapshot, now)
+        if not self.journal.write(reviewed.ledger):
+            return False
+        for eviction in reviewed.recovered:
+            self.announcer.recovered(eviction)
+        for eviction in reviewed.concluded:
+            metrics.RESULTS.labels(eviction.state).inc()
+            self.announcer.concluded(eviction, reviewed.ledger.back_offs.get(eviction.workload), now)
+        return True
+
+    def _plan(self) -> Plan:
+        with self._snapshot() as snapshot, metrics.PLANNING.time():
+            return plan(snapshot, self.client.clock.now())
+
+    def _follow(self, planned: Plan) -> None:
+        metrics.observe_plan(planned)
+        for node in planned.nodes:
+            if node.victims and not self._why_idle():
+                self._act_on(node.node)
+        self.announcer.left_alone(node for node in planned.nodes if not node.victims)
+
+    def _act_on(self, name: str) -> None:
+        """Planned again, since earlier nodes took time and may have turned out otherwise."""
+        with self._snapshot() as snapshot:
+            fresh = plan_node(snapshot, name, self.client.clock.now())
+            if fresh is None or not fresh.victims:
+                return
+            believed, config = premises(snapshot, fresh), snapshot.board.config.eviction
+        if changed := next((each for each in believed if not each.holds(self.client)), None):
+            log.info("planning %s again: %s has changed meanwhile", name, changed)
+        else:
+            self.door.carry_out(fresh, config)
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[Snapshot]:
+        with self.feed.snapshot(self.journal.stored) as snapshot:
+            if isinstance(self.door, DryRunDoor) and snapshot.board.config.eviction.taint.effect != "None":
+                taints = plan_signals(snapshot, self.client.clock.now()).taints
+                snapshot = replace(snapshot, imagined_taints=frozenset(taints))
+            yield snapshot
+
+    def _note(self, status: str, level: int = logging.INFO) -> None:
+        if status != self._status:
+            self._status = status
+            log.log(level, "%s", status)

@@ -1,0 +1,37 @@
+"""What `evict` counts. Every label takes its values from an enum."""
+
+from collections import Counter as Tally
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from extender.adapters.kube.evictions import Answer
+from extender.policy.eviction.blockers import Reason
+from extender.policy.eviction.ledger import CONCLUSIONS
+from extender.policy.eviction.plans import Plan
+
+EVICTIONS = Counter("pressure_extender_evictions", "Calls to the Eviction API, by their answer.", ["outcome"])
+WOULD_EVICT = Counter("pressure_extender_would_be_evictions", "Evictions that a dry run left undone.")
+RESULTS = Counter("pressure_extender_eviction_results", "Evictions by whether they helped.", ["result"])
+PLANNING = Histogram("pressure_extender_eviction_plan_seconds", "The time that a plan takes.")
+LEADER = Gauge("pressure_extender_evict_leader", "1 while this process holds the Lease.")
+PAUSED = Gauge("pressure_extender_eviction_paused", "1 between pause and resume.")
+LEDGER_UNREADABLE = Gauge("pressure_extender_ledger_unreadable", "1 while the ledger is corrupt or too new.")
+TAINTED = Gauge("pressure_extender_tainted_nodes", "Nodes that should carry our taint.")
+_HARD = Gauge("pressure_extender_hard_nodes", "Known nodes under hard pressure.")
+_BLOCKED = Gauge("pressure_extender_eviction_blockers", "Hard nodes left alone, by each blocker.", ["reason"])
+_BUDGET = Gauge("pressure_extender_eviction_budget_left", "Evictions left in the cluster's window.")
+
+for _answer in Answer:
+    EVICTIONS.labels(_answer)
+for _result in CONCLUSIONS:
+    RESULTS.labels(_result)
+
+
+def observe_plan(plan: Plan | None) -> None:
+    """None when this process is not deciding, so that sums over the replicas stay true."""
+    nodes = plan.nodes if plan else ()
+    blocked = Tally(reason for node in nodes if not node.victims for reason in node.reasons)
+    for reason in Reason:
+        _BLOCKED.labels(reason).set(blocked[reason])
+    _HARD.set(len(nodes))
+    _BUDGET.set(plan.budget_left if plan else 0)

@@ -1,0 +1,80 @@
+"""Keeping the nodes' condition and taint as they should be."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.leadership import Leadership
+from extender.adapters.kube.ledger import read_ledger
+from extender.adapters.kube.node_signals import set_condition, set_taint
+from extender.adapters.kube.snapshots import SnapshotFeed
+from extender.commands.evict import metrics
+from extender.errors import ApiError
+from extender.policy.cluster.node import Taint
+from extender.policy.cluster.report import UNKNOWN_AFTER
+from extender.policy.eviction.signals import our_taint, plan_signals
+
+log = logging.getLogger(__name__)
+
+# Writes that do not fit wait for the next pass, so that a pause is never stuck behind thousands of them.
+_PASS_SECONDS = 1.0
+
+
+class Signaller:
+    def __init__(self, client: Client, feed: SnapshotFeed, leadership: Leadership) -> None:
+        self._client = client
+        self._feed = feed
+        self._leadership = leadership
+        self._started = time.monotonic()
+        self._writing = threading.Lock()
+
+    def one_pass(self) -> None:
+        if not (self._leadership.held() and self._feed.nodes.current() and self._has_tried_reports()):
+            metrics.TAINTED.set(0)
+            return
+        with self._writing:
+            writes, deadline = self._due(), time.monotonic() + _PASS_SECONDS
+            failures = []
+            for write in writes:
+                if not self._leadership.held() or time.monotonic() > deadline:
+                    break
+                try:
+                    write()
+                except ApiError as error:  # one node must not hold up the others
+                    failures.append(error)
+        if failures:
+            raise failures[0]
+
+    def taint_now(self, name: str, taint: Taint) -> None:
+        """Waits out a pass that read the ledger too early to know that this taint is wanted."""
+        with self._writing:
+            self._set_taint(name, taint)
+
+    def _has_tried_reports(self) -> bool:
+        """If they cannot be listed at all, every node is unknown in the end, and loses its taint."""
+        return self._feed.reports.synced.is_set() or time.monotonic() - self._started > UNKNOWN_AFTER
+
+    def _due(self) -> list[Callable[[], None]]:
+        """Taints are lifted before others are added, so that the cap holds throughout."""
+        with self._feed.snapshot(read_ledger(self._client)) as snapshot:
+            signals = plan_signals(snapshot, self._client.clock.now())
+            nodes = {name: state.node for name, state in snapshot.board.nodes.items() if state.node}
+        metrics.TAINTED.set(len(signals.taints))
+        wrong = [name for name, node in nodes.items() if our_taint(node) != signals.taints.get(name)]
+        return [
+            *(
+                partial(self._set_taint, name, signals.taints.get(name))
+                for name in sorted(wrong, key=signals.taints.__contains__)
+            ),
+            *(
+                partial(set_condition, self._client, nodes[name], each)
+                for name, each in signals.conditions.items()
+            ),
+        ]
+
+    def _set_taint(self, name: str, taint: Taint | None) -> None:
+        if set_taint(self._client, name, taint):
+            log.info("%s %s", f"tainted ({taint.effect})" if taint else "lifted the taint of", name)

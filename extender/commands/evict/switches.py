@@ -1,0 +1,37 @@
+"""`pressure-extender pause` and `resume`."""
+
+import click
+
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.evictions import LEASE_NAME
+from extender.adapters.kube.leadership import leases_path
+from extender.adapters.kube.ledger import set_paused
+from extender.adapters.kube.node_signals import lift_taints
+from extender.commands.evict.connection import connected
+from extender.policy.config import Config
+
+
+@click.command()
+@connected
+def pause(client: Client, config: Config) -> None:
+    """Stop evictions and lift our taints. Measuring and steering go on.
+
+    The switch is kept in the cluster, so it outlasts restarts, until `resume`.
+    """
+    set_paused(client, True)
+    # Not left to `evict`, which may be the very thing that is broken.
+    lifted = lift_taints(client)
+    click.echo(f"Evictions are paused. Lifted the taint of {lifted} node(s).")
+    if client.get_or_none(f"{leases_path(client.namespace)}/{LEASE_NAME}") is None:
+        click.echo(
+            f"No evict has run in namespace {client.namespace}; give --namespace if it runs elsewhere.",
+            err=True,
+        )
+
+
+@click.command()
+@connected
+def resume(client: Client, config: Config) -> None:
+    """Allow evictions and taints again after `pause`."""
+    set_paused(client, False)
+    click.echo("Evictions are resumed.")
