@@ -58,6 +58,7 @@ class PressureStatus(_Wire, frozen=True, kw_only=True):
     level: Level
     pressure: float
     pools: tuple[PoolStatus, ...]
+    missing_signals: tuple[str, ...] = ()
 
 
 class Report(Struct, frozen=True, gc=False, kw_only=True):
