@@ -22,8 +22,6 @@ from extender.runtime.load_metrics import LoadMetrics
 
 log = logging.getLogger(__name__)
 
-# Polls slow down as the cluster grows, to spare the source: every 15 s at 150,000 pods.
-_PODS_A_SECOND = 10_000
 _CYCLES = Summary("pressure_extender_collect_cycle_seconds", "Polling the source and judging its readings.")
 _COMPLAINTS = Counter("pressure_extender_collect_complaints", "Parts of polls that could not be used.")
 _WITH_AGENT = Gauge("pressure_extender_collect_nodes_with_agent", "Nodes that are left to their agents.")
@@ -56,7 +54,8 @@ class Collector:
         self._complaints: set[str] = set()
 
     def period(self) -> float:
-        return max(self._config().load.sample_period, len(self.inventory.pods.items) / _PODS_A_SECOND)
+        config, pods = self._config(), len(self.inventory.pods.items)
+        return max(config.load.sample_period, pods / config.collect.pods_per_second)
 
     def may_act(self) -> bool:
         """With a stale view it could overwrite an agent, or charge a pod that has moved."""

@@ -85,6 +85,9 @@ class CollectConfig(Section, frozen=True):
         20.0
     )
     max_reply_mebibytes: Annotated[int, between(1, 4096, "Larger replies from the source are refused.")] = 192
+    pods_per_second: Annotated[
+        int, between(1, 10_000_000, "To spare the source, polls are spaced to read no more pods than this.")
+    ] = 10_000
     agent_silence: Annotated[
         float, duration(1, 3600, "A node is left alone until its agent has been silent for this long.")
     ] = 120.0

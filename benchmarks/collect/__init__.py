@@ -1,0 +1,1 @@
+"""The time and memory of `collect` on a large cluster."""
