@@ -31,6 +31,14 @@ def make_cgroup(name):
                 (folder / file).write_text((folder.parent / file).read_text())
 
 
+def confine_to_two_cpus(name):
+    """With all below it, so that a machine of any size is choked by the same load."""
+    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    for hierarchy in hierarchies():
+        for file in sorted((hierarchy / name).glob("**/cpuset.cpus"), key=lambda each: -len(each.parts)):
+            file.write_text(cpus)
+
+
 def remove_cgroup(name):
     """With all below it, waiting for processes that are on their way out."""
 
@@ -59,6 +67,7 @@ class RealPods(ExitStack):
     def __enter__(self):
         self.name = self.enter_context(own_cgroup())
         self.root = Path("/sys/fs/cgroup") / self.name
+        confine_to_two_cpus(self.name)
         make_cgroup(f"{self.name}/kubepods")
         make_cgroup(f"{self.name}/kubepods/burstable")
         return self

@@ -16,7 +16,7 @@ class Counters(NamedTuple):
     usage: int = 0
     stall: int | None = 0
     threads: _Threads = {}  # noqa: RUF012 - never changed
-    sees_waiting: bool = True
+    hidden_threads: bool = False
 
 
 class Rates(NamedTuple):
@@ -41,13 +41,13 @@ class ContainerMeter(NamedTuple):
         if not (used if stall is None else stall != before.stall):
             # No thread's wait has grown, so the last scan still serves as the start of the next.
             counters = before._replace(at=now, usage=usage, stall=stall)
-            return counters, Rates(used, 0.0 if before.sees_waiting else None)
+            return counters, Rates(used, None if before.hidden_threads and stall is None else 0.0)
         stalled = None
         if stall is not None and before.stall is not None:
             stalled = min(1.0, max(0, stall - before.stall) / elapsed)
         threads, scan = self._scan(group, before.threads, elapsed)
-        waiting = estimate_waiting(used, scan, stalled)
-        return Counters(now, usage, stall, threads, waiting is not None), Rates(used, waiting)
+        rates = Rates(used, estimate_waiting(used, scan, stalled))
+        return Counters(now, usage, stall, threads, hidden_threads=scan is None), rates
 
     def _scan(self, group: str, before: _Threads, elapsed: int) -> tuple[_Threads, ThreadScan | None]:
         listed = self.hierarchies.threads(group)

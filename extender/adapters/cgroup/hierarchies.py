@@ -22,7 +22,7 @@ class Hierarchies(NamedTuple):
     def usage(self, group: str) -> int | None:
         """Nanoseconds."""
         usage = read(f"{self.cpuacct}{group}/cpuacct.usage", parsers.parse_counter)
-        return usage or read(f"{self.unified}{group}/cpu.stat", parsers.parse_usage) or usage
+        return read(f"{self.unified}{group}/cpu.stat", parsers.parse_usage) if usage is None else usage
 
     def stall(self, group: str) -> int | None:
         """Nanoseconds. A total of 0 proves nothing: on a hybrid host the threads may be elsewhere."""

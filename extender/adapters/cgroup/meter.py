@@ -72,6 +72,7 @@ class NodeMeter:
                         usage=rates.usage,
                         waiting=rates.waiting,
                         quota=self._files.quota(group),
+                        hidden_threads=counters[group].hidden_threads,
                     )
                 )
         return PodActivity(

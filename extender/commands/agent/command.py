@@ -91,5 +91,5 @@ def _statuses(sampler: Sampler, config: LoadConfig) -> Iterator[PressureStatus]:
     while True:
         due = time.monotonic() + config.sample_period
         if (sample := sampler.sample(config)) and (status := plugin.observe(sample, config)):
-            yield status
+            yield sampler.qualified(status)
         time.sleep(max(due - time.monotonic(), config.sample_period / 2))

@@ -86,7 +86,7 @@ class Agent:
             return
         self._log_level(status)
         if node and knows_pods:
-            self._reporter.offer(node, status)
+            self._reporter.offer(node, self._sampler.qualified(status))
         elif self._nodes.synced.is_set() and not node:
             raise ExtenderError(
                 f"the cluster has no node {self._name!r}, so nothing is published; see --node"

@@ -11,16 +11,21 @@ from extender.adapters.cgroup.kubepods import choose, find_kubepods
 from extender.adapters.cgroup.meter import NodeMeter, numa_topology
 from extender.policy.cluster.node import Node
 from extender.policy.cluster.pod import MIRROR_ANNOTATION, Pod
+from extender.policy.cluster.report import PressureStatus
 from extender.policy.config.load import LoadConfig
 from extender.policy.demand.activity import CpuSet, NodeActivity
-from extender.policy.demand.model import pool_samples, sees_only_use
+from extender.policy.demand.model import Signal, missing_signals, pool_samples
 from extender.policy.demand.numa import numa_nodes, reserved_cpus
 from extender.policy.load.sample import NodeSample
 
 log = logging.getLogger(__name__)
 
 SOURCE = "cgroup"
-USE_ONLY_SOURCE = "cgroup-use-only"
+_CONSEQUENCES: dict[Signal, str] = {
+    "threads": "the pods' threads are hidden, so load may be understated; run with hostPID: true",
+    "waiting": "there is no PSI either, so load is CPU use only",
+    "idle": "/proc/stat tells no idle time, so CPU taken outside pods is not counted",
+}
 
 
 class Sampler:
@@ -31,7 +36,7 @@ class Sampler:
         self._topology = numa_topology()
         self._meter: NodeMeter | None = None
         self._doubtful = True
-        self._use_only = False
+        self._missing: tuple[Signal, ...] = ()
 
     def sample(
         self, config: LoadConfig, node: Node | None = None, pods: Iterable[Pod] = ()
@@ -44,17 +49,21 @@ class Sampler:
             return None
         named = [replace(each, uid=by_cgroup.get(each.uid, each).uid) for each in activity.pods]
         activity, by_uid = replace(activity, pods=tuple(named)), {pod.uid: pod for pod in by_cgroup.values()}
-        self._note_signals(sees_only_use(activity))
+        self._note_missing(missing_signals(activity))
         reserved = self._reserved
         if reserved is None:
             reserved = reserved_cpus(node, self._topology) if node else CpuSet()
         return NodeSample(
             time=time.time(),
-            source=USE_ONLY_SOURCE if self._use_only else SOURCE,
+            source=SOURCE,
             pools=pool_samples(activity, {uid: pod.pool for uid, pod in by_uid.items()}, config.skip_pools),
             numa_nodes=numa_nodes(self._topology, reserved, activity, by_uid),
-            use_only=self._use_only,
+            use_only="waiting" in self._missing,
         )
+
+    def qualified(self, status: PressureStatus) -> PressureStatus:
+        """With what the newest sample lacked."""
+        return replace(status, missing_signals=self._missing)
 
     def pause(self) -> None:
         """The next sample must not reach back over the time in which none was taken."""
@@ -73,7 +82,8 @@ class Sampler:
         self._doubtful = bool(activity and pod_uids and pod_uids.isdisjoint(pod.uid for pod in activity.pods))
         return activity
 
-    def _note_signals(self, use_only: bool) -> None:
-        if use_only and not self._use_only:
-            log.warning("waiting cannot be measured, so load is CPU use only; run with hostPID: true")
-        self._use_only = use_only
+    def _note_missing(self, missing: tuple[Signal, ...]) -> None:
+        for signal in missing:
+            if signal not in self._missing:
+                log.warning(_CONSEQUENCES[signal])
+        self._missing = missing

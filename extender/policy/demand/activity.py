@@ -16,6 +16,7 @@ class ContainerActivity(_Activity, frozen=True, kw_only=True):
     usage: float
     waiting: float | None  # throttled threads included; None when the kernel does not tell
     quota: float | None = None
+    hidden_threads: bool = False  # so `waiting` is at best a lower bound
 
 
 class PodActivity(_Activity, frozen=True, kw_only=True):

@@ -1,6 +1,7 @@
 """Load: CPUs in use, plus the waiting that more CPUs would have ended."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import Literal
 
 from extender.policy.cluster.pools import RECLAIM
 from extender.policy.demand.activity import ContainerActivity, CpuSet, NodeActivity
@@ -8,6 +9,8 @@ from extender.policy.demand.layout import Member, Pool, lay_out
 from extender.policy.demand.occupancy import Occupancy
 from extender.policy.demand.sizes import divide_cpus
 from extender.policy.load.sample import ContainerSample, PoolSample
+
+Signal = Literal["threads", "waiting", "idle"]
 
 # Threads that wake together wait even on idle CPUs. Waiting counts from the first share, fully at the second.
 _NEARLY_BUSY = 0.8
@@ -42,10 +45,15 @@ def pool_samples(
     )
 
 
-def sees_only_use(node: NodeActivity) -> bool:
-    """By majority, since even where threads are hidden the reader can see its own."""
-    blind = [container.waiting is None for pod in node.pods for container in pod.containers]
-    return sum(blind) > len(blind) / 2
+def missing_signals(node: NodeActivity) -> tuple[Signal, ...]:
+    """By majority of the containers, since even where threads are hidden the reader can see its own."""
+    containers = [container for pod in node.pods for container in pod.containers]
+    missing: dict[Signal, bool] = {
+        "threads": sum(each.hidden_threads for each in containers) > len(containers) / 2,
+        "waiting": sum(each.waiting is None for each in containers) > len(containers) / 2,
+        "idle": not node.idle,
+    }
+    return tuple(signal for signal in missing if missing[signal])
 
 
 def credibility(busy_share: float) -> float:
