@@ -25,9 +25,13 @@ class Checks:
 
 
 def listen(address: Address) -> socket.socket:
-    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    """`[::]` is every address of both families, so that one manifest fits IPv4 and IPv6 clusters."""
+    host, everywhere = address.host, address.host == "::"
+    if everywhere and not socket.has_dualstack_ipv6():
+        host, everywhere = "0.0.0.0", False
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server(address, family=family)
+        return socket.create_server((host, address.port), family=family, dualstack_ipv6=everywhere)
     except OSError as error:
         raise ExtenderError(f"cannot listen on {address}: {error.strerror}") from error
 
