@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-node
+.PHONY: demo test lint test-node test-image
 
 demo: $(VENV)/.demo
 	$(BIN)/pressure-extender demo $(ARGS)
@@ -23,6 +23,9 @@ bench-%: $(VENV)/.bench
 
 test-node: $(VENV)/.dev
 	$(BIN)/pytest -m node $(ARGS)
+
+test-image: $(VENV)/.dev
+	$(BIN)/pytest -m image -s $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

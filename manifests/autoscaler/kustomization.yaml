@@ -1,0 +1,13 @@
+# As taints-only, and evicts for an autoscaler to add a node when no other has room.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: pressure-extender
+components:
+  - ../components/core
+  - ../components/agent
+  - ../components/enforce
+  - ../components/common
+configMapGenerator:
+  - name: pressure-extender
+    files: [config.yaml]
+    options: {disableNameSuffixHash: true} # a change is reloaded, and replaces no pod

@@ -1,0 +1,2 @@
+# Any subset of the keys in docs/configuration.md.
+{}

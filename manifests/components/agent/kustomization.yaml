@@ -1,0 +1,5 @@
+# Measures each node from its cgroups.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources: [rbac.yaml, policy.yaml, daemonset.yaml]
+components: [../host-access]

@@ -1,0 +1,15 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: pressure-extender-serve}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: pressure-extender-serve}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pressure-extender-serve}
+subjects: [{kind: ServiceAccount, name: pressure-extender-serve}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: pressure-extender-serve}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pressure-extender-serve}
+subjects: [{kind: ServiceAccount, name: pressure-extender-serve}]

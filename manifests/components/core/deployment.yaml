@@ -1,0 +1,54 @@
+# Every step reshapes this one Deployment. `kubectl apply` deletes nothing, so a second name would leave two evictors.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: pressure-extender}
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app.kubernetes.io/component: controller}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/component: controller}
+      annotations:
+        cpu.pressure-extender/evict: "false"
+        kubectl.kubernetes.io/default-container: evict
+    spec:
+      serviceAccountName: pressure-extender-evict
+      priorityClassName: pressure-extender
+      nodeSelector: {kubernetes.io/os: linux}
+      tolerations:
+        # Our own taint must not keep out the process that lifts it.
+        - {key: status-taint.cluster-autoscaler.kubernetes.io/cpu-pressure, operator: Exists}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 61427
+        runAsGroup: 61427
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: evict
+          image: pressure-extender
+          args: [evict, --dry-run, --config=/etc/pressure-extender/config.yaml, "--metrics-bind=[::]:9090"]
+          ports: [{name: metrics, containerPort: 9090}]
+          startupProbe: {httpGet: {path: /healthz, port: metrics}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 150}
+          livenessProbe: {httpGet: {path: /healthz, port: metrics}, periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 6}
+          readinessProbe: {httpGet: {path: /readyz, port: metrics}, periodSeconds: 10, timeoutSeconds: 10}
+          resources:
+            requests: {cpu: 100m, memory: 192Mi}
+            limits: {memory: 1Gi}
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/pressure-extender, readOnly: true}
+      volumes:
+        - {name: config, configMap: {name: pressure-extender}}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: pressure-extender}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/component: controller}

@@ -1,0 +1,20 @@
+# For people who run top, explain and doctor. Nobody is bound to it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: pressure-extender-viewer}
+rules:
+  - {apiGroups: [cpu.pressure-extender], resources: [nodepressures], verbs: [get, list, watch]}
+  - apiGroups: [""]
+    resources: [nodes, pods, events, persistentvolumeclaims, persistentvolumes]
+    verbs: [get, list, watch]
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get, list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [pressure-extender, pressure-extender-ledger, pressure-extender-ledger-dry-run]
+    verbs: [get]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [nodepressures.cpu.pressure-extender]
+    verbs: [get]

@@ -1,0 +1,3 @@
+# Add this to the config.yaml of your step.
+scoring:
+  reverse: false
