@@ -1,0 +1,1 @@
+"""What `serve` costs the real kube-scheduler, and whether a burst herds."""

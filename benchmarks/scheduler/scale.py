@@ -1,0 +1,77 @@
+"""Start-up time and memory with 30 pods on every node."""
+
+import re
+import time
+from pathlib import Path
+
+from benchmarks.scheduler.etcd import EtcdCluster
+from benchmarks.scheduler.replay import Replay
+from benchmarks.scheduler.templates import PODS_PER_NODE
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.nodes import NODES
+from extender.adapters.kube.pods import PODS
+from extender.adapters.kube.reports import REPORTS
+from extender.adapters.kube.resource import pages
+from extender.sandbox.children import wait_for
+from extender.sandbox.control_plane import ControlPlane, Serving
+
+
+def measure_start(nodes: int) -> dict[str, float]:
+    """On the real API server."""
+    counts = {"nodes": nodes, "pods": nodes * PODS_PER_NODE, "nodepressures": nodes}
+    with ControlPlane() as plane:
+        cluster = EtcdCluster(plane, nodes)
+        for kind, count in counts.items():
+            cluster.write(kind, range(count))
+        # Also lets the API server's own caches catch up.
+        wait_for("every object to be listed", lambda: _bare_list(plane.client) == sum(counts.values()), 900)
+        started = time.monotonic()
+        _bare_list(plane.client)
+        listed = time.monotonic()
+        serving = plane.start_serve()
+        ready = time.monotonic() - listed
+        return {
+            "bare_list_seconds": listed - started,
+            "ready_seconds": ready,
+            "ready_vs_bare_list": ready / (listed - started),
+            "ready_mib": _mebibytes(serving),
+        }
+
+
+def measure_growth(nodes: int) -> dict[str, float]:
+    """On replayed streams, where `serve` is the bottleneck."""
+    figures = {}
+    with ControlPlane() as plane:
+        for size in (nodes // 10, nodes):
+            with Replay(plane, size) as replay:
+                started = time.monotonic()
+                serving = plane.start_serve(kubeconfig=replay.kubeconfig)
+                figures[f"ready_seconds_at_{size}_nodes"] = time.monotonic() - started
+                figures[f"mib_at_{size}_nodes"] = _mebibytes(serving)
+                if size == nodes:
+                    figures |= _churn(replay, serving, nodes * PODS_PER_NODE)
+                serving.child.kill()
+    return figures
+
+
+def _churn(replay: Replay, serving: Serving, pods: int) -> dict[str, float]:
+    figures = {}
+    replay.churning.set()
+    for turnovers in (1, 2, 3):
+        while replay.first_pod.value < turnovers * pods:
+            time.sleep(0.2)
+        figures[f"mib_after_replacing_every_pod_{turnovers}x"] = _mebibytes(serving)
+    return figures
+
+
+def _bare_list(client: Client) -> int:
+    """Pages fetched and split into objects, which are not decoded."""
+    return sum(len(items) for kind in (NODES, PODS, REPORTS) for _, items in pages(client, kind.path(), {}))
+
+
+def _mebibytes(serving: Serving) -> float:
+    """Proportional set size, so that what gunicorn's master and worker share counts once."""
+    master = serving.child.process.pid
+    workers = Path(f"/proc/{master}/task/{master}/children").read_text().split()
+    rollups = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (master, *workers))
+    return sum(map(int, re.findall(r"^Pss: +(\d+)", rollups, re.MULTILINE))) / 1024

@@ -1,0 +1,127 @@
+"""A large cluster, stamped out of one node, pod and report that the real API server has stored.
+
+Each placeholder is replaced by text of its own length, which keeps protobuf valid as well as JSON.
+"""
+
+import random
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from extender.adapters.kube.client import STRATEGIC_PATCH, Client
+from extender.adapters.kube.nodes import NODES
+from extender.adapters.kube.pods import PODS
+from extender.adapters.kube.publisher import publish
+from extender.adapters.kube.reports import REPORTS
+from extender.policy.cluster.node import ZONE_LABEL
+from extender.policy.config.load import LoadConfig
+from extender.policy.load.plugin import LoadPlugin
+from extender.policy.load.sample import ContainerSample, NodeSample, PoolSample
+from extender.sandbox.objects import node_object, running_status, timestamp
+
+PODS_PER_NODE = 30
+_REPLICAS = 15
+_CPUS = 32
+_NODE, _ZONE, _APP, _SERIAL, _CPU, _LOAD = "node-xxxxx", "zone-x", "app-xxxxxx", "pod-xxxxxxx", "777m", 17.777
+_HASH = "5fb57f5764"
+_POD = f"{_APP}-{_HASH}-{_SERIAL}"
+PATHS = {"nodes": NODES.path(_NODE), "pods": PODS.path(_POD, "default"), "nodepressures": REPORTS.path(_NODE)}
+ETCD_KEYS = {
+    "nodes": f"/registry/minions/{_NODE}",
+    "pods": f"/registry/pods/default/{_POD}",
+    "nodepressures": f"/registry/cpu.pressure-extender/nodepressures/{_NODE}",
+}
+
+
+def node_name(index: int) -> str:
+    return f"node-{index:05}"
+
+
+def replica_object(app: str, serial: str, cpu: str = "100m") -> dict[str, Any]:
+    """An unbound pod of a Deployment, with the fields that such pods usually have."""
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{app}-{_HASH}", "uid": app}
+    container = {
+        "name": "main",
+        "image": f"registry.example/{app}:1.0",
+        "env": [{"name": f"SETTING_{index}", "value": "a value of ordinary length"} for index in range(4)],
+        "ports": [{"containerPort": 8080}],
+        "readinessProbe": {"httpGet": {"path": "/ready", "port": 8080}},
+        "resources": {"requests": {"cpu": cpu, "memory": "128Mi"}},
+        "volumeMounts": [{"name": "token", "mountPath": "/var/run/secrets/token"}],
+    }
+    token = {"name": "token", "projected": {"sources": [{"configMap": {"name": "kube-root-ca.crt"}}]}}
+    return {
+        "metadata": {
+            "name": f"{app}-{_HASH}-{serial}",
+            "labels": {"app": app, "pod-template-hash": _HASH},
+            "ownerReferences": [owner | {"controller": True}],
+        },
+        "spec": {"containers": [container], "volumes": [token]},
+    }
+
+
+class Templates:
+    """Building it creates the three originals. Pod number N runs on node N modulo `nodes`."""
+
+    def __init__(self, client: Client, nodes: int) -> None:
+        self.nodes = nodes
+        node = client.create(NODES.path(), node_object(_NODE, _CPUS, {ZONE_LABEL: _ZONE}))
+        self._node_uid = node["metadata"]["uid"]
+        self._pod_uid = _create_pod(client)
+        containers = tuple(ContainerSample(_listed(slot), 0.333, 0.321) for slot in range(PODS_PER_NODE))
+        pool = PoolSample(name="share", size=_CPUS, load=_LOAD, usage=9.9, containers=containers)
+        sampled = int(time.time())
+        status = LoadPlugin().observe(NodeSample(time=sampled, source="replay", pools=(pool,)), LoadConfig())
+        assert status is not None
+        publish(client, _NODE, status, self._node_uid)
+        written = client.get(PATHS["nodepressures"])["metadata"]["managedFields"][0]["time"]
+        self._times = (timestamp(sampled), written)
+
+    def replacements(self, kind: str, index: int, first_pod: int = 0) -> list[tuple[str, str]]:
+        node = index % self.nodes
+        common = [(_NODE, node_name(node)), (self._node_uid, _uid(1, node))]
+        if kind == "nodes":
+            return [*common, (_ZONE, f"zone-{node % 3}")]
+        if kind == "pods":
+            app = index // _REPLICAS
+            own = [(_SERIAL, f"pod-{index:07}"), (self._pod_uid, _uid(2, index))]
+            return [common[0], *own, (_APP, f"app-{app:06}"), (_CPU, f"{101 + app % 400}m")]
+        first = first_pod + (node - first_pod) % self.nodes
+        load = random.Random(node).uniform(2, 30) + random.uniform(-1, 1)
+        return [
+            *common,
+            *((each, timestamp(time.time())) for each in self._times),
+            *((_listed(slot), _uid(2, first + slot * self.nodes)) for slot in range(PODS_PER_NODE)),
+            (f'"load":{_LOAD}', f'"load":{load:.3f}'),
+        ]
+
+
+def stamp(original: bytes, replacements: Iterable[tuple[str, str]]) -> bytes:
+    for placeholder, text in replacements:
+        original = original.replace(placeholder.encode(), text.encode())
+    return original
+
+
+def _create_pod(client: Client) -> str:
+    pod = replica_object(_APP, _SERIAL, _CPU)
+    pod["spec"]["nodeName"] = _NODE
+    uid: str = client.create(PODS.path(namespace="default"), pod)["metadata"]["uid"]
+    status = running_status(time.time() - 3600)
+    others = ("PodReadyToStartContainers", "Initialized", "ContainersReady", "PodScheduled")
+    status["conditions"] += [status["conditions"][0] | {"type": kind} for kind in others]
+    container = {"name": "main", "image": _APP, "imageID": "sha256:" + "0" * 64, "ready": True}
+    state = {
+        "state": {"running": {"startedAt": status["startTime"]}},
+        "containerID": "containerd://" + "1" * 64,
+    }
+    status["containerStatuses"] = [container | state]
+    client.patch(f"{PATHS['pods']}/status", {"status": status}, STRATEGIC_PATCH)
+    return uid
+
+
+def _listed(slot: int) -> str:
+    return _uid(3, slot)
+
+
+def _uid(kind: int, index: int) -> str:
+    return f"{kind:08}-0000-0000-0000-{index:012}"
