@@ -1,11 +1,11 @@
 """Prometheus: CPU use and, where the kubelet exports it, PSI."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import cache
 
 from extender.adapters.sources.prometheus_api import PrometheusApi, Series
-from extender.adapters.sources.queries import queries_of
+from extender.adapters.sources.queries import Queries
 from extender.adapters.sources.source import Poll
 from extender.errors import ConfigError, ExtenderError
 from extender.policy.collect.addresses import AddressBook
@@ -37,53 +37,77 @@ class _Reader:
     def __init__(self, api: PrometheusApi, poll: Poll) -> None:
         self._api = api
         self._poll = poll
-        self._queries = queries_of(poll.config.prometheus)
+        self._queries = Queries(poll.config.prometheus)
         self._label = poll.config.prometheus.node_label
         self._node_of = cache(AddressBook(poll.nodes).node_of)
+        self._readings: dict[str, NodeReading] = {}
 
     def read(self) -> dict[str, NodeReading]:
-        times = {
-            node: each.value for node, each in self._by_node("sampleTime", self._queries.sample_time).items()
+        self._readings = {
+            node: each for node, each in self._nodes().items() if self._poll.wanted(node, each.time)
         }
-        readings = {node: NodeReading(time, None) for node, time in times.items()}
-        for node, series in self._by_node("nodeUsage", self._queries.node_usage).items():
-            readings[node] = NodeReading(times.get(node, series.evaluated_at), series.value)
-        if not readings:
-            self._poll.complain(f"Prometheus has no CPU series whose label {self._label} is a known node")
-        readings = {node: each for node, each in readings.items() if self._poll.wanted(node, each.time)}
-        if not readings:
+        if not self._readings:
             return {}
-        # Unlike the pods' use, these must not fail quietly: without them other bounds would apply.
-        for node, series in self._by_node("nodeWaiting", self._queries.node_waiting).items():
-            if node in readings:
-                readings[node].waiting = series.value
-        waiting: dict[str, float] = {}
-        for pod, value in self._of_pods("podWaiting", self._queries.pod_waiting, readings):
-            waiting[pod.uid] = max(value, waiting.get(pod.uid, 0.0))
+        # PSI must not fail quietly, as the pods' use may: without it, other bounds would apply.
+        for node, series in self._by_node(self._main("nodeWaiting")).items():
+            if node in self._readings:
+                self._readings[node].waiting = series.value
         try:
-            self._add_pods(readings, waiting)
+            short = self._add_pods()
         except ExtenderError as error:
             self._poll.complain(f"reports will list no pods: {error}")
-        return self._measured(readings)
+        else:
+            self._add_waiting(short)
+        return self._measured()
 
-    def _add_pods(self, readings: dict[str, NodeReading], waiting: dict[str, float]) -> None:
-        for pod, usage in self._of_pods("podUsage", self._queries.pod_usage, readings):
-            pods = readings[pod.node].pods
-            if pod.uid not in pods or usage > pods[pod.uid].usage:
-                pods[pod.uid] = PodReading(pod, usage, waiting.get(pod.uid))
+    def _nodes(self) -> dict[str, NodeReading]:
+        times = self._by_node(self._main("sampleTime"))
+        times = self._by_node(self._fallback("sampleTime", self._poll.nodes.keys() - times.keys())) | times
+        readings = {node: NodeReading(series.value, None) for node, series in times.items()}
+        for node, series in self._by_node(self._main("nodeUsage")).items():
+            readings[node] = NodeReading(
+                times[node].value if node in times else series.evaluated_at, series.value
+            )
+        if not readings:
+            self._poll.complain(f"Prometheus has no CPU series whose label {self._label} is a known node")
+        return readings
 
-    def _measured(self, readings: dict[str, NodeReading]) -> dict[str, NodeReading]:
-        measured = {node: each for node, each in readings.items() if each.usage is not None or each.pods}
-        if len(measured) < len(readings):
+    def _add_pods(self) -> set[str]:
+        """Returns the nodes on which some pod has series only for its containers."""
+        usages = self._by_pod(self._main("podUsage"))
+        unread = {pod.node for pod in list(self._poll.pods.values()) if pod not in usages}
+        summed = self._by_pod(self._fallback("podUsage", unread & self._readings.keys()))
+        for pod, usage in (summed | usages).items():
+            self._readings[pod.node].pods[pod.uid] = PodReading(pod, usage)
+        return {pod.node for pod in summed if pod not in usages}
+
+    def _add_waiting(self, short: set[str]) -> None:
+        summed = self._by_pod(self._fallback("podWaiting", short))
+        for pod, waiting in (summed | self._by_pod(self._main("podWaiting"))).items():
+            if reading := self._readings[pod.node].pods.get(pod.uid):
+                reading.waiting = waiting
+
+    def _measured(self) -> dict[str, NodeReading]:
+        measured = {
+            node: each for node, each in self._readings.items() if each.usage is not None or each.pods
+        }
+        if len(measured) < len(self._readings):
             self._poll.complain(
                 "some nodes have series but no rate; collect.prometheus.window must span two scrapes"
             )
         return measured
 
-    def _by_node(self, name: str, promql: str) -> dict[str, Series]:
+    def _main(self, name: str) -> Iterator[Series]:
+        return self._api.query(name, self._queries.main(name))
+
+    def _fallback(self, name: str, nodes: Iterable[str]) -> Iterator[Series]:
+        for promql in self._queries.fallbacks(name, {node: self._poll.nodes[node] for node in nodes}):
+            yield from self._api.query(name, promql)
+
+    def _by_node(self, result: Iterable[Series]) -> dict[str, Series]:
         largest: dict[str, Series] = {}
         strangers = []
-        for series in self._api.query(name, promql):
+        for series in result:
             label = series.labels.get(self._label, "")
             if (node := self._node_of(label)) is None:
                 strangers.append(label)
@@ -96,13 +120,14 @@ class _Reader:
             )
         return largest
 
-    def _of_pods(
-        self, name: str, promql: str, readings: dict[str, NodeReading]
-    ) -> Iterator[tuple[KnownPod, float]]:
-        for labels, value, _ in self._api.query(name, promql):
+    def _by_pod(self, result: Iterable[Series]) -> dict[KnownPod, float]:
+        largest: dict[KnownPod, float] = {}
+        for labels, value, _ in result:
             pod = self._poll.pods.get(f"{labels.get('namespace')}/{labels.get('pod')}")
-            if pod is None or pod.node not in readings or pod.started_after(readings[pod.node].time):
+            reading = self._readings.get(pod.node) if pod else None
+            if pod is None or reading is None or pod.started_after(reading.time):
                 continue
             # A StatefulSet's pod leaves series of the same name behind on its last node.
             if self._label not in labels or self._node_of(labels[self._label]) == pod.node:
-                yield pod, value
+                largest[pod] = max(value, largest.get(pod, 0.0))
+        return largest

@@ -2,21 +2,17 @@
 
 import json
 import re
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
 
+from extender.policy.collect.readings import KnownNode
 from extender.policy.config.collect import PrometheusConfig
+from extender.policy.config.document import to_document
 
 _USE = "container_cpu_usage_seconds_total"
 _WAIT = "container_pressure_cpu_waiting_seconds_total"
 _POD = "$node, namespace, pod"
-
-
-class Queries(NamedTuple):
-    node_usage: str
-    pod_usage: str
-    node_waiting: str
-    pod_waiting: str
-    sample_time: str
+_NODES_PER_QUERY = 20  # keeps the URL within what proxies accept
+_MOST_NAMED_NODES = 500
 
 
 def _rate(metric: str, matchers: str, by: str) -> str:
@@ -30,37 +26,74 @@ def _rate(metric: str, matchers: str, by: str) -> str:
     return f"max by ({by}) (irate({series}[$window]) and topk by ({by}) (1, timestamp({series})){counting})"
 
 
-def _of_nodes(metric: str) -> str:
-    return _rate(metric, 'id="/"', "$node")
-
-
-def _of_pods(metric: str) -> str:
-    """The pod's own cgroup or, where that series is dropped, its containers. Never both."""
-    whole = _rate(metric, 'pod!="",container="",image="",name=""', _POD)
-    parts = _rate(metric, 'pod!="",container!="",container!="POD"', f"{_POD}, container")
-    return f"{whole} or sum by ({_POD}) ({parts})"
-
-
-_BUILT_IN = Queries(
-    node_usage=_of_nodes(_USE),
-    pod_usage=_of_pods(_USE),
-    node_waiting=_of_nodes(_WAIT),
-    pod_waiting=_of_pods(_WAIT),
-    sample_time=f'max by ($node) (timestamp({_USE}{{id="/",$match}})) '
-    f'or max by ($node) (timestamp({_USE}{{pod!="",$match}}))',
-)
-
-
-def queries_of(config: PrometheusConfig) -> Queries:
-    # A JSON string is a PromQL string too, so a label's value stays a value.
-    matchers = (
-        f"{name}={json.dumps(text, ensure_ascii=False)}" for name, text in config.match_labels.items()
+def _rates(metric: str) -> tuple[str, str, str]:
+    """Of nodes, of pods' own cgroups, and of pods as the sum of their containers."""
+    containers = _rate(metric, 'pod!="",container!="",container!="POD"', f"{_POD}, container")
+    return (
+        _rate(metric, 'id="/"', "$node"),
+        _rate(metric, 'pod!="",container="",image="",name=""', _POD),
+        f"sum by ({_POD}) ({containers})",
     )
-    values = {"node": config.node_label, "window": f"{config.window:.0f}s", "match": ",".join(matchers)}
 
-    def filled(name: str) -> str:
-        given: str | None = getattr(config.queries, name)
-        template = getattr(_BUILT_IN, name) if given is None else given
+
+_NODE_USE, _POD_USE, _CONTAINER_USE = _rates(_USE)
+_NODE_WAIT, _POD_WAIT, _CONTAINER_WAIT = _rates(_WAIT)
+_BUILT_IN = {
+    "nodeUsage": _NODE_USE,
+    "podUsage": _POD_USE,
+    "nodeWaiting": _NODE_WAIT,
+    "podWaiting": _POD_WAIT,
+    "sampleTime": f'max by ($node) (timestamp({_USE}{{id="/",$match}}))',
+}
+# For charts that drop the series above. With PromQL's `or`, every cluster would pay for both.
+_FALLBACK = {
+    "podUsage": _CONTAINER_USE,
+    "podWaiting": _CONTAINER_WAIT,
+    "sampleTime": f'max by ($node) (timestamp({_USE}{{pod!="",$match}}))',
+}
+
+
+class Queries:
+    """They go by their config keys."""
+
+    def __init__(self, config: PrometheusConfig) -> None:
+        self._config = config
+        self._given: dict[str, str | None] = to_document(config.queries)
+
+    def main(self, name: str) -> str:
+        given = self._given[name]
+        return self._filled(_BUILT_IN[name] if given is None else given)
+
+    def fallbacks(self, name: str, nodes: Mapping[str, KnownNode]) -> Iterator[str]:
+        """For `nodes`, which the main query left short. A user's query has none."""
+        if self._given[name] is not None:
+            return
+        if len(nodes) > _MOST_NAMED_NODES:
+            yield self._filled(_FALLBACK[name])
+            return
+        names = list(nodes)
+        for start in range(0, len(names), _NODES_PER_QUERY):
+            batch = names[start : start + _NODES_PER_QUERY]
+            hosts = "|".join(_literal(host) for node in batch for host in {node, *nodes[node].addresses})
+            pattern = _quoted(rf"\[?({hosts})\]?(:[0-9]+)?")
+            yield self._filled(_FALLBACK[name], f"{self._config.node_label}=~{pattern}")
+
+    def _filled(self, template: str, *matchers: str) -> str:
+        config = self._config
+        required = (f"{name}={_quoted(text)}" for name, text in config.match_labels.items())
+        values = {
+            "node": config.node_label,
+            "window": f"{config.window:.0f}s",
+            "match": ",".join((*required, *matchers)),
+        }
         return re.sub(r"\$(node|window|match)\b", lambda found: values[found[1]], template)
 
-    return Queries(*map(filled, Queries._fields))
+
+def _quoted(text: str) -> str:
+    """A JSON string is a PromQL string too."""
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _literal(text: str) -> str:
+    """Unlike `re.escape`, this leaves hyphens alone, which keeps the URL short."""
+    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)

@@ -10,7 +10,7 @@ from extender.policy.config.collect import CollectConfig
 class Poll(NamedTuple):
     config: CollectConfig
     nodes: Mapping[str, KnownNode]
-    pods: Mapping[str, KnownPod]  # by NAMESPACE/NAME; for look-ups only, as it changes meanwhile
+    pods: Mapping[str, KnownPod]  # by NAMESPACE/NAME; it changes meanwhile, so copy it before iterating
     wanted: Callable[[str, float], bool]  # whether a node's reading of this time would be a new sample
     complain: Callable[[str], None]  # about something that does not fail the poll
 

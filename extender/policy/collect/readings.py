@@ -33,7 +33,7 @@ class KnownPod(Struct, frozen=True, gc=False):
         return self.running_since is not None and time < self.running_since
 
 
-class PodReading(Struct, frozen=True, gc=False):
+class PodReading(Struct, gc=False):
     pod: KnownPod
     usage: float  # CPUs
     waiting: float | None = None  # PSI `some`: the share of time in which a thread waited

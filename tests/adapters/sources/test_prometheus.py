@@ -17,12 +17,13 @@ ODD = 'a"b\\c} or vector(1) $node'
 START = time.time() - 20
 NODES = {
     name: KnownNode(name, 4, (f"10.0.0.{index}",))
-    for index, name in enumerate(["psi", "zeros", "trimmed", "nan", "frozen", "absent"])
+    for index, name in enumerate(["psi", "zeros", "trimmed", "nan", "lagging", "absent"])
 }
 PODS = {
     f"default/{name}": KnownPod(name, node, "share", running_since=since)
     for name, node, since in [
         ("web", "psi", START),
+        ("bare", "psi", START),
         ("moved", "psi", START),
         ("recreated", "psi", START + 3600),
         ("plain", "zeros", START),
@@ -47,6 +48,8 @@ def exposition(request):
         series(USE, "psi", 0.0, "web", image="pause", name="0"),
         series(USE, "psi", 2.0, "web", container="app", image="app"),
         series(USE, "psi", 1.0, "web", container="proxy", image="proxy"),
+        series(USE, "10.0.0.0:10250", 0.25, "bare", container="app"),
+        series(WAIT, "10.0.0.0:10250", 0.5, "bare", container="app"),
         series(USE, "psi", 0.5, "recreated"),
         series(USE, "psi", 0.5, "deleted"),
         series(WAIT, "psi", 0.9, id="/"),
@@ -61,15 +64,15 @@ def exposition(request):
         series(USE, "trimmed", 0.25, "restarted", container="proxy"),
         series(USE, "trimmed", 0.1, "restarted", container="POD"),
         series(USE, "nan", float("nan"), id="/"),
-        series(USE, "frozen", 1.0, id="/", at=START),
+        series(USE, "lagging", 1.0, id="/", at=now - 15),
         series(USE, "10.9.9.9:10250", 1.0, id="/"),
     ]
     return 200, "".join(lines).encode()
 
 
-def read(url, wanted=lambda *_: True, **keys):
+def read(url, wanted=lambda *_: True, nodes=NODES, **keys):
     config, complaints = a_config(collect={"prometheus": keys}).collect, []
-    return Prometheus(config, url).read(Poll(config, NODES, PODS, wanted, complaints.append)), complaints
+    return Prometheus(config, url).read(Poll(config, nodes, PODS, wanted, complaints.append)), complaints
 
 
 def usages(reading):
@@ -97,7 +100,8 @@ def url(tmp_path_factory):
 def test_a_node_is_counted_once_with_the_pods_that_are_on_it_now(url):
     reading = read(url)[0]["psi"]
     assert (reading.usage, reading.waiting) == pytest.approx((3.9, 0.9), abs=0.01)
-    assert usages(reading) == {"web": 3}
+    assert usages(reading) == {"web": 3, "bare": 0.25}
+    assert reading.pods["bare"].waiting == pytest.approx(0.5, abs=0.01)
     assert reading.pods["web"].waiting == pytest.approx(0.7, abs=0.01)
 
 
@@ -106,14 +110,16 @@ def test_psi_that_stays_at_zero_is_no_psi(url):
     assert (usages(reading), reading.waiting, reading.pods["plain"].waiting) == ({"plain": 0.5}, None, None)
 
 
-def test_where_only_container_series_are_kept_the_newest_of_each_is_summed(url):
-    reading = read(url)[0]["trimmed"]
+@pytest.mark.parametrize("silent_nodes", [0, 50, 600])
+def test_where_only_container_series_are_kept_the_newest_of_each_is_summed(url, silent_nodes):
+    silent = {f"silent-{index}": KnownNode("", 4, ("fd00::1", 'a"(\\[')) for index in range(silent_nodes)}
+    reading = read(url, nodes=NODES | silent)[0]["trimmed"]
     assert (reading.usage, usages(reading)) == (None, {"restarted": 1.25})
 
 
-def test_nodes_with_nan_or_too_few_samples_get_no_reading_and_strangers_are_named(url):
+def test_nodes_with_nan_or_no_series_get_no_reading_and_strangers_are_named(url):
     readings, complaints = read(url)
-    assert set(readings) == {"psi", "zeros", "trimmed"}
+    assert set(readings) == {"psi", "zeros", "trimmed", "lagging"}
     assert any("instance='10.9.9.9:10250'" in each for each in complaints)
     assert any("window must span two scrapes" in each for each in complaints)
 
@@ -121,7 +127,7 @@ def test_nodes_with_nan_or_too_few_samples_get_no_reading_and_strangers_are_name
 def test_a_readings_time_is_that_of_its_series_not_of_the_query(url):
     times = {}
     assert read(url, wanted=times.__setitem__)[0] == {}
-    assert times["frozen"] == pytest.approx(START, abs=0.01)
+    assert START < times["lagging"] < time.time() - 14.9
 
 
 @pytest.mark.parametrize("keys", [{"nodeLabel": "node"}, {"matchLabels": {"cluster": "another"}}])
@@ -156,5 +162,5 @@ def test_a_bad_query_fails_the_poll_by_name(url, queries, cause):
 
 def test_nodes_are_still_read_when_the_query_for_pods_fails(url):
     readings, complaints = read(url, queries={"podUsage": "sum("})
-    assert {name: each.pods for name, each in readings.items()} == {"psi": {}, "zeros": {}}
+    assert {name: each.pods for name, each in readings.items()} == {"psi": {}, "zeros": {}, "lagging": {}}
     assert any("reports will list no pods" in each for each in complaints)
