@@ -64,6 +64,7 @@ class Reason(StrEnum):
     PINNED = "pinned"
     UNKNOWN_CONSTRAINT = "unknown-constraint"
     SCALE_UP_PENDING = "scale-up-pending"
+    SCALE_UP_HALTED = "scale-up-halted"
 
 
 class Blocker(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 
 from extender.policy.cluster.pod import Pod
 from extender.policy.eviction.blockers import Blocker, Reason
+from extender.policy.eviction.heat import hard_bound
 from extender.policy.eviction.ledger import Eviction, State, evicted_from
 from extender.policy.eviction.neighbours import Neighbours, minds_neighbours
 from extender.policy.eviction.node_index import NodeIndex
@@ -16,7 +17,7 @@ from extender.policy.placement.admission import Admission
 from extender.policy.placement.table import Flags, Floats
 
 # Running totals of requests pick up rounding errors.
-_SLACK = 1 + 1e-9
+_SLACK = 1 + 1e-12
 
 
 class Destination(NamedTuple):
@@ -33,6 +34,7 @@ class Destinations:
         self._index = NodeIndex(snapshot.board)
         self._neighbours = Neighbours(self._index)
         self._evicted_from = evicted_from(snapshot.ledger)
+        self._bounds: dict[str, Floats] = {}
         self._promised_load = self._zeros()
         self._promised: defaultdict[str, Floats] = defaultdict(self._zeros)  # by resource
         self._promised_exclusively = ~self._index.everywhere()
@@ -111,6 +113,7 @@ class Destinations:
         )
         yield "under CPU pressure", admission.nodes.severity == 0
         yield "with no room under admitBound", admission.admitted
+        yield "that would turn Hard", admission.projected <= self._hard_bounds(pod.pool) * _SLACK
         for resource, amount in {**pod.requests, "pods": 1}.items():
             if amount:
                 yield (
@@ -123,6 +126,14 @@ class Destinations:
         yield "beyond its topology spread", neighbours.spread_met(pod)
         clashing = self._promised["pods"] > 0 if minds_neighbours(pod) else self._promised_exclusively
         yield "promised to a pod that may clash with it", ~clashing
+
+    def _hard_bounds(self, pool_name: str) -> Floats:
+        """Another producer may admit more than our config would let the node keep."""
+        if pool_name not in self._bounds:
+            config = self._snapshot.board.config.load
+            pools = (state.report and state.report.pool_for(pool_name) for state in self._index.states)
+            self._bounds[pool_name] = np.array([hard_bound(pool, config) if pool else 0.0 for pool in pools])
+        return self._bounds[pool_name]
 
     def _zeros(self) -> Floats:
         return np.zeros(len(self._index.names))

@@ -62,11 +62,11 @@ class Limits:
 
     def on_scale_up(self) -> Iterator[Blocker]:
         for each in self._by_uid.values():
-            if each.scale_up and (each.open or each.state == State.STRANDED):
-                state = "has stayed pending" if each.state == State.STRANDED else "is awaited"
-                yield Blocker(
-                    Reason.SCALE_UP_PENDING, f"the replacement of {each.namespace}/{each.name} {state}"
-                )
+            replacement = f"the replacement of {each.namespace}/{each.name}"
+            if each.state == State.STRANDED:
+                yield Blocker(Reason.SCALE_UP_HALTED, f"{replacement} has stayed pending")
+            elif each.scale_up and each.open:
+                yield Blocker(Reason.SCALE_UP_PENDING, f"{replacement} is awaited")
 
     def _on_disruption(self, pod: Pod) -> Iterator[Blocker]:
         """The API server has the last word; asking first lets a dry run and `explain` say the same."""

@@ -1,0 +1,1 @@
+"""The time that one pass of `evict` spends deciding, on a large cluster."""

@@ -1,0 +1,104 @@
+import pytest
+
+from extender.policy.cluster.workload import Workload
+from extender.policy.eviction.ledger import MOST_BACK_OFFS, BackOff, Ledger, State, evicted_from
+from tests.support.planning import World
+from tests.support.values import NOW
+
+KEY = "default/Deployment/hog"
+
+
+@pytest.fixture
+def world():
+    world = World(outcome={"backOff": "1000s", "maxBackOff": "3000s"})
+    world.add_hog()
+    return world
+
+
+@pytest.mark.parametrize(
+    ("cools", "replacement", "state"),
+    [
+        (True, {}, State.HELPED),
+        (False, {}, State.NOT_COOLED),
+        (True, {"ready_since": None}, State.NOT_REPLACED),
+        (True, None, State.NOT_REPLACED),
+    ],
+)
+def test_an_eviction_helped_only_if_the_node_cooled_and_the_replacement_is_ready(
+    world, cools, replacement, state
+):
+    world.evict()
+    world.background["hot"] = 12 if cools else 20
+    if replacement is not None:
+        world.add_replacement("hog", "cool", **replacement)
+    assert bool(world.wait(299).concluded) == (state == State.HELPED)
+    world.wait(1)
+    assert world.states() == {"hog": state}
+    assert (KEY in world.snapshot.ledger.back_offs) == (state != State.HELPED)
+
+
+def test_a_node_that_stops_reporting_is_not_held_against_the_workload(world):
+    world.evict()
+    world.add_replacement("hog", "cool")
+    del world.background["hot"]
+    world.wait(300)
+    assert (world.states(), world.snapshot.ledger.back_offs) == ({"hog": State.UNVERIFIED}, {})
+
+
+def test_a_workload_that_was_scaled_down_meanwhile_owes_no_replacement(world):
+    world.evict()
+    world.set(workloads={KEY: Workload(key=KEY, replicas=1)})
+    world.background["hot"] = 0
+    world.wait(5)
+    assert world.states() == {"hog": State.HELPED}
+
+
+def test_each_futile_eviction_doubles_the_back_off_up_to_its_limit_and_a_success_clears_it(world):
+    for attempt, seconds in enumerate([1000, 2000, 3000]):
+        assert world.evict()
+        world.add_pod(f"again-{attempt}", load=5, app="hog")
+        world.wait(300)
+        assert world.snapshot.ledger.back_offs[KEY] == BackOff(attempt + 1, world.now + seconds)
+        world.wait(seconds - 1)
+        assert world.blockers(f"again-{attempt}").keys() == {"backed-off"}
+        world.wait(1)
+    world.evict()
+    world.add_replacement("hog", "cool")
+    world.background["hot"] = 0
+    world.wait(5)
+    assert world.snapshot.ledger.back_offs == {}
+
+
+def test_an_intent_counts_as_an_eviction_and_steers_until_it_proves_to_have_had_no_effect(world):
+    world.add_hog("next", 4)
+    world.set(ledger=Ledger().record(world.plan().intents))
+    world.wait(30)
+    assert (world.victims(), evicted_from(world.snapshot.ledger)) == ([], {KEY: {"hot": NOW + 300}})
+    world.wait(1)
+    assert (world.victims(), evicted_from(world.snapshot.ledger)) == (["hog"], {})
+
+
+def test_an_intent_whose_pod_is_leaving_becomes_an_eviction(world):
+    world.set(ledger=Ledger().record(world.plan().intents))
+    world.add_hog(terminating=True)
+    assert [each.name for each in world.wait(100).recovered] == ["hog"]
+    assert "cool-down" in world.blockers()
+
+
+def test_a_dry_run_goes_on_as_if_its_victim_had_moved(world):
+    world.background["hot"] = 10
+    world.add_hog("next", 4)
+    world.set(ledger=Ledger().confirm(*world.plan().intents, NOW, State.REHEARSED))
+    world.wait(599)
+    assert world.blockers().keys() == {"recovering"}
+    world.wait(1)
+    assert (world.victims(), world.snapshot.ledger) == (["hog"], Ledger())
+
+
+def test_the_ledger_empties_in_time_and_keeps_a_bounded_number_of_back_offs(world):
+    world.set(ledger=Ledger(back_offs={str(n): BackOff(1, NOW + n) for n in range(2 * MOST_BACK_OFFS)}))
+    world.evict()
+    assert set(world.snapshot.ledger.back_offs) == set(map(str, range(MOST_BACK_OFFS, 2 * MOST_BACK_OFFS)))
+    world.wait(300)
+    world.wait(4000)
+    assert world.snapshot.ledger == Ledger()

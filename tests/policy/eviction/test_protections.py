@@ -1,0 +1,163 @@
+import pytest
+
+from extender.policy.cluster.constraints import Constraints, Toleration
+from extender.policy.cluster.node import Taint
+from extender.policy.cluster.pod import MIRROR_ANNOTATION, Owner
+from extender.policy.cluster.volume import Volume
+from extender.policy.cluster.workload import Workload
+from extender.policy.eviction.protections import EVICT_ANNOTATION
+from extender.policy.eviction.signals import TAINT_KEY
+from tests.support.planning import World
+from tests.support.values import NOW
+
+KEY = "default/Deployment/hog"
+BARE = {"app": None}
+JOB = {"owner": Owner("Job", "hog")}
+EMPTY_DIR = {"volume_kinds": frozenset({"emptyDir"})}
+
+
+def annotated(key, value):
+    return {"annotations": {key: value}}
+
+
+def blockers(pod, config=None, opt_in=False, **snapshot):
+    world = World(**config or {})
+    volumes = {"l": Volume(name="l", local=True), "h": Volume(name="h", host_path=True)}
+    world.set(claims={"default/local": "l", "default/host": "h"}, volumes=volumes, **snapshot)
+    if opt_in:
+        pod = {**pod, "annotations": {EVICT_ANNOTATION: "true", **pod.get("annotations", {})}}
+    world.add_hog(**pod)
+    found = set(world.blockers("hog"))
+    assert not (found and world.victims())
+    return found
+
+
+@pytest.mark.parametrize(
+    ("pod", "config", "reason"),
+    [
+        ({"owner": Owner("DaemonSet", "hog")}, {}, "daemonset"),
+        (BARE, {}, "bare-pod"),
+        ({**BARE, **annotated(MIRROR_ANNOTATION, "hash")}, {}, "mirror-pod"),
+        ({"priority": 2_000_000_000}, {}, "system-critical"),
+        (annotated(EVICT_ANNOTATION, "false"), {}, "opted-out"),
+        (annotated(EVICT_ANNOTATION, "no"), {}, "opted-out"),
+        ({"pool": "dedicated"}, {}, "skipped-pool"),
+        ({}, {"scope": {"namespaces": ["other"]}}, "namespace-scope"),
+        ({}, {"scope": {"excludeNamespaces": ["default"]}}, "namespace-scope"),
+        ({}, {"schedulerNames": ["second"]}, "other-scheduler"),
+        ({}, {"config": {"placement": {"shadow": True}}}, "not-steered"),
+        ({}, {"config": {"placement": {"namespaces": ["other"]}}}, "not-steered"),
+        (annotated("cpu.pressure-extender/ignore-pressure", "true"), {}, "not-steered"),
+    ],
+)
+def test_some_protections_hold_even_for_a_pod_that_opts_in(pod, config, reason):
+    assert blockers(pod, config) == blockers(pod, config, opt_in=True) == {reason}
+
+
+def test_a_terminating_pod_is_not_evicted_again():
+    assert blockers({"terminating": True}, opt_in=True) == {"terminating"}
+
+
+def protect(key, value=False):
+    return {"protect": {key: value}}
+
+
+ECOSYSTEM = {}, protect("ecosystemAnnotations"), "ecosystem-opt-out"
+
+
+@pytest.mark.parametrize(
+    ("pod", "on", "off", "reason"),
+    [
+        ({"volume_kinds": frozenset({"hostPath"})}, {}, protect("hostPath"), "host-path"),
+        ({"claims": ("host",)}, {}, protect("hostPath"), "host-path"),
+        ({"claims": ("local",)}, {}, protect("localVolumes"), "local-volume"),
+        (EMPTY_DIR, protect("emptyDir", True), {}, "empty-dir"),
+        (JOB, {}, protect("jobs"), "job"),
+        ({"siblings": 0}, {}, protect("onlyReplica"), "only-replica"),
+        ({"running_for": 119}, {}, {"minPodAge": "119s"}, "min-pod-age"),
+        (
+            {},
+            {"scope": {"labels": {"app": "hog", "a": "b"}}},
+            {"scope": {"labels": {"app": "hog"}}},
+            "label-scope",
+        ),
+        (
+            {},
+            {"scope": {"excludeLabels": {"app": "hog", "a": "b"}}},
+            {"scope": {"excludeLabels": {"app": "x"}}},
+            "label-scope",
+        ),
+        ({"priority": 1}, {"scope": {"maxPriority": 0}}, {"scope": {"maxPriority": 1}}, "priority-scope"),
+        (annotated("descheduler.alpha.kubernetes.io/prefer-no-eviction", ""), *ECOSYSTEM),
+        (annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"), *ECOSYSTEM),
+        (annotated("karpenter.sh/do-not-disrupt", "true"), *ECOSYSTEM),
+    ],
+)
+def test_an_optional_protection_yields_to_the_config_and_to_a_pod_that_opts_in(pod, on, off, reason):
+    assert blockers(pod, on) == {reason}
+    assert blockers(pod, off) == blockers(pod, on, opt_in=True) == set()
+
+
+def test_a_pod_that_is_safe_to_evict_is_not_protected():
+    assert blockers(annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "true")) == set()
+
+
+@pytest.mark.parametrize(
+    ("workload", "reasons"),
+    [
+        ({"replicas": 3, "created": 3, "ready": 3}, set()),
+        ({"replicas": 3, "rolling_out": True}, {"rolling-out"}),
+        ({"replicas": 4, "created": 3}, {"scaling-up", "short-of-replicas"}),
+        ({"replicas": 4, "created": 4, "ready": 4}, {"short-of-replicas"}),
+        ({"replicas": 3, "ready": 2}, {"short-of-replicas"}),
+    ],
+)
+def test_a_workload_that_is_not_settled_is_protected(workload, reasons):
+    workloads = {KEY: Workload(key=KEY, **workload)}
+    assert blockers({"siblings": 2}, workloads=workloads) == reasons
+    assert blockers({"siblings": 2}, protect("unsettledWorkloads"), workloads=workloads) == set()
+
+
+@pytest.mark.parametrize(
+    ("sibling", "reasons"),
+    [
+        ({"ready_since": None}, {"only-replica", "short-of-replicas"}),
+        ({"terminating": True}, {"only-replica"}),
+        ({"owner": Owner("ReplicaSet", "hog-2")}, {"rolling-out"}),
+    ],
+)
+def test_a_workload_of_an_unread_kind_is_judged_by_its_pods(sibling, reasons):
+    world = World()
+    world.add_hog(siblings=0)
+    world.add_pod("sibling", "home", app="hog", **sibling)
+    assert world.blockers("hog").keys() == reasons
+
+
+def test_a_batch_never_takes_the_last_ready_replica():
+    world = World(topN=3, requireDestination=False, budgets={"workload": 9})
+    for name in "abc":
+        world.add_pod(name, load=5, app="hog")
+    assert world.victims() == ["a", "b"]
+    assert world.blockers("c").keys() == {"only-replica"}
+
+
+@pytest.mark.parametrize("skew", [-300, 300])
+@pytest.mark.parametrize(("age", "protected"), [(100, True), (140, False)])
+def test_a_pods_age_does_not_depend_on_its_nodes_clock(skew, age, protected):
+    world = World()
+    world.add_hog(ready_since=NOW - age + skew)
+    world.report("hot", clock_skew=skew)
+    assert bool(world.blockers("hog")) == protected
+
+
+@pytest.mark.parametrize(("tolerations", "victims"), [((), ["hog"]), ((Toleration(operator="Exists"),), [])])
+def test_our_taint_stands_in_for_the_extender_unless_the_pod_tolerates_it(tolerations, victims):
+    world = World(schedulerNames=["second"])
+    world.add_hog(constraints=Constraints(tolerations=tolerations))
+    world.add_node("hot", 20, taints=(Taint(TAINT_KEY, "NoSchedule"),))
+    assert world.victims() == victims
+
+
+def test_a_dry_run_counts_the_taint_that_it_would_have_set():
+    config = {"schedulerNames": ["second"], "taint": {"effect": "NoSchedule"}}
+    assert blockers({}, config, imagined_taints=frozenset({"hot"})) == set()

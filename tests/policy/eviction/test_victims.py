@@ -1,0 +1,124 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from extender.errors import ConfigError
+from extender.policy.cluster.report import PodLoad
+from extender.policy.eviction import wording
+from extender.policy.eviction.planner import plan_node
+from tests.support.planning import World
+from tests.support.values import NOW, a_config, a_pool
+
+SEED = {"victimOrder": "highest-load", "requireDestination": False}
+
+
+def test_the_seeds_victim_is_the_share_pod_at_50_and_not_the_reclaim_pod_at_200():
+    world = World(**SEED)
+    world.add_hog("twenty", None)
+    world.add_hog("fifty", None)
+    world.add_hog("reclaimed", None, pool="reclaim")
+    share = a_pool(70, level="Hard", pods={"twenty": 20, "fifty": 50})
+    world.report("hot", pools=[a_pool(200, name="reclaim", level="Hard", pods={"reclaimed": 200}), share])
+    assert world.victims() == ["fifty"]
+
+
+def test_highest_load_ranks_by_the_sum_over_the_ring_whatever_the_priority_and_then_by_name():
+    world = World(**SEED, topN=3)
+    sums = {"spiking": (9, 10), "steady": (4, 40), "b": (3, 30), "a": (3, 30)}
+    for name in sums:
+        world.add_hog(name, None, priority=100 if name == "steady" else 0)
+    pool = a_pool(30, level="Hard")
+    pods = tuple(PodLoad(uid=uid, load=load, load_sum=total) for uid, (load, total) in sums.items())
+    world.report("hot", pools=[replace(pool, pods=pods)])
+    assert world.victims() == ["steady", "a", "b"]
+
+
+def test_by_default_the_lowest_priority_goes_first_then_the_most_beyond_its_request_then_the_name():
+    world = World(requireDestination=False, topN=9)
+    world.add_hog("important", 9, priority=10)
+    world.add_hog("heavy-but-paid-for", 8, cpu=7)
+    world.add_hog("b", 4)
+    world.add_hog("a", 4)
+    world.add_hog("cheap", 3, priority=-1)
+    assert world.victims() == ["cheap", "a", "b", "heavy-but-paid-for", "important"]
+
+
+@pytest.mark.parametrize(
+    ("pod", "config", "blockers"),
+    [
+        ({"load": 5, "cpu": 5}, {}, {"within-request"}),
+        ({"load": 1}, {}, {"minor-load"}),
+        ({"load": 1}, {"minLoadShare": 0.01}, set()),
+        ({"load": 5}, {"minLoadShare": 0.2}, set()),
+    ],
+)
+def test_a_pod_that_is_not_the_cause_is_no_victim(pod, config, blockers):
+    world = World(**config)
+    world.add_hog(**pod)
+    assert world.blockers("hog").keys() == blockers
+
+
+def test_a_blocked_victim_gives_way_to_the_next_and_the_evidence_says_so():
+    world = World()
+    world.add_hog("single", 8, siblings=0)
+    world.add_hog("next", 5)
+    (node,) = world.plan().nodes
+    assert wording.why_evicted(node, *node.victims) == (
+        "default/next from hot: pool share is Hard with load 33.0 on 10 CPUs, against a hard bound of 18.0 "
+        "that 100% of its samples exceed; the pod has load 5.0 and requests 0.1 CPUs; cool has room for it "
+        "(load 5.0 of admitBound 10.0). Passed over: default/single (load 8.0): only-replica"
+    )
+
+
+def test_the_blockers_of_many_pods_are_tallied():
+    world = World()
+    for index in range(8):
+        world.add_hog(f"single-{index}", 5, siblings=0)
+    assert wording.why_not(world.plan().nodes[0]).endswith("only-replica; 3 more pods: 3 only-replica")
+
+
+def test_the_worst_pool_that_has_a_victim_is_relieved():
+    world = World()
+    world.add_hog("single", None, siblings=0)
+    world.add_hog("mild", None)
+    world.add_hog("worse", None)
+    loads = {"single": 50, "mild": 20, "worse": 30}
+    world.report(
+        "hot", pools=[a_pool(load, name=uid, level="Hard", pods={uid: 5}) for uid, load in loads.items()]
+    )
+    assert world.victims() == ["worse"]
+
+
+def test_a_thorough_plan_of_any_known_node_names_every_blocker_at_once():
+    world = World(cool=())
+    world.add_hog(siblings=0, load=0.05, volume_kinds=frozenset({"hostPath"}))
+    world.background["hot"] = 1
+    world.report("hot")
+    node = plan_node(world.snapshot, "hot", NOW, thorough=True)
+    expected = {"not-hard", "within-request", "minor-load", "host-path", "only-replica", "no-destination"}
+    assert node.reasons == expected
+    assert plan_node(world.snapshot, "hot", NOW + 181) is None
+
+
+@given(st.permutations(range(5)))
+def test_the_plan_does_not_depend_on_the_order_in_which_pods_arrived_and_changes_nothing(order):
+    world = World(topN=2, cool=("a", "b"))
+    for index in order:
+        world.add_hog(f"pod-{index}", 6)
+    assert world.victims() == ["pod-0", "pod-1"]
+    assert world.plan() == world.plan()
+
+
+@pytest.mark.parametrize(
+    ("sections", "message"),
+    [
+        ({"load": {"lowerBoundRatio": 2}}, "admitted to nodes that evict them"),
+        ({"eviction": {"scaleUp": True, "requireDestination": False}}, "eviction.scaleUp is true"),
+        ({"eviction": {"outcome": {"backOff": "7h"}}}, "eviction.outcome.backOff is 25200s"),
+        ({"eviction": {"victimOrder": "random"}}, "allowed: one of .*highest-load"),
+    ],
+)
+def test_a_config_that_contradicts_itself_is_refused(sections, message):
+    with pytest.raises(ConfigError, match=message):
+        a_config(**sections)
