@@ -16,12 +16,13 @@ RUN python3 -m ensurepip --version || { \
 RUN python3 -m venv /opt/pip && python3 -m venv --without-pip /opt/pressure-extender
 COPY . /source
 # Wheels only, so that no architecture needs a compiler. Both secrets are optional and serve a private index.
+# The libraries' tests and the Kubernetes client's asyncio twin are never imported.
 RUN --mount=type=secret,id=pip.conf,target=/etc/pip.conf \
     --mount=type=secret,id=ca-bundle \
     if [ -s /run/secrets/ca-bundle ]; then export PIP_CERT=/run/secrets/ca-bundle; fi \
     && /opt/pip/bin/pip --python /opt/pressure-extender/bin/python install \
       --no-cache-dir --only-binary :all: --constraint /source/constraints.txt /source \
-    && find /opt/pressure-extender -type d -name tests -prune -exec rm -r {} +
+    && find /opt/pressure-extender -type d '(' -name tests -o -path '*/kubernetes/aio' ')' -prune -exec rm -r {} +
 
 FROM runtime
 LABEL org.opencontainers.image.title=pressure-extender org.opencontainers.image.licenses=Apache-2.0

@@ -5,7 +5,7 @@ components: [../serve-roles]
 resources: [rbac.yaml]
 configMapGenerator:
   # With a hash in its name: the scheduler reads it only at start, so a change must replace the pods.
-  - name: pressure-extender-scheduler
+  - name: scheduler-config
     files: [kube-scheduler.yaml]
 patches:
   - path: sidecars.yaml

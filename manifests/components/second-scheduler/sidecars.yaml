@@ -54,4 +54,4 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/pressure-extender, readOnly: true}
       volumes:
-        - {name: scheduler-config, configMap: {name: pressure-extender-scheduler}}
+        - {name: scheduler-config, configMap: {name: scheduler-config}}

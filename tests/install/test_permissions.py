@@ -1,0 +1,99 @@
+"""What each service account is denied. Every call is a dry run, which is authorised and admitted as usual."""
+
+from extender.adapters.kube.client import JSON, MERGE_PATCH, Client
+from extender.adapters.kube.publisher import publish
+from extender.errors import ApiError
+from extender.sandbox.children import wait_for
+from tests.support.installing import NAMESPACE
+from tests.support.values import a_report
+
+OWN = f"/api/v1/namespaces/{NAMESPACE}"
+LEASES = "/apis/coordination.k8s.io/v1/namespaces"
+REPORT = "/apis/cpu.pressure-extender/v1alpha1/nodepressures/a"
+CALLS = {
+    "list pods": ("GET", "/api/v1/pods"),
+    "evict": ("POST", "/api/v1/namespaces/default/pods/web/eviction"),
+    "delete a pod": ("DELETE", "/api/v1/namespaces/default/pods/web"),
+    "bind a pod": ("POST", "/api/v1/namespaces/default/pods/web/binding"),
+    "change a pod": ("PATCH", "/api/v1/namespaces/default/pods/web"),
+    "create a pod": ("POST", f"{OWN}/pods"),
+    "change a Deployment": ("PATCH", "/apis/apps/v1/namespaces/default/deployments/web"),
+    "taint": ("PATCH", "/api/v1/nodes/absent"),
+    "set a condition": ("PATCH", "/api/v1/nodes/absent/status"),
+    "delete a node": ("DELETE", "/api/v1/nodes/absent"),
+    "reach a kubelet": ("GET", "/api/v1/nodes/absent/proxy/pods"),
+    "write a report": ("PATCH", REPORT),
+    "delete a report": ("DELETE", REPORT),
+    "read secrets": ("GET", f"{OWN}/secrets"),
+    "read other ConfigMaps": ("GET", "/api/v1/namespaces/default/configmaps/settings"),
+    "change the config": ("PATCH", f"{OWN}/configmaps/pressure-extender"),
+    "write the ledger": ("PATCH", f"{OWN}/configmaps/pressure-extender-ledger"),
+    "lead evictions": ("PUT", f"{LEASES}/{NAMESPACE}/leases/pressure-extender-evict"),
+    "take another's Lease": ("PUT", f"{LEASES}/kube-system/leases/kube-controller-manager"),
+}
+ENFORCING = {"list pods", "evict", "taint", "set a condition", "write the ledger", "lead evictions"}
+
+
+def allowed(client):
+    """Anything but a 403 has got past authorisation, be it a 404 or a complaint about the empty body."""
+    passed = set(CALLS)
+    for name, (method, path) in CALLS.items():
+        body = None if method in ("GET", "DELETE") else {}
+        content_type = MERGE_PATCH if method == "PATCH" else JSON
+        try:
+            client.request(method, path, body, params={"dryRun": "All"}, content_type=content_type)
+        except ApiError as error:
+            if error.status in (0, 401):
+                raise
+            if error.status == 403:
+                passed.remove(name)
+    return passed
+
+
+def assert_allowed(installation, account, expected, namespace=NAMESPACE):
+    client = Client(str(installation.kubeconfig_of(account, namespace=namespace)))
+    # The authoriser's cache trails the apply.
+    wait_for(f"{account} to be allowed only {expected}", lambda: allowed(client) == expected)
+
+
+def test_each_service_account_is_denied_all_but_its_job(installation):
+    installation.apply("collect")
+    assert_allowed(installation, "pressure-extender-collect", {"list pods", "write a report"})
+    assert_allowed(installation, "pressure-extender-evict", {"list pods"})
+
+    installation.apply("default-scheduler")
+    assert_allowed(installation, "pressure-extender-agent", {"list pods", "write a report"})
+    assert_allowed(installation, "pressure-extender-serve", {"list pods", "set a condition"})
+    assert_allowed(installation, "pressure-extender-evict", ENFORCING)
+
+
+def test_the_evictor_of_the_step_before_loses_its_rights_before_its_pod_is_replaced(installation):
+    scheduling = {"list pods", "set a condition", "bind a pod", "delete a pod"}  # it deletes to preempt
+    installation.apply("taints-only")
+    installation.apply("second-scheduler")
+    assert_allowed(installation, "pressure-extender-evict", set())
+    assert_allowed(installation, "pressure-extender-scheduler", ENFORCING | scheduling)
+
+    installation.apply("observe")
+    assert_allowed(installation, "pressure-extender-scheduler", scheduling)
+    assert_allowed(installation, "pressure-extender-evict", {"list pods"})
+
+
+def test_an_agent_writes_only_the_report_of_its_own_node(installation):
+    installation.apply("observe")
+    uids = {name: installation.add_node(name)["metadata"]["uid"] for name in ("own", "other", "new")}
+    agent = installation.client_of(installation.pod_of("pressure-extender-agent", "own"))
+    podless = Client(str(installation.kubeconfig_of("pressure-extender-agent")))
+    installation.report("other")  # other writers are not held to it
+
+    def refusal(client, node):
+        try:
+            publish(client, node, a_report(node, 50, level="Hard").status, uids[node])
+        except ApiError as error:
+            return str(error)
+        return ""
+
+    wait_for("the policy to apply", lambda: "needs the token of its pod" in refusal(podless, "own"))
+    assert "the agent of own may write only the report of that node" in refusal(agent, "other")
+    assert "the agent of own may write only the report of that node" in refusal(agent, "new")
+    assert [refusal(agent, "own"), refusal(agent, "own")] == ["", ""]

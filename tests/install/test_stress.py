@@ -1,0 +1,113 @@
+"""The stress pods, really admitted and placed, with their script's thread counts, before the planner."""
+
+import os
+import re
+import subprocess
+import time
+
+import yaml
+
+from extender.adapters.kube.client import STRATEGIC_PATCH
+from extender.adapters.kube.nodes import NODES
+from extender.adapters.kube.pods import PODS
+from extender.adapters.kube.snapshots import list_snapshot
+from extender.policy.config.document import from_document
+from extender.policy.eviction.blockers import Reason
+from extender.policy.eviction.planner import plan
+from extender.policy.eviction.signals import TAINT_KEY
+from extender.sandbox.children import wait_for
+from extender.sandbox.objects import node_object, running_status
+from tests.support.installing import ROOT, STRESS_NAMESPACE
+
+BACKGROUND = 0.3  # the load for each CPU that docs/install.md allows the other node
+
+
+def threads(installation, workload, cpus, folder):
+    """The shipped script, with commands that only say what they would have burnt."""
+    for name, body in {"nproc": f"echo {cpus}", "timeout": "echo thread", "sleep": ""}.items():
+        (folder / name).write_text(f"#!/bin/sh\n{body}\n")
+        (folder / name).chmod(0o755)
+    container = installation.workloads(STRESS_NAMESPACE)[workload]["spec"]["template"]["spec"]["containers"][
+        0
+    ]
+    command = [word.replace("/burn/", f"{ROOT}/manifests/stress/") for word in container["command"]]
+    environment = {"PATH": f"{folder}:{os.environ['PATH']}"}
+    return len(re.findall(b"^thread$", subprocess.check_output(command, env=environment), re.MULTILINE))
+
+
+def schedule(installation, stress):
+    """Returns the pods by workload, and the node that they are not on."""
+    assert installation.apply(stress).stderr == ""
+    for name in "ab":
+        installation.add_node(name, labels={"kubernetes.io/os": "linux"})
+    installation.plane.start_controllers()
+    scheduler = "default-scheduler" if stress == "stress" else "pressure-extender"
+    installation.plane.start_scheduler(None, profiles=[{"schedulerName": scheduler}])
+
+    def bound():
+        pods = {pod.workload.rpartition("/")[2]: pod for pod in installation.pods() if pod.node}
+        return len(pods) == 2 and pods
+
+    pods = wait_for("both pods to be placed", bound, 120)
+    (other,) = set("ab") - {pod.node for pod in pods.values()}
+    return pods, other
+
+
+def run_for(installation, pods, seconds):
+    for pod in pods.values():
+        status = {"status": running_status(time.time() - seconds)}
+        installation.client.patch(f"{PODS.path(pod.name, pod.namespace)}/status", status, STRATEGIC_PATCH)
+    workloads = installation.workloads
+    wait_for(
+        "both to be available",
+        lambda: all(each["status"].get("readyReplicas") for each in workloads(STRESS_NAMESPACE).values()),
+    )
+
+
+def planned(installation, step, pods, other, cpus, folder):
+    config = from_document(yaml.safe_load((ROOT / "manifests" / step / "config.yaml").read_text()))
+    loads = {pod.uid: threads(installation, name, cpus, folder) for name, pod in pods.items()}
+    assert sum(loads.values()) > config.load.upper_bound_ratio * cpus
+    for name in "ab":
+        status = {"status": node_object(name, cpus)["status"]}
+        installation.client.patch(f"{NODES.path(name)}/status", status)
+    installation.report(pods["stress"].node, sum(loads.values()), cpus, level="Hard", pods=loads)
+    installation.report(other, BACKGROUND * cpus, cpus)
+    (node,) = plan(list_snapshot(installation.client, config), installation.client.clock.now()).nodes
+    return node
+
+
+def moves(node_plan):
+    return [(each.pod.name, each.destination.node) for each in node_plan.victims]
+
+
+def test_stress_is_evicted_to_the_other_node_at_any_size_once_its_neighbour_has_settled(
+    installation, tmp_path
+):
+    installation.apply("crd")
+    pods, other = schedule(installation, "stress")
+    expected = [(pods["stress"].name, other)]
+
+    run_for(installation, pods, 0)
+    assert Reason.START_UP_BURST in planned(installation, "observe", pods, other, 2, tmp_path).reasons
+
+    run_for(installation, pods, 125)
+    for cpus in (2, 3, 4, 16, 96):
+        assert moves(planned(installation, "observe", pods, other, cpus, tmp_path)) == expected
+    assert moves(planned(installation, "default-scheduler", pods, other, 4, tmp_path)) == expected
+
+    for step in ("second-scheduler", "taints-only"):
+        assert Reason.OTHER_SCHEDULER in planned(installation, step, pods, other, 4, tmp_path).reasons
+    installation.kubectl("taint", "node", pods["stress"].node, f"{TAINT_KEY}:NoSchedule")
+    for step in ("taints-only", "autoscaler"):
+        assert moves(planned(installation, step, pods, other, 4, tmp_path)) == expected
+
+
+def test_stress_that_has_opted_in_is_evicted_under_the_second_scheduler(installation, tmp_path):
+    installation.apply("crd")
+    pods, other = schedule(installation, "stress-second-scheduler")
+    run_for(installation, pods, 125)
+
+    found = planned(installation, "second-scheduler", pods, other, 4, tmp_path)
+
+    assert moves(found) == [(pods["stress"].name, other)]
