@@ -1,0 +1,1 @@
+"""A closed-loop simulation of placement and eviction: the product's own policy code beside its peers."""

@@ -1,0 +1,84 @@
+"""The truth of a simulated cluster: where each slot's pod is, what it wants and what it gets."""
+
+import numpy as np
+
+from benchmarks.placement.scenario import Ints, Scenario
+from extender.policy.placement.table import Flags, Floats
+
+NOWHERE = -1
+START_SECONDS = 30.0  # from bind to running
+BURST_SECONDS = 60.0
+
+
+class Cluster:
+    def __init__(self, scenario: Scenario) -> None:
+        steps, slots = scenario.demand.shape
+        self.scenario = scenario
+        self.step = 0
+        self.now = float(scenario.times[0])
+        # By slot
+        self.exists = np.zeros(slots, bool)
+        self.node: Ints = np.full(slots, NOWHERE)
+        self.revision = np.zeros(slots, np.intp)
+        self.bound_at = np.full(slots, np.inf)
+        self.evicted = np.zeros(slots, bool)  # its last pod was
+        self.load = np.zeros(slots)  # CPUs wanted within its limit, over the last step
+        self.use = np.zeros(slots)
+        self.pod_cpu_seconds = np.zeros((steps, slots))
+        # By node
+        self.cpu_requested = np.zeros(len(scenario.cpus))
+        self.memory_requested = np.zeros(len(scenario.cpus))
+        self.pod_count = np.zeros(len(scenario.cpus))
+        self.node_load = np.zeros(len(scenario.cpus))
+        self.node_cpu_seconds = np.zeros((steps, len(scenario.cpus)))
+
+    @property
+    def joined(self) -> Flags:
+        return self.scenario.joins_at <= self.now
+
+    @property
+    def pending(self) -> Flags:
+        return self.exists & (self.node == NOWHERE)
+
+    @property
+    def running_since(self) -> Floats:
+        return self.bound_at + START_SECONDS
+
+    @property
+    def memory_share(self) -> Floats:
+        return self.memory_requested / self.scenario.gib
+
+    def pods_on(self, node: int) -> Ints:
+        return np.flatnonzero(self.node == node)
+
+    def by_node(self, values: Floats) -> Floats:
+        """The sum over each node's pods."""
+        return np.bincount(self.node + 1, values, len(self.scenario.cpus) + 1)[1:]
+
+    def bind(self, slot: int, node: int) -> None:
+        self.node[slot], self.bound_at[slot] = node, self.now
+        self._count(slot, +1)
+
+    def unbind(self, slot: int) -> None:
+        if self.node[slot] != NOWHERE:
+            self._count(slot, -1)
+        self.node[slot], self.bound_at[slot] = NOWHERE, np.inf
+
+    def advance(self) -> None:
+        """Run until the next step. A node that is asked for too much slows all its pods alike."""
+        scenario, age = self.scenario, self.now - self.running_since
+        step = self.step = self.step + 1
+        seconds, self.now = scenario.times[step] - self.now, float(scenario.times[step])
+        wanted = scenario.demand[step] + scenario.burst * (age < BURST_SECONDS)
+        self.load = np.minimum(wanted, scenario.limit) * (age >= 0)
+        self.node_load = self.by_node(self.load)
+        served = scenario.cpus / np.maximum(self.node_load, scenario.cpus)
+        self.use = self.load * served[self.node]
+        self.pod_cpu_seconds[step] = self.pod_cpu_seconds[step - 1] + self.use * seconds
+        self.node_cpu_seconds[step] = self.node_cpu_seconds[step - 1] + self.node_load * served * seconds
+
+    def _count(self, slot: int, change: int) -> None:
+        node = self.node[slot]
+        self.cpu_requested[node] += change * self.scenario.request[slot]
+        self.memory_requested[node] += change * self.scenario.memory[slot]
+        self.pod_count[node] += change

@@ -1,0 +1,1 @@
+"""Our re-implementations of published formulas, with their defaults and their data lag."""

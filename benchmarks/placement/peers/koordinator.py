@@ -1,0 +1,115 @@
+"""Koordinator's LoadAware plugin with its LowNodeLoad descheduler."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchmarks.placement.cluster import Cluster
+from benchmarks.placement.peers.metrics import Timer, UseFeed
+from benchmarks.placement.scenario import Ints
+from benchmarks.placement.scheduler import Policy, feasible, nearest, whole
+from extender.policy.placement.table import Flags, Floats
+
+_MEMORY_REJECT, _MEMORY_COOL = 95, 0.55
+_MEMORY_FACTOR = 0.7
+_ROUND_SECONDS = 10
+_COUNT_LAPSES = 300
+_MIGRATIONS_PER_NODE = 2
+
+
+def usage_fit(use: Floats, excess: float) -> Floats:
+    """Highest for the smallest pod that clears the excess."""
+    ratio = use / excess
+    return np.where(ratio >= 1, 1 + 1 / np.maximum(ratio, 1), ratio)
+
+
+def most_unavailable(replicas: int) -> int:
+    if replicas <= 10:
+        return 0 if replicas == 1 else 1 if replicas <= 3 else 2
+    return replicas // 10
+
+
+@dataclass
+class Koordinator(Policy):
+    period: float = 60
+    window: float = 300
+    cpu_factor: float = 0.85
+    reject_above: float = 65
+    weight: int = 1
+    hot_above: float = 75
+    cool_up_to: float = 45
+    hot_rounds: int = 5
+
+    def start(self, cluster: Cluster) -> None:
+        super().start(cluster)
+        scenario = cluster.scenario
+        self.feed = UseFeed(cluster, self.period, self.window)
+        self._estimates = self.cpu_factor * np.where(
+            scenario.limit < np.inf, scenario.limit, scenario.request
+        )
+        self._round = Timer(_ROUND_SECONDS)
+        self._hot_count = np.zeros(len(scenario.cpus))
+        self._last_hot = np.full(len(scenario.cpus), -np.inf)
+        self._migrating_from = np.zeros(len(cluster.node), np.intp)
+
+    def observe(self) -> None:
+        self.feed.refresh()
+
+    def filter(self, slot: int, nodes: Ints) -> Ints:
+        cpu, memory = self._projected(slot, nodes)
+        return nodes[(nearest(100 * cpu) <= self.reject_above) & (nearest(100 * memory) <= _MEMORY_REJECT)]
+
+    def score(self, slot: int, nodes: Ints) -> Floats:
+        cpu, memory = (whole(100 * np.maximum(1 - share, 0)) for share in self._projected(slot, nodes))
+        return self.weight * ((cpu + memory) // 2)
+
+    def victims(self) -> Iterator[int]:
+        cluster, use = self.cluster, self.feed.nodes
+        if not self._round.due(cluster.now):
+            return
+        percent = 100 * use / cluster.scenario.cpus
+        room = self.hot_above / 100 * cluster.scenario.cpus - use
+        cool = cluster.joined & (percent <= self.cool_up_to) & (cluster.memory_share <= _MEMORY_COOL)
+        cool_room = room[cool]
+        for node in sorted(np.flatnonzero(self._anomalous(room < 0)), key=lambda node: -percent[node]):
+            if cool.any():
+                yield from self._relieve(node, -room[node], cool_room)
+
+    def _projected(self, slot: int, nodes: Ints) -> tuple[Floats, Floats]:
+        cluster, scenario, reported = self.cluster, self.cluster.scenario, self.feed.pods
+        recent = (reported == 0) | (cluster.bound_at > self.feed.until - self.period)
+        unseen = cluster.by_node(recent * np.maximum(0, self._estimates - reported))
+        cpu = (self.feed.nodes + unseen + self._estimates[slot]) / scenario.cpus
+        memory = cluster.memory_share + _MEMORY_FACTOR * scenario.memory[slot] / scenario.gib
+        return cpu[nodes], memory[nodes]
+
+    def _anomalous(self, hot: Flags) -> Flags:
+        """Rounds are counted, not fresh reports, and a cool round does not clear the count."""
+        self._hot_count[self.cluster.now - self._last_hot > _COUNT_LAPSES] = 0
+        self._hot_count += hot
+        self._last_hot[hot] = self.cluster.now
+        return hot & (self._hot_count > self.hot_rounds)
+
+    def _relieve(self, node: int, excess: float, cool_room: Floats) -> Iterator[int]:
+        """Takes what it moves out of `cool_room`."""
+        cluster, use = self.cluster, self.feed.pods
+        pods = cluster.pods_on(node)
+        for slot in pods[np.lexsort((-cluster.bound_at[pods], -usage_fit(use[pods], excess)))].tolist():
+            if 0 < use[slot] <= cool_room.max() and self._may_migrate(slot, node):
+                cool_room[np.argmax(cool_room >= use[slot])] -= use[slot]
+                self._migrating_from[slot] = node
+                yield slot
+                excess -= use[slot]
+                if excess <= 0:
+                    self._hot_count[node] = 0
+                    return
+
+    def _may_migrate(self, slot: int, node: int) -> bool:
+        cluster, workload = self.cluster, self.cluster.scenario.workload
+        down, replicas = cluster.running_since > cluster.now, cluster.exists & (workload == workload[slot])
+        return (
+            np.count_nonzero(down & cluster.evicted & (self._migrating_from == node)) < _MIGRATIONS_PER_NODE
+            and np.count_nonzero(down & replicas) < most_unavailable(np.count_nonzero(replicas))
+            and bool((feasible(self, slot) != node).any())  # a replacement is reserved first
+        )

@@ -1,0 +1,172 @@
+"""What a cluster is asked to run. Only the CPU series come from traces: all that is here is modelled.
+
+Demand belongs to a slot, one replica of a Deployment, whichever pod fills it. So every policy faces the same.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.placement.traces import Job, TraceError
+from extender.policy.placement.table import Floats
+
+Ints = NDArray[np.intp]
+
+STEP = 5.0
+PODS_PER_NODE = 110
+# Before time 0 the policy fills the cluster itself, slowly enough for the laggiest metrics. Not measured.
+_WARM_UP, _WARM_UP_STEP, _LAST_ARRIVAL = 7200.0, 60.0, -1200.0
+_NODE_CPUS = (16, 8, 16, 32, 16, 8, 16, 32, 16, 8)
+_NODE_GIB_PER_CPU = 4
+_ZONES = 3
+_NEW_NODE_EVERY = 50
+
+_POD_CPUS = (2, 4, 8)  # that 100% of a series stands for
+_COPIES = (1, 1, 2, 3)  # of a job's series
+_MISSIZING = 4.0  # requests are off by up to this factor, either way
+_REQUESTS_PER_USE = 1.1
+_LARGEST_REQUEST = 6.0
+_NOISE, _NOISE_STEPS = 0.1, 6
+# Shares of the Deployments.
+_THROTTLED, _BURSTING, _ROLLING, _SCALING = 0.15, 0.25, 0.3, 0.1
+_ROLLOUT_WAVES, _WAVE_SECONDS = 4, 45.0
+_RUNAWAYS_PER_NODE, _RUNAWAY_CPUS = 0.03, (4, 12)
+
+
+class Change(Enum):
+    CREATE = "create"
+    ROLL = "roll"
+    DELETE = "delete"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    seed: int
+    times: Floats
+    changes: dict[int, list[tuple[Change, int]]]  # by step, with the slot
+    demand: Floats  # CPUs, by step and slot
+    # By slot
+    workload: Ints
+    request: Floats
+    limit: Floats
+    memory: Floats  # GiB, requested and used
+    burst: Floats  # more CPUs while it starts
+    # By node
+    cpus: Floats
+    gib: Floats
+    zone: Ints
+    joins_at: Floats
+
+    def on_fewer_nodes(self, count: int) -> "Scenario":
+        kept = {name: getattr(self, name)[:count] for name in ("cpus", "gib", "zone", "joins_at")}
+        return replace(self, **kept)
+
+
+class Setting(NamedTuple):
+    use: float  # the mean share of the cluster's CPUs that is wanted
+    seed: int
+    nodes: int = 100
+    minutes: int = 45
+
+
+class _Deployment(NamedTuple):
+    demand: Floats  # by step and replica
+    mean_use: float  # of all its replicas, over the measured time
+    request: float
+    limit: float
+    memory: float
+    burst: float
+    changes: list[tuple[float, Change, int]]  # when, what, and to which replica
+
+
+def build(jobs: list[Job], setting: Setting) -> Scenario:
+    rng = np.random.default_rng([setting.seed, round(100 * setting.use)])
+    end = 60.0 * setting.minutes
+    times = np.concatenate([np.arange(-_WARM_UP, 0, _WARM_UP_STEP), np.arange(0, end + STEP, STEP)])
+    cpus, positions = np.resize(np.array(_NODE_CPUS, float), setting.nodes), np.arange(setting.nodes)
+    deployments = _fill(rng, jobs, times, setting.use * cpus.sum(), setting.nodes * PODS_PER_NODE // 2)
+    workload = np.repeat(np.arange(len(deployments)), [each.demand.shape[1] for each in deployments])
+    request, limit, memory, burst = np.array(
+        [(each.request, each.limit, each.memory, each.burst) for each in deployments]
+    )[workload].T
+    demand = np.hstack([each.demand for each in deployments])
+    request *= _REQUESTS_PER_USE * np.minimum(demand[times > 0], limit).mean(axis=0).sum() / request.sum()
+    request = np.clip(request, 0.01, np.minimum(limit, _LARGEST_REQUEST)).round(3)
+    for slot in rng.choice(len(workload), round(_RUNAWAYS_PER_NODE * setting.nodes)):
+        onset = rng.uniform(0, end / 2)  # a restart does not cure it
+        demand[(onset < times) & (times < onset + end / 2), slot] += rng.uniform(*_RUNAWAY_CPUS)
+    return Scenario(
+        seed=setting.seed,
+        times=times,
+        changes=_schedule(deployments, times),
+        demand=demand,
+        workload=workload,
+        request=request,
+        limit=limit,
+        memory=memory,
+        burst=burst,
+        cpus=cpus,
+        gib=cpus * _NODE_GIB_PER_CPU,
+        zone=positions % _ZONES,
+        joins_at=np.where(positions % _NEW_NODE_EVERY == 4, end / 4, -np.inf),
+    )
+
+
+def _fill(
+    rng: np.random.Generator, jobs: list[Job], times: Floats, wanted: float, most_pods: int
+) -> list[_Deployment]:
+    deployments, use, pods = [], 0.0, 0
+    while use < wanted:
+        deployments.append(_deployment(rng, jobs[rng.integers(len(jobs))], times))
+        use, pods = use + deployments[-1].mean_use, pods + deployments[-1].demand.shape[1]
+        if pods > most_pods:
+            raise TraceError("the series are too idle to load the cluster; cpu_percent runs from 0 to 100")
+    return deployments
+
+
+def _deployment(rng: np.random.Generator, job: Job, times: Floats) -> _Deployment:
+    replicas, end = len(job) * rng.choice(_COPIES), times[-1]
+    arrival = rng.uniform(times[0], _LAST_ARRIVAL)
+    changes = [(arrival, Change.CREATE, replica) for replica in range(replicas)]
+    slots, present, fate, at = replicas, replicas, rng.random(), rng.uniform(0, end * 2 / 3)
+    if fate < _ROLLING:
+        waves = np.arange(replicas) * _ROLLOUT_WAVES // replicas
+        changes += [(at + wave * _WAVE_SECONDS, Change.ROLL, replica) for replica, wave in enumerate(waves)]
+    elif fate < _ROLLING + _SCALING:  # doubles for a third of the time
+        slots, present = 2 * replicas, replicas * 4 / 3
+        changes += [(at, Change.CREATE, replica) for replica in range(replicas, slots)]
+        changes += [(at + end / 3, Change.DELETE, replica) for replica in range(replicas, slots)]
+    demand = _replay(rng, job, times, slots) * rng.choice(_POD_CPUS)
+    typical = max(demand.mean(), 0.02)
+    limit = round(0.8 * typical, 3) if rng.random() < _THROTTLED else np.inf
+    return _Deployment(
+        demand=demand,
+        mean_use=present * np.minimum(demand[times > 0], limit).mean(),
+        request=typical * _MISSIZING ** rng.uniform(-1, 1),
+        limit=limit,
+        memory=round(typical * rng.uniform(1, 3), 3),
+        burst=rng.uniform(1, 3) if rng.random() < _BURSTING else 0.0,
+        changes=changes,
+    )
+
+
+def _replay(rng: np.random.Generator, job: Job, times: Floats, slots: int) -> Floats:
+    """A stretch of the job's series at their own speed, with noise where they have no detail."""
+    first, last = min(each.seconds[0] for each in job), max(each.seconds[-1] for each in job)
+    seconds = times - times[0] + rng.uniform(first, max(first, last - np.ptp(times)))
+    shares = np.array([np.interp(seconds, *job[slot % len(job)]) for slot in range(slots)]).T
+    walk = rng.normal(0, _NOISE / np.sqrt(_NOISE_STEPS), (len(times) + _NOISE_STEPS, slots)).cumsum(axis=0)
+    return shares * np.exp(walk[_NOISE_STEPS:] - walk[:-_NOISE_STEPS])
+
+
+def _schedule(deployments: list[_Deployment], times: Floats) -> dict[int, list[tuple[Change, int]]]:
+    changes, first_slot = defaultdict(list), 0
+    for deployment in deployments:
+        for at, change, replica in deployment.changes:
+            changes[int(times.searchsorted(at))].append((change, first_slot + replica))
+        first_slot += deployment.demand.shape[1]
+    return dict(changes)
