@@ -57,9 +57,12 @@ class Hierarchies(NamedTuple):
 
 def resolve(root: Path) -> tuple[Hierarchies, str]:
     """The hierarchies, and the group within them, that a user may mean by `root`."""
-    for folder in _meanings(root):
-        if found := _resolve_v1(folder) or _resolve_single(folder):
-            return found
+    try:
+        for folder in _meanings(root):
+            if found := _resolve_v1(folder) or _resolve_single(folder):
+                return found
+    except (OSError, RuntimeError) as error:  # the latter for a loop of links
+        raise ExtenderError(f"--cgroup-root: cannot read {root}: {error}") from error
     raise ExtenderError(f"--cgroup-root: {root} is not a folder; the usual one is {DEFAULT_ROOT}")
 
 

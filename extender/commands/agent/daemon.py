@@ -42,7 +42,7 @@ class Agent:
         own, here = {"fieldSelector": f"metadata.name={node}"}, {"fieldSelector": f"spec.nodeName={node}"}
         self._nodes = Watch(client, NODES, params=own, period=_WATCH_PERIOD)
         self._pods = Watch(client, PODS, params=here, period=_WATCH_PERIOD)
-        self._reports = Watch(client, REPORTS, self._reporter.on_report, params=own, period=_WATCH_PERIOD)
+        self._reports = Watch(client, REPORTS, params=own, period=_WATCH_PERIOD)
         self._node_uid = ""
         self._knew_pods = False
         self._level: Level = "Normal"
@@ -56,7 +56,7 @@ class Agent:
         process.readiness.add(f"there is no node {self._name}", lambda: self._name in self._nodes.items)
         process.liveness.add("sampling is stuck", self._is_sampling)
         process.start()
-        process.repeat_in_background("publishing", self._reporter.write_next, self._reporter.rest)
+        process.repeat_in_background("publishing", self._reporter.write_next, lambda: 0.0)
         process.repeat("sampling", self._sample, lambda: process.config.load.sample_period)
 
     def _is_sampling(self) -> bool:
@@ -85,6 +85,8 @@ class Agent:
         if status is None:
             return
         self._log_level(status)
+        if self._reports.current() and self._name not in self._reports.items:
+            self._reporter.start_over()  # deleted, perhaps with the CRD
         if node and knows_pods:
             self._reporter.offer(node, self._sampler.qualified(status))
         elif self._nodes.synced.is_set() and not node:

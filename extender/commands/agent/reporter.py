@@ -9,7 +9,7 @@ from extender.adapters.kube.client import Client
 from extender.adapters.kube.publisher import publish
 from extender.errors import ApiError
 from extender.policy.cluster.node import Node
-from extender.policy.cluster.report import PressureStatus, Report
+from extender.policy.cluster.report import PressureStatus
 from extender.policy.load.publishing import PublishingRule
 from extender.runtime.load_metrics import LoadMetrics
 
@@ -32,7 +32,7 @@ class Reporter:
         self._newest: _Offer | None = None
         self._offered = threading.Condition()
         self._lost = threading.Event()
-        self._rest = 0.0
+        self._not_before = 0.0
 
     def offer(self, node: Node, status: PressureStatus) -> None:
         with self._offered:
@@ -43,17 +43,9 @@ class Reporter:
         """What was written no longer stands, so the next status is due."""
         self._lost.set()
 
-    def on_report(self, old: Report | None, new: Report | None) -> None:
-        if new is None:
-            self.start_over()
-
-    def rest(self) -> float:
-        """How long to wait before the next `write_next`."""
-        return self._rest
-
     def write_next(self) -> None:
         """Wait for a new status, and write it if that is due."""
-        self._rest = 0.0
+        time.sleep(max(0.0, self._not_before - time.monotonic()))
         with self._offered:
             while (offer := self._newest) is None:
                 self._offered.wait()
@@ -68,7 +60,7 @@ class Reporter:
             publish(self._client, offer.node.name, offer.status, offer.node.uid)
         except ApiError as error:
             self._rule.forget()  # a write that timed out may still have landed
-            self._rest = self._backoff.next_delay(error.retry_after)
+            self._not_before = time.monotonic() + self._backoff.next_delay(error.retry_after)
             raise
         self._backoff.reset()
         self._rule.published(offer.status, offer.at)

@@ -73,3 +73,5 @@ def test_a_wrong_root_is_named(tmp_path):
         find_kubepods(kernel_with(tmp_path, ["system.slice"]).root)
     with pytest.raises(ExtenderError, match="missing is not a folder"):
         find_kubepods(tmp_path / "missing")
+    with pytest.raises(ExtenderError, match="--cgroup-root"):
+        find_kubepods(tmp_path / ("long" * 100))

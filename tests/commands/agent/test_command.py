@@ -98,6 +98,9 @@ def test_the_report_follows_the_nodes_pods_and_belongs_to_the_node(cluster, kern
     assert (report(cluster).node_uid, report(cluster).status.source) == (first, "cgroup")
     assert report(cluster).status.missing_signals[:2] == ("threads", "waiting")  # these files list no threads
 
+    cluster.client.delete(REPORTS.path("a"))
+    wait_for("the report to be back before its heartbeat", lambda: report(cluster), 45)
+
     cluster.client.delete(NODES.path("a"))
     second = cluster.add_node("a")["metadata"]["uid"]
     wait_for("the new owner", lambda: report(cluster).node_uid == second, 45)

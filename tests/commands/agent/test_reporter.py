@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from prometheus_client import CollectorRegistry
 
@@ -28,7 +30,7 @@ def written_after(cluster, reporter, *moments):
 def test_only_the_newest_status_is_written_and_again_only_when_the_report_is_lost(cluster, reporter):
     assert written_after(cluster, reporter, 1, 2) == 2
     assert written_after(cluster, reporter, 3) == 2
-    reporter.on_report(a_report("a"), None)
+    reporter.start_over()
     assert written_after(cluster, reporter, 4) == 4
 
 
@@ -37,12 +39,10 @@ def test_a_status_that_has_waited_too_long_is_not_written(cluster, reporter, mon
     assert written_after(cluster, reporter, 1) is None
 
 
-def test_refused_writes_are_retried_ever_more_slowly(cluster, reporter):
-    rests = []
-    for _ in range(3):
-        reporter.offer(NODE, a_report("a", load=-1).status)
-        with pytest.raises(ApiError, match="422"):
-            reporter.write_next()
-        rests.append(reporter.rest())
-    assert 0 < rests[0] < rests[2]
-    assert (written_after(cluster, reporter, 5), reporter.rest()) == (5, 0)
+def test_after_a_refused_write_the_next_one_waits(cluster, reporter):
+    reporter.offer(NODE, a_report("a", load=-1).status)
+    began = time.monotonic()
+    with pytest.raises(ApiError, match="422"):
+        reporter.write_next()
+    assert written_after(cluster, reporter, 5) == 5
+    assert time.monotonic() - began >= 0.25
