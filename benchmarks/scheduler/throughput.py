@@ -20,7 +20,11 @@ _REPORTS_PER_SECOND = 100
 _WORKLOADS = 20
 # At its default of 50 calls a second, the scheduler's client would be all that is measured.
 _UNLIMITED = {"qps": 5000, "burst": 5000}
-_CONFIGS = {"ours": {}, "ours_without_shortlist": {"placement": {"shortlist": {"enabled": False}}}}
+_CONFIGS = {
+    "ours": {},
+    "ours_always_24": {"placement": {"shortlist": {"oneInBursts": False}}},
+    "ours_without_shortlist": {"placement": {"shortlist": {"enabled": False}}},
+}
 
 
 def measure(nodes: int, pods: int, rounds: int) -> dict[str, float]:

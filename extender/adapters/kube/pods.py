@@ -95,7 +95,8 @@ def reduce_pod(wire: WirePod, now: float) -> Pod:
     metadata, spec, status = wire.metadata, wire.spec, wire.status
     namespace, labels = shared(metadata.namespace or "default"), _labels(bytes(metadata.labels))
     owner, annotations = _controller(metadata), _annotations(metadata)
-    holding = {each.type: each for each in status.conditions or () if each.status == "True"}
+    conditions = status.conditions or ()
+    holding = {each.type: each for each in conditions if each.status == "True"}
     requests, cpu_limit = _resources(spec, status, holding)
     created = seconds(metadata.creation_timestamp)
     return Pod(
@@ -123,6 +124,7 @@ def reduce_pod(wire: WirePod, now: float) -> Pod:
         claims=_claims(metadata.name, spec),
         host_ports=_host_ports(spec),
         has_resource_claims=bool(spec.resource_claims),
+        unschedulable=not spec.node_name and any(each.reason == "Unschedulable" for each in conditions),
         terminating=metadata.deletion_timestamp is not None,
         finished=status.phase in ("Succeeded", "Failed"),
         created=created,

@@ -94,7 +94,8 @@ def read_offer(body: Body, now: float) -> Offer:
     pod = _read_pod(arguments.pod, now)
     if arguments.node_names != NULL:
         names = _decode("NodeNames", _small("NodeNames", arguments.node_names), list[str])
-        return Offer(pod, list(dict.fromkeys(_few_nodes(names))), None)
+        distinct = len(set(_few_nodes(names))) == len(names)
+        return Offer(pod, names if distinct else list(dict.fromkeys(names)), None)
     if arguments.nodes == NULL:
         raise BadRequest("the body has neither NodeNames nor Nodes")
     _count_objects(body)

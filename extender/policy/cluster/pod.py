@@ -42,6 +42,7 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
     claims: tuple[str, ...] = ()
     host_ports: tuple[tuple[str, int], ...] = ()  # protocol and port
     has_resource_claims: bool = False
+    unschedulable: bool = False  # an attempt to schedule it has failed
     terminating: bool = False
     finished: bool = False
 

@@ -24,6 +24,9 @@ class ShortlistConfig(Section, frozen=True):
     enabled: Annotated[bool, about("In a large cluster, pass only the best nodes to the scheduler.")] = True
     above_nodes: Annotated[int, between(0, 1_000_000, "A cluster with more nodes than this is large.")] = 1000
     size: Annotated[int, between(1, 5000, "How many nodes pass, shared among the zones.")] = 24
+    one_in_bursts: Annotated[
+        bool, about("Above 40 pods a second, pass only the best node, so the scheduler skips its scoring.")
+    ] = True
 
 
 class PlacementConfig(Section, frozen=True):

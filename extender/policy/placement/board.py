@@ -1,7 +1,7 @@
 """The snapshot that placement and eviction decide on."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import chain, repeat
 
 import numpy as np
@@ -16,7 +16,7 @@ from extender.policy.placement.costs import Cost, CostBook
 from extender.policy.placement.decisions import Decision, Decisions
 from extender.policy.placement.node_state import NodeState
 from extender.policy.placement.replicas import Replicas
-from extender.policy.placement.table import Candidates, Row, Table
+from extender.policy.placement.table import Candidates, Flags, Row, Table
 
 _MOST_TABLES = 16
 
@@ -127,6 +127,14 @@ class LoadBoard:
     def candidates(self, pool: str, names: Sequence[str], now: float) -> Candidates:
         indices = np.fromiter(map(self._rows.get, names, repeat(0)), np.intp, len(names))
         return self._table(pool).take(names, indices, now)
+
+    def among(self, candidates: Candidates, names: Collection[str]) -> Flags:
+        """Which of the candidates are in `names`, looking up whichever side is the shorter."""
+        if len(names) > len(candidates.names):
+            return np.fromiter(map(names.__contains__, candidates.names), bool, len(candidates.names))
+        marked = np.zeros(len(self._rows) + len(self._free_rows) + 1, bool)
+        marked[[self._rows[name] for name in names if name in self._rows]] = True
+        return marked[candidates.indices]
 
     def everything(self, pool: str, now: float) -> Candidates:
         return self._table(pool).everything(now)

@@ -1,8 +1,13 @@
 """Placements that have been decided and whose bind has not shown up yet."""
 
+from collections import deque
 from typing import NamedTuple
 
 from extender.policy.cluster.pod import Pod
+
+# Forty pods a second: the scheduler has a queue, and each call's cost delays all of it.
+_BURST_PODS = 20
+_BURST_SECONDS = 0.5
 
 
 class Decision(NamedTuple):
@@ -15,12 +20,17 @@ class Decisions:
     def __init__(self) -> None:
         self._by_uid: dict[str, Decision] = {}  # oldest first
         self._last_bound: tuple[float, float] = (0.0, 0.0)  # when it was decided, and when it was bound
+        self._latest: deque[float] = deque(maxlen=_BURST_PODS)
 
     def __len__(self) -> int:
         return len(self._by_uid)
 
     def add(self, decision: Decision) -> None:
         self._by_uid[decision.pod.uid] = decision
+        self._latest.append(decision.at)
+
+    def in_burst(self, now: float) -> bool:
+        return len(self._latest) == _BURST_PODS and now - self._latest[0] <= _BURST_SECONDS
 
     def pop(self, uid: str, bound_at: float | None = None) -> Decision | None:
         decision = self._by_uid.pop(uid, None)

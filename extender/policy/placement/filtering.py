@@ -67,6 +67,8 @@ def _wants_shortlist(admission: Admission, admitted: int) -> bool:
         and admitted > shortlist.size
         # Only the scheduler can weigh a pod's own preferences, and it needs every node for that.
         and not admission.pod.constraints.has_preferences
+        # A later extender may have refused the whole shortlist, and would do so again.
+        and not admission.pod.unschedulable
         # With no report at all, the scheduler is the better judge.
         and bool(admission.nodes.known.any())
     )
@@ -74,8 +76,12 @@ def _wants_shortlist(admission: Admission, admitted: int) -> bool:
 
 def _shortlist(admission: Admission) -> list[int]:
     """The best of every zone, so that the scheduler can still spread over them."""
-    best_first = Ranking(admission).order.argsort()[: np.count_nonzero(admission.admitted)]
+    board, ranking = admission.board, Ranking(admission)
+    if board.config.placement.shortlist.one_in_bursts and board.decisions.in_burst(admission.now):
+        # The pick would get a winning score anyway. Alone, it spares the scheduler all its scoring.
+        return [ranking.pick]
+    best_first = ranking.order.argsort()[: np.count_nonzero(admission.admitted)]
     zones = admission.nodes.zone[best_first].astype(np.intp)
     present = np.flatnonzero(np.bincount(zones)).tolist()
-    each = math.ceil(admission.board.config.placement.shortlist.size / len(present))
+    each = math.ceil(board.config.placement.shortlist.size / len(present))
     return [index for zone in present for index in best_first[zones == zone][:each].tolist()]

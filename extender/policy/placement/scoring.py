@@ -23,7 +23,8 @@ _UNKNOWN = 1e-6  # loses a tie to a node that is known to be average
 _AFFINITY_WEIGHT = 0.5
 _TAINT_WEIGHT = 0.75
 _REQUESTS_WEIGHT = 0.1
-_ZONE_STEPS = 3
+# Each replica that a zone is ahead costs a third of the sibling penalty. Capped, or a tiny zone would choke.
+_ZONE_STEP, _MOST_ZONE_STEPS = 1 / 3, 9
 
 _RAW_PER_PRESSURE = 1000
 # At the shipped weight this is 150 points: more than the scoring by requests, less than an affinity.
@@ -115,7 +116,8 @@ class Ranking:
 
     def _leading(self, raw: NDArray[np.int64]) -> int:
         top = self._config.max_priority
-        lead, own, others = math.ceil(_LEAD * top), int(raw[self.pick]), np.delete(raw, self.pick)
+        lead, own, others = math.ceil(_LEAD * top), int(raw[self.pick]), raw.copy()
+        others[self.pick] = raw[self.pick - 1]  # any other node's, which leaves their extremes as they are
         highest = int(others.max())
         if not self._config.reverse:
             return max(own, highest * top // max(top - lead, 1) + 1)
@@ -128,10 +130,10 @@ class Ranking:
         nodes, replicas, workload = admission.nodes, admission.board.replicas, admission.pod.workload
         crowding = _REQUESTS_WEIGHT * np.minimum(nodes.requested_share, 1.0)
         if on_nodes := replicas.by_node(workload):
-            crowding += penalty * np.fromiter(map(on_nodes.__contains__, nodes.names), bool, len(nodes.names))
+            crowding += penalty * admission.board.among(nodes, on_nodes)
             zones, by_zone = nodes.zone.astype(np.intp), replicas.by_zone(workload)
             in_zone = np.array([by_zone.get(zone, 0) for zone in range(zones.max() + 1)])[zones]
-            crowding += np.minimum(in_zone - in_zone.min(), _ZONE_STEPS) * (penalty / _ZONE_STEPS)
+            crowding += np.minimum(in_zone - in_zone.min(), _MOST_ZONE_STEPS) * (penalty * _ZONE_STEP)
         return crowding
 
     def _discouraged(self) -> Floats:

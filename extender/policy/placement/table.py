@@ -32,8 +32,9 @@ class Row(NamedTuple):
 class Candidates:
     """The columns of `Row` for some nodes, in the order of `names`."""
 
-    def __init__(self, names: Sequence[str], rows: Floats, now: float) -> None:
+    def __init__(self, names: Sequence[str], indices: NDArray[np.intp], rows: Floats, now: float) -> None:
         self.names = names
+        self.indices = indices  # of their rows
         (
             self.written_at,
             self.size,
@@ -65,8 +66,8 @@ class Table:
         self._rows[index] = row
 
     def take(self, names: Sequence[str], indices: NDArray[np.intp], now: float) -> Candidates:
-        return Candidates(names, self._rows.take(indices, axis=0), now)
+        return Candidates(names, indices, self._rows.take(indices, axis=0), now)
 
     def everything(self, now: float) -> Candidates:
         """Without names, and with unused rows as unknown nodes."""
-        return Candidates((), self._rows, now)
+        return Candidates((), np.empty(0, np.intp), self._rows, now)

@@ -105,6 +105,21 @@ def large_scene(**shortlist):
     return scene
 
 
+def test_in_a_burst_only_the_pick_passes_and_replicas_still_spread_over_zones():
+    scene = large_scene()
+    for index in range(20):
+        scene.place(a_pod(f"earlier-{index}"))
+    assert len(scene.passed()) == 1
+    nodes = [scene.place(a_pod(f"web-{index}", app="web")) for index in range(20)]
+    zones = [scene.board.nodes[name].node.zone for name in nodes]
+    assert zones.count("cool") - zones.count("warm") <= 5  # the scheduler's own default skew
+    assert len(scene.passed(now=NOW + 1)) == 4
+
+
+def test_a_pod_that_failed_to_schedule_gets_no_shortlist():
+    assert len(large_scene().passed(a_pod("new", unschedulable=True))) == 30
+
+
 def test_the_shortlist_holds_the_best_of_every_zone():
     assert large_scene().passed() == ["n0", "n1", "n20", "n21"]
 
