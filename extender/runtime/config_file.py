@@ -39,7 +39,7 @@ def read_yaml(path: Path) -> object:
 
 
 def read_config(path: Path | None) -> Config:
-    return Config() if path is None else _parse(path, _read(path))
+    return Config() if path is None else parse_config(path, _read(path))
 
 
 class ConfigFile:
@@ -48,7 +48,7 @@ class ConfigFile:
         content = _read(path) if path else b""
         self._candidate: bytes | None = content
         self._handled: bytes | None = content
-        self.current = _parse(path, content) if path else Config()
+        self.current = parse_config(path, content) if path else Config()
         _VALID.set(1)
         for outcome in ("applied", "refused"):
             _RELOADS.labels(outcome)
@@ -68,7 +68,7 @@ class ConfigFile:
 
     def _reload(self, path: Path, content: bytes | None) -> None:
         try:
-            self.current = _parse(path, _read(path) if content is None else content)
+            self.current = parse_config(path, _read(path) if content is None else content)
         except ConfigError as error:
             log.error("config refused, the last good one stays in force: %s", error)
             _RELOADS.labels("refused").inc()
@@ -86,7 +86,7 @@ def _read(path: Path) -> bytes:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from error
 
 
-def _parse_yaml(path: Path, content: bytes) -> object:
+def _parse_yaml(path: Path | str, content: bytes) -> object:
     try:
         return yaml.load(content, _StrictLoader)
     except yaml.MarkedYAMLError as error:
@@ -98,7 +98,7 @@ def _parse_yaml(path: Path, content: bytes) -> object:
         raise ConfigError(f"{path} is not YAML in UTF-8: {' '.join(str(error).split())}") from error
 
 
-def _parse(path: Path, content: bytes) -> Config:
+def parse_config(path: Path | str, content: bytes) -> Config:
     document = _parse_yaml(path, content)
     try:
         return from_document(document)

@@ -62,10 +62,11 @@ def refusal(action: str, body: bytes, status: int = 0) -> ApiError:
 class Client:
     """Safe to share between threads. Every failure is an ApiError, and no call is retried unseen."""
 
-    def __init__(self, kubeconfig: str | None = None) -> None:
+    def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
         self.clock = ServerClock()
+        self._context = context
         self._kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
-        self._in_cluster = not self._kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ
+        self._in_cluster = not (self._kubeconfig or context) and "KUBERNETES_SERVICE_HOST" in os.environ
         self._load_credentials()
         self.namespace = DEFAULT_NAMESPACE
         if self._in_cluster:
@@ -179,7 +180,7 @@ class Client:
                 package.config.load_incluster_config(configuration)
             else:
                 package.config.load_kube_config(
-                    self._kubeconfig, client_configuration=configuration, persist_config=False
+                    self._kubeconfig, self._context, client_configuration=configuration, persist_config=False
                 )
         except Exception as error:  # a broken file surfaces as anything from YAMLError to TypeError
             source = "the service account" if self._in_cluster else self._kubeconfig or "~/.kube/config"

@@ -5,6 +5,7 @@ from prometheus_client import Gauge
 
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.leadership import Leadership
+from extender.adapters.kube.leases import COLLECT_LEASE_NAME
 from extender.adapters.sources.metrics_server import MetricsServer
 from extender.adapters.sources.prometheus import Prometheus
 from extender.commands.collect.collector import Collector
@@ -13,7 +14,6 @@ from extender.policy.config.collect import url_problem
 from extender.runtime.options import ProcessOptions, process_options
 from extender.runtime.process import Process
 
-LEASE = "pressure-extender-collect"
 _STANDBY_PERIOD = 0.5
 _LEADING = Gauge("pressure_extender_collect_leading", "1 while this process holds the Lease.")
 
@@ -37,7 +37,7 @@ def collect(options: ProcessOptions, source: str, prometheus_url: str | None) ->
     process = Process("collect", options)
     prometheus = Prometheus(process.config.collect, prometheus_url) if source == Prometheus.name else None
     client = Client(options.kubeconfig)
-    leadership = Leadership(client, LEASE)
+    leadership = Leadership(client, COLLECT_LEASE_NAME)
     collector = Collector(
         client, prometheus or MetricsServer(client), lambda: process.config, leadership.held
     )

@@ -1,0 +1,42 @@
+"""A Lease, as seen by someone who does not contend for it."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.leadership import LEASE_SECONDS
+from extender.adapters.kube.resource import Metadata, Resource, Wire, seconds
+
+COLLECT_LEASE_NAME = "pressure-extender-collect"
+
+
+class Lease(NamedTuple):
+    holder: str  # empty once it has been handed back
+    age: float  # since it was renewed
+    live: bool
+
+
+class _Spec(Wire):
+    holder_identity: str = ""
+    renew_time: datetime | None = None
+    lease_duration_seconds: int = LEASE_SECONDS
+
+
+class _Lease(Wire):
+    metadata: Metadata
+    spec: _Spec = msgspec.field(default_factory=_Spec)
+
+
+def _reduce(wire: _Lease, now: float) -> Lease:
+    spec = wire.spec
+    age = now - seconds(spec.renew_time or wire.metadata.creation_timestamp)
+    return Lease(spec.holder_identity, age, bool(spec.holder_identity) and age <= spec.lease_duration_seconds)
+
+
+_LEASES = Resource("/apis/coordination.k8s.io/v1", "leases", _Lease, _reduce)
+
+
+def read_lease(client: Client, name: str) -> Lease | None:
+    return _LEASES.get(client, name, client.namespace)
