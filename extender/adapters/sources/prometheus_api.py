@@ -1,8 +1,10 @@
 """Instant queries over Prometheus's HTTP API."""
 
 import base64
+import logging
 import math
 import ssl
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +15,8 @@ import urllib3
 from extender.adapters.sources.replies import read_reply
 from extender.errors import ExtenderError
 from extender.policy.config.collect import CollectConfig, PrometheusConfig
+
+log = logging.getLogger(__name__)
 
 
 class Series(NamedTuple):
@@ -63,7 +67,10 @@ class PrometheusApi:
         """Only series with a usable number: NaN, infinite and negative ones count as absent."""
         if not promql:
             return
-        for raw in self._vector(f"Prometheus to the query {name}", promql):
+        started = time.monotonic()
+        vector = self._vector(f"Prometheus to the query {name}", promql)
+        log.debug("%s gave %d series in %.1fs: %s", name, len(vector), time.monotonic() - started, promql)
+        for raw in vector:
             try:
                 series = _decode_series(raw)
                 value = float(series.value[1])
