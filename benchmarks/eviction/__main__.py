@@ -8,12 +8,20 @@ import click
 from msgspec.structs import replace
 
 from benchmarks.eviction.fleet import NOW, PODS_PER_NODE, SUSPECTS_PER_NODE, Fleet
+from extender.policy.cluster.node import ZONE_LABEL
 from extender.policy.eviction.outcomes import review
-from extender.policy.eviction.planner import plan, plan_node
+from extender.policy.eviction.planner import plan
 from extender.policy.eviction.signals import plan_signals
 from extender.policy.eviction.snapshot import Snapshot
 
 TARGET_SECONDS = 2.0
+# By the label that pods spread over, each with the pressure of the nodes that are not Hard.
+# With no victim, every heavy pod is searched for; the last case fails only the last check.
+_CASES = {
+    None: {"plain pods, room elsewhere": 0.5, "plain pods, no room anywhere": 0.95},
+    ZONE_LABEL: {"anti-affinity and spread, room elsewhere": 0.5},
+    "rack": {"anti-affinity and a spread that no node meets": 0.5},
+}
 
 
 @click.command()
@@ -24,18 +32,18 @@ def main(nodes: int, hard: int, runs: int) -> None:
     if hard > nodes:
         raise click.BadParameter("must be at most --nodes", param_hint="--hard")
     print(
-        f"{nodes} nodes, {nodes * PODS_PER_NODE} pods, {hard} Hard nodes with {SUSPECTS_PER_NODE} heavy pods each; "
-        f"default config; target: {TARGET_SECONDS:g} s"
+        f"{nodes} nodes, {nodes * PODS_PER_NODE} pods, {hard} Hard nodes "
+        f"with {SUSPECTS_PER_NODE} heavy pods each; default config; target: {TARGET_SECONDS:g} s"
     )
     slowest = 0.0
-    for picky in (False, True):
-        fleet = Fleet(nodes, hard, picky)
-        for room, pressure in (("room elsewhere", 0.5), ("no room anywhere", 0.95)):
+    for spread_over, cases in _CASES.items():
+        fleet = Fleet(nodes, hard, spread_over)
+        for name, pressure in cases.items():
             fleet.report(pressure)
             seconds, victims = zip(*(_one_pass(fleet.snapshot) for _ in range(runs)), strict=True)
             slowest = max(slowest, *seconds)
             print(
-                f"{'anti-affinity and spread' if picky else 'plain pods':<25} {room:<17} {victims[0]:>3} victims  "
+                f"{name:<45} {victims[0]:>3} victims  "
                 f"median {statistics.median(seconds):.2f} s  slowest {max(seconds):.2f} s",
                 flush=True,
             )
@@ -44,14 +52,10 @@ def main(nodes: int, hard: int, runs: int) -> None:
 
 
 def _one_pass(snapshot: Snapshot) -> tuple[float, int]:
-    """With the second plan that each victim's node gets before the call."""
     started = time.perf_counter()
     plan_signals(snapshot, NOW)
-    snapshot = replace(snapshot, ledger=review(snapshot, NOW).ledger)
-    for node in plan(snapshot, NOW).nodes:
-        if node.victims and (again := plan_node(snapshot, node.node, NOW)):
-            snapshot = replace(snapshot, ledger=snapshot.ledger.record(again.intents))
-    return time.perf_counter() - started, len(snapshot.ledger.evictions)
+    planned = plan(replace(snapshot, ledger=review(snapshot, NOW).ledger), NOW)
+    return time.perf_counter() - started, len(planned.intents)
 
 
 main()

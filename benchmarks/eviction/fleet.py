@@ -19,14 +19,14 @@ SUSPECTS_PER_NODE = 10
 
 _CPUS = 32
 _REPLICAS = 30
-_NAMESPACES = 200
+_NAMESPACES = 4
 _HOSTNAME = "kubernetes.io/hostname"
 
 
 class Fleet:
-    """Every workload has a PodDisruptionBudget. With `picky`, each has its own anti-affinity and spread too."""
+    """Every workload has a PodDisruptionBudget. `spread_over` gives each an anti-affinity and a spread."""
 
-    def __init__(self, nodes: int, hard: int, picky: bool) -> None:
+    def __init__(self, nodes: int, hard: int, spread_over: str | None) -> None:
         chance = random.Random(4)
         self._board = LoadBoard(Config())
         self._names = [f"node-{index}" for index in range(nodes)]
@@ -37,7 +37,7 @@ class Fleet:
         chance.shuffle(slots)
         workloads, guards = {}, []
         for index in range(len(slots) // _REPLICAS):
-            for pod in _replicas(index, slots[index * _REPLICAS : (index + 1) * _REPLICAS], picky):
+            for pod in _replicas(index, slots[index * _REPLICAS : (index + 1) * _REPLICAS], spread_over):
                 self._board.set_pod(pod, NOW)
             workloads[pod.workload] = Workload(key=pod.workload, replicas=_REPLICAS)
             selector = selector_for(pod.labels)
@@ -67,14 +67,14 @@ def _node(name: str, zone: str) -> Node:
     )
 
 
-def _replicas(index: int, nodes: list[str], picky: bool) -> list[Pod]:
+def _replicas(index: int, nodes: list[str], spread_over: str | None) -> list[Pod]:
     app, namespace = f"app-{index}", f"team-{index % _NAMESPACES}"
     labels, owner = {"app": app}, Owner("ReplicaSet", f"{app}-1")
     constraints = Constraints(
         pod_anti_affinity=(PodTerm(_HOSTNAME, selector_for(labels)),),
-        spreads=(Spread(ZONE_LABEL, 2, selector_for(labels)),),
+        spreads=(Spread(spread_over or "", 2, selector_for(labels)),),
     )
-    requests = {"cpu": 0.5, "memory": 2.0**30} | ({"ephemeral-storage": 2.0**30} if picky else {})
+    requests = {"cpu": 0.5, "memory": 2.0**30} | ({"ephemeral-storage": 2.0**30} if spread_over else {})
     return [
         Pod(
             uid=f"{app}-{replica}",
@@ -85,7 +85,7 @@ def _replicas(index: int, nodes: list[str], picky: bool) -> list[Pod]:
             workload=f"{namespace}/Deployment/{app}",
             labels=labels,
             requests=requests,
-            constraints=constraints if picky else Constraints(),
+            constraints=constraints if spread_over else Constraints(),
             running_since=NOW - 3600,
             ready_since=NOW - 3600,
         )

@@ -1,6 +1,7 @@
 """Writing our condition and our taint to a node, without disturbing anyone else's."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 from extender.adapters.kube.client import STRATEGIC_PATCH, Client, ignoring
 from extender.adapters.kube.leadership import micro_time
@@ -10,6 +11,7 @@ from extender.policy.cluster.node import Node, Taint
 from extender.policy.eviction.signals import CONDITION_TYPE, TAINT_KEY, NodeCondition, our_taint
 
 _ATTEMPTS = 10
+_WRITERS = 8
 
 
 def set_condition(client: Client, node: Node, wanted: NodeCondition) -> None:
@@ -44,7 +46,9 @@ def set_taint(client: Client, name: str, wanted: Taint | None) -> bool:
 
 def lift_taints(client: Client) -> int:
     """From every node. Returns how many had ours."""
-    return sum(set_taint(client, node.name, None) for node in NODES.list(client) if our_taint(node))
+    tainted = (node.name for node in NODES.list(client) if our_taint(node))
+    with ThreadPoolExecutor(_WRITERS) as writers:
+        return sum(writers.map(lambda name: set_taint(client, name, None), tainted))
 
 
 def _patch_conditions(client: Client, name: str, conditions: list[dict[str, str]]) -> None:

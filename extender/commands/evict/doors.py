@@ -60,7 +60,7 @@ class EvictionDoor:
 
     def carry_out(self, plan: NodePlan, config: EvictionConfig) -> None:
         """The intents are stored first, on the very version of the ledger that the plan was made on."""
-        if time.monotonic() < self._shut_until or not self._leadership.held(_LEAD_MARGIN):
+        if not (self._still_due(plan.intents[0]) and self._leadership.held(_LEAD_MARGIN)):
             return
         term = self._leadership.term
         if not self._journal.write(self._journal.stored.ledger.record(plan.intents)):

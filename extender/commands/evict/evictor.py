@@ -16,8 +16,7 @@ from extender.commands.evict.doors import Door, DryRunDoor
 from extender.commands.evict.journal import Journal
 from extender.commands.evict.recheck import premises
 from extender.policy.eviction.outcomes import review
-from extender.policy.eviction.planner import plan, plan_node
-from extender.policy.eviction.plans import Plan
+from extender.policy.eviction.planner import plan
 from extender.policy.eviction.signals import plan_signals
 from extender.policy.eviction.snapshot import Snapshot
 
@@ -37,18 +36,16 @@ class Evictor:
     def one_pass(self) -> None:
         if idle := self._why_idle():
             self._note(idle)
-            metrics.observe_plan(None)
+            metrics.observe_idle()
             return
         self.journal.read()
         stored = self.journal.stored
-        metrics.PAUSED.set(stored.paused)
-        metrics.LEDGER_UNREADABLE.set(bool(stored.problem))
         if stored.problem:
             self._note(f"evicting nothing: {stored.problem}", logging.ERROR)
         else:
             self._note("paused" if stored.paused else "watching for hard pressure")
         if self._review():
-            self._follow(self._plan())
+            self._plan_and_act()
 
     def _why_idle(self) -> str:
         if not self.leadership.held():
@@ -70,28 +67,19 @@ class Evictor:
             self.announcer.concluded(eviction, reviewed.ledger.back_offs.get(eviction.workload), now)
         return True
 
-    def _plan(self) -> Plan:
+    def _plan_and_act(self) -> None:
         with self._snapshot() as snapshot, metrics.PLANNING.time():
-            return plan(snapshot, self.client.clock.now())
-
-    def _follow(self, planned: Plan) -> None:
-        metrics.observe_plan(planned)
-        for node in planned.nodes:
-            if node.victims and not self._why_idle():
-                self._act_on(node.node)
-        self.announcer.left_alone(node for node in planned.nodes if not node.victims)
-
-    def _act_on(self, name: str) -> None:
-        """Planned again, since earlier nodes took time and may have turned out otherwise."""
-        with self._snapshot() as snapshot:
-            fresh = plan_node(snapshot, name, self.client.clock.now())
-            if fresh is None or not fresh.victims:
+            planned, config = plan(snapshot, self.client.clock.now()), snapshot.board.config.eviction
+            due = [(node, premises(snapshot, node)) for node in planned.nodes if node.victims]
+        metrics.observe(planned, self.journal.stored)
+        for node, believed in due:
+            if self._why_idle():
                 return
-            believed, config = premises(snapshot, fresh), snapshot.board.config.eviction
-        if changed := next((each for each in believed if not each.holds(self.client)), None):
-            log.info("planning %s again: %s has changed meanwhile", name, changed)
-        else:
-            self.door.carry_out(fresh, config)
+            if changed := next((each for each in believed if not each.holds(self.client)), None):
+                log.info("planning %s again: %s has changed meanwhile", node.node, changed)
+            else:
+                self.door.carry_out(node, config)
+        self.announcer.left_alone(node for node in planned.nodes if not node.victims)
 
     @contextmanager
     def _snapshot(self) -> Iterator[Snapshot]:

@@ -5,6 +5,7 @@ from collections import Counter as Tally
 from prometheus_client import Counter, Gauge, Histogram
 
 from extender.adapters.kube.evictions import Answer
+from extender.adapters.kube.ledger import StoredLedger
 from extender.policy.eviction.blockers import Reason
 from extender.policy.eviction.ledger import CONCLUSIONS
 from extender.policy.eviction.plans import Plan
@@ -14,8 +15,8 @@ WOULD_EVICT = Counter("pressure_extender_would_be_evictions", "Evictions that a 
 RESULTS = Counter("pressure_extender_eviction_results", "Evictions by whether they helped.", ["result"])
 PLANNING = Histogram("pressure_extender_eviction_plan_seconds", "The time that a plan takes.")
 LEADER = Gauge("pressure_extender_evict_leader", "1 while this process holds the Lease.")
-PAUSED = Gauge("pressure_extender_eviction_paused", "1 between pause and resume.")
-LEDGER_UNREADABLE = Gauge("pressure_extender_ledger_unreadable", "1 while the ledger is corrupt or too new.")
+_PAUSED = Gauge("pressure_extender_eviction_paused", "1 between pause and resume.")
+_UNREADABLE = Gauge("pressure_extender_ledger_unreadable", "1 while the ledger is corrupt or too new.")
 TAINTED = Gauge("pressure_extender_tainted_nodes", "Nodes that should carry our taint.")
 _HARD = Gauge("pressure_extender_hard_nodes", "Known nodes under hard pressure.")
 _BLOCKED = Gauge("pressure_extender_eviction_blockers", "Hard nodes left alone, by each blocker.", ["reason"])
@@ -27,11 +28,16 @@ for _result in CONCLUSIONS:
     RESULTS.labels(_result)
 
 
-def observe_plan(plan: Plan | None) -> None:
-    """None when this process is not deciding, so that sums over the replicas stay true."""
-    nodes = plan.nodes if plan else ()
-    blocked = Tally(reason for node in nodes if not node.victims for reason in node.reasons)
+def observe(plan: Plan, stored: StoredLedger) -> None:
+    blocked = Tally(reason for node in plan.nodes if not node.victims for reason in node.reasons)
     for reason in Reason:
         _BLOCKED.labels(reason).set(blocked[reason])
-    _HARD.set(len(nodes))
-    _BUDGET.set(plan.budget_left if plan else 0)
+    _HARD.set(len(plan.nodes))
+    _BUDGET.set(plan.budget_left)
+    _PAUSED.set(stored.paused)
+    _UNREADABLE.set(bool(stored.problem))
+
+
+def observe_idle() -> None:
+    """A process that is not deciding shows zeros, so that sums over the replicas stay true."""
+    observe(Plan((), 0), StoredLedger())

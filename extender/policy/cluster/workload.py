@@ -2,8 +2,7 @@
 
 from msgspec import Struct
 
-from extender.policy.cluster.pod import Pod
-from extender.policy.cluster.selectors import Selector, selects
+from extender.policy.cluster.selectors import Selector
 
 
 class Workload(Struct, frozen=True, gc=False, kw_only=True):
@@ -21,10 +20,3 @@ class DisruptionBudget(Struct, frozen=True, gc=False, kw_only=True):
     name: str
     selector: Selector | None  # None selects nothing
     allowed: int
-
-    def covers(self, pod: Pod) -> bool:
-        return (
-            pod.namespace == self.namespace
-            and self.selector is not None
-            and selects(self.selector, pod.labels)
-        )

@@ -1,12 +1,13 @@
 """How many: budgets, back-offs and PodDisruptionBudgets, counting what this pass has planned."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.workload import DisruptionBudget
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.ledger import MOST_EVICTIONS, Eviction, State
+from extender.policy.eviction.selector_index import SelectorIndex
 from extender.policy.eviction.snapshot import Snapshot
 
 
@@ -20,9 +21,9 @@ class Limits:
         self._namespaces: Counter[str] = Counter()
         self._workloads: Counter[str] = Counter()
         self._disrupted: Counter[DisruptionBudget] = Counter()
-        self._guards: defaultdict[str, list[DisruptionBudget]] = defaultdict(list)
+        self._guards: SelectorIndex[DisruptionBudget] = SelectorIndex()
         for guard in snapshot.disruption_budgets:
-            self._guards[guard.namespace].append(guard)
+            self._guards.add(guard.namespace, guard.selector, guard)
         for eviction in snapshot.ledger.evictions:
             self._count(eviction)
 
@@ -80,7 +81,7 @@ class Limits:
             )
 
     def _guards_of(self, pod: Pod) -> list[DisruptionBudget]:
-        return [guard for guard in self._guards.get(pod.namespace, ()) if guard.covers(pod)]
+        return list(self._guards.selecting(pod.namespace, pod.labels))
 
     def _count(self, eviction: Eviction) -> None:
         self._by_uid[eviction.uid] = eviction

@@ -11,6 +11,7 @@ from extender.policy.cluster.constraints import PodTerm, Spread
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.selectors import Selector, selector_for, selects
 from extender.policy.eviction.node_index import NodeIndex
+from extender.policy.eviction.selector_index import SelectorIndex
 from extender.policy.placement.table import Flags
 
 _ANY_NAMESPACE = "*"
@@ -59,9 +60,8 @@ class Neighbours:
             )
             flags &= ~self._near(shunned, term.topology_key)
         for namespace in (pod.namespace, _ANY_NAMESPACE):
-            for term, holders in self._repellers.get(namespace, {}).items():
-                if term.selector is not None and selects(term.selector, pod.labels):
-                    flags &= ~self._near((each for each in holders if each.uid != pod.uid), term.topology_key)
+            for key, holders in self._repellers.selecting(namespace, pod.labels):
+                flags &= ~self._near((each for each in holders if each.uid != pod.uid), key)
         return flags
 
     def spread_met(self, pod: Pod) -> Flags:
@@ -89,15 +89,15 @@ class Neighbours:
         )
         column = index.label(spread.topology_key)
         counts = np.bincount(column.codes[at[eligible[at]]], minlength=len(column.code_of))
-        domains = np.unique(column.codes[eligible])
+        domains = np.flatnonzero(np.bincount(column.codes[eligible]))
         least = counts[domains].min() if len(domains) >= max(spread.min_domains, 1) else 0
         itself = selector is not None and selects(selector, pod.labels)
         within: Flags = counts[column.codes] + itself - least <= spread.max_skew
         return within
 
     def _near(self, pods: Iterable[Pod], key: str) -> Flags:
-        codes = self._index.label(key).codes
-        return np.isin(codes, codes[self._positions(pods)]) & self._index.labelled(key)
+        column = self._index.label(key)
+        return column.coded(column.codes[self._positions(pods)]) & self._index.labelled(key)
 
     def _positions(self, pods: Iterable[Pod]) -> NDArray[np.intp]:
         return np.fromiter((self._index.position[pod.node] for pod in pods), np.intp)
@@ -132,13 +132,16 @@ class Neighbours:
         return nodes
 
     @cached_property
-    def _repellers(self) -> dict[str, dict[PodTerm, list[Pod]]]:
-        """By the namespace that they repel. A namespace selector is taken to select every one."""
-        found: dict[str, dict[PodTerm, list[Pod]]] = {}
+    def _repellers(self) -> SelectorIndex[tuple[str, list[Pod]]]:
+        """Each anti-affinity's topology key and pods. A namespace selector is taken to select all."""
+        holders: defaultdict[tuple[str, PodTerm], list[Pod]] = defaultdict(list)
         for pod in self._pods:
             for term in pod.constraints.pod_anti_affinity:
-                for namespace in _namespaces(term, pod.namespace):
-                    found.setdefault(namespace, {}).setdefault(term, []).append(pod)
+                holders[pod.namespace, term].append(pod)
+        found: SelectorIndex[tuple[str, list[Pod]]] = SelectorIndex()
+        for (own, term), pods in holders.items():
+            for namespace in _namespaces(term, own):
+                found.add(namespace, term.selector, (term.topology_key, pods))
         return found
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from extender.policy.cluster.constraints import Constraints
 from extender.policy.cluster.node import Taint
@@ -26,7 +27,12 @@ class Column(Generic[V]):
         return np.fromiter(map(test, self.code_of), bool)[self.codes]
 
     def among(self, values: Iterable[V]) -> Flags:
-        return np.isin(self.codes, [self.code_of[each] for each in values if each in self.code_of])
+        return self.coded([self.code_of[each] for each in values if each in self.code_of])
+
+    def coded(self, codes: Sequence[int] | NDArray[np.intp]) -> Flags:
+        chosen = np.zeros(len(self.code_of), bool)
+        chosen[codes] = True
+        return chosen[self.codes]
 
 
 class NodeIndex:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from extender.policy.cluster.pod import Pod
 from extender.policy.config.eviction import EvictionConfig, OutcomeConfig
 from extender.policy.eviction.heat import hard_bound
 from extender.policy.eviction.ledger import FAILURES, MOST_BACK_OFFS, BackOff, Eviction, Ledger, State
@@ -66,7 +67,7 @@ def _observe(eviction: Eviction, snapshot: Snapshot, claimed: set[str]) -> Evict
         if pool is None or pool.level != "Hard" or pool.load <= hard_bound(pool, config):
             eviction = replace(eviction, cooled=True)
     if not eviction.replacement:
-        pods = [pod for pod in snapshot.live_pods(eviction.workload) if pod.uid != eviction.uid]
+        pods = _siblings(eviction, snapshot)
         # Creation times are cut to seconds, and the call was made a moment before it was confirmed.
         new = [pod for pod in pods if pod.created >= eviction.at - INTENT_TIMEOUT and pod.uid not in claimed]
         if new and len(pods) >= eviction.replicas:
@@ -91,13 +92,24 @@ def _conclude(eviction: Eviction, snapshot: Snapshot, now: float) -> Eviction:
 
 def _is_replaced(eviction: Eviction, snapshot: Snapshot) -> bool:
     """A workload that has since been scaled down or deleted owes fewer replicas."""
-    pods = [pod for pod in snapshot.live_pods(eviction.workload) if pod.uid != eviction.uid]
+    pods = _siblings(eviction, snapshot)
     owed = max(eviction.replicas, 1)
     if workload := snapshot.workloads.get(eviction.workload):
         owed = min(owed, workload.replicas)
     elif not pods and eviction.replicas > 1:
         owed = 0
     return sum(pod.ready_since is not None for pod in pods) >= owed
+
+
+def _siblings(eviction: Eviction, snapshot: Snapshot) -> list[Pod]:
+    """Those that are bound and not terminating."""
+    board = snapshot.board
+    return [
+        pod
+        for node in board.replicas.by_node(eviction.workload)
+        for pod in board.nodes[node].pods.values()
+        if pod.workload == eviction.workload and pod.uid != eviction.uid and not pod.terminating
+    ]
 
 
 def _learn(back_offs: dict[str, BackOff], eviction: Eviction, config: OutcomeConfig, now: float) -> None:

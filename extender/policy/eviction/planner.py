@@ -24,12 +24,12 @@ def plan(snapshot: Snapshot, now: float) -> Plan:
     return Plan(tuple(planner.decide(name) for _, name in hard), left)
 
 
-def plan_node(snapshot: Snapshot, name: str, now: float, thorough: bool = False) -> NodePlan | None:
+def plan_node(snapshot: Snapshot, name: str, now: float) -> NodePlan | None:
     """One node at any level, as if it came first. None if it is unknown.
 
-    `thorough` goes on past what settles the matter, to find every blocker of every candidate.
+    It goes on past what settles the matter, to find every blocker of every candidate.
     """
-    planner = _Planner(snapshot, now, thorough)
+    planner = _Planner(snapshot, now, thorough=True)
     return planner.decide(name) if name in planner.worst else None
 
 

@@ -1,6 +1,8 @@
 """The one home of the pods that are not evicted, however hot their node is."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from extender.policy.cluster.node import Taint
@@ -52,10 +54,20 @@ class Protections:
 
     def replicas(self, workload: str) -> Replicas:
         if workload not in self._replicas:
-            pods = self._snapshot.live_pods(workload)
+            pods = self._live_pods.get(workload, [])
             ready = sum(pod.ready_since is not None for pod in pods)
             self._replicas[workload] = Replicas(len(pods), ready, len({pod.owner for pod in pods}))
         return self._replicas[workload]
+
+    @cached_property
+    def _live_pods(self) -> dict[str, list[Pod]]:
+        """One walk over all pods costs less than one for each of the many workloads on Hard nodes."""
+        by_workload = defaultdict(list)
+        for state in self._snapshot.board.nodes.values():
+            for pod in state.pods.values():
+                if not pod.terminating:
+                    by_workload[pod.workload].append(pod)
+        return by_workload
 
     def _by_kind(self, pod: Pod) -> Iterator[Blocker]:
         scope = self._config.eviction.scope

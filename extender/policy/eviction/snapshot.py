@@ -29,14 +29,5 @@ class Snapshot(Struct, frozen=True):
         owner = f"{pod.namespace}/{pod.owner.kind}/{pod.owner.name}" if pod.owner else ""
         return self.workloads.get(pod.workload) or self.workloads.get(owner)
 
-    def live_pods(self, workload: str) -> list[Pod]:
-        """Those that are bound and not terminating."""
-        return [
-            pod
-            for node in self.board.replicas.by_node(workload)
-            for pod in self.board.nodes[node].pods.values()
-            if pod.workload == workload and not pod.terminating
-        ]
-
     def volume_of(self, pod: Pod, claim: str) -> Volume | None:
         return self.volumes.get(self.claims.get(f"{pod.namespace}/{claim}", ""))

@@ -95,7 +95,7 @@ def test_a_thorough_plan_of_any_known_node_names_every_blocker_at_once():
     world.add_hog(siblings=0, load=0.05, volume_kinds=frozenset({"hostPath"}))
     world.background["hot"] = 1
     world.report("hot")
-    node = plan_node(world.snapshot, "hot", NOW, thorough=True)
+    node = plan_node(world.snapshot, "hot", NOW)
     expected = {"not-hard", "within-request", "minor-load", "host-path", "only-replica", "no-destination"}
     assert node.reasons == expected
     assert plan_node(world.snapshot, "hot", NOW + 181) is None
