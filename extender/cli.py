@@ -5,11 +5,15 @@ from typing import Any
 
 import click
 
+from extender.commands.completion.command import answer_kubectl
 from extender.errors import ExtenderError
 from extender.runtime.logs import printable
 
 # Imported on use, so that the agent on every node does not carry Flask and numpy.
 _COMMANDS = {
+    "top": "top.command",
+    "explain": "explain.command",
+    "doctor": "doctor.command",
     "agent": "agent.command",
     "collect": "collect.command",
     "serve": "serve.command",
@@ -18,6 +22,7 @@ _COMMANDS = {
     "resume": "evict.switches",
     "cleanup": "evict.cleanup",
     "demo": "demo.command",
+    "completion": "completion.command",
 }
 
 
@@ -52,3 +57,7 @@ def main() -> None:
       pressure-extender explain node NAME    who would be evicted, and what blocks it?
       pressure-extender doctor               is everything wired up?
     """
+
+
+def complete_for_kubectl() -> None:
+    answer_kubectl(main)

@@ -1,0 +1,1 @@
+"""Shell completion, for our own command and for `kubectl pressure`."""

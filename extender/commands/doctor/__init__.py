@@ -1,0 +1,1 @@
+"""Checks of an installation. Each file examines one part, and yields findings."""

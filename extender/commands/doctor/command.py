@@ -1,0 +1,109 @@
+"""`pressure-extender doctor`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+from rich.console import RenderableType
+from rich.text import Text
+
+from extender.adapters.sources.metrics_server import MetricsServer
+from extender.adapters.sources.prometheus import Prometheus
+from extender.commands.doctor.evictable import Census
+from extender.commands.doctor.examination import check_config, examine
+from extender.commands.doctor.findings import Finding
+from extender.commands.doctor.scheduler_config import check_scheduler_config
+from extender.commands.doctor.sources import SourceChoice
+from extender.policy.config import Config
+from extender.policy.config.collect import url_problem
+from extender.runtime.config_file import read_yaml
+from extender.runtime.inspecting import ConfigInForce, Inspection, inspecting
+from extender.runtime.terminal import Cell, Column, Record, Terminal, as_json, counted, text
+
+_STYLES = {"ok": "green", "info": "dim", "warn": "yellow", "fail": "bold red"}
+
+
+class Diagnosis(Record, frozen=True, kw_only=True):
+    ok: bool
+    config: str  # where it came from
+    findings: list[Finding]
+    pods: Census | None
+
+
+@click.command()
+@click.option(
+    "--scheduler-config",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Also check this KubeSchedulerConfiguration.",
+)
+@click.option("--no-cluster", is_flag=True, help="Check only the files that are given.")
+@click.option(
+    "--source",
+    type=click.Choice([MetricsServer.name, Prometheus.name]),
+    help="Poll this source as collect would. Default: those in use.",
+)
+@click.option("--prometheus-url", metavar="URL", help="Where Prometheus is, as seen from here.")
+@inspecting()
+def doctor(
+    inspection: Inspection,
+    scheduler_config: Path | None,
+    no_cluster: bool,
+    source: str | None,
+    prometheus_url: str | None,
+) -> None:
+    """Check the installation, and say how to fix what is wrong.
+
+    It changes nothing, and exits with 1 if a check fails. Warnings do not fail it.
+
+    \b
+    Examples:
+      pressure-extender doctor
+      pressure-extender doctor --prometheus-url http://127.0.0.1:9090
+      pressure-extender doctor --no-cluster --scheduler-config kube-scheduler.yaml
+    """
+    if prometheus_url is not None and (problem := url_problem(prometheus_url)):
+        raise click.UsageError(f"--prometheus-url {problem}")
+    if no_cluster and (source or prometheus_url or not (scheduler_config or inspection.config)):
+        raise click.UsageError("--no-cluster needs --scheduler-config or --config, and can poll no source")
+    document = read_yaml(scheduler_config) if scheduler_config else None
+    if no_cluster:
+        in_force = inspection.given_config() or ConfigInForce(Config(), "the defaults")
+        findings, census = list(check_config(in_force)), None
+    else:
+        client, in_force = inspection.open()
+        choice = SourceChoice(source, prometheus_url, own_config=inspection.config is not None)
+        findings, census = examine(client, in_force, choice)
+    if scheduler_config:
+        findings += check_scheduler_config(document, in_force.config)
+    healthy = all(each.status != "fail" for each in findings)
+    if inspection.output == "json":
+        click.echo(as_json(Diagnosis(ok=healthy, config=in_force.origin, findings=findings, pods=census)))
+    else:
+        terminal = Terminal()
+        terminal.show(_draw(terminal, findings))
+    raise SystemExit(0 if healthy else 1)
+
+
+def _draw(terminal: Terminal, findings: list[Finding]) -> Iterator[RenderableType]:
+    columns = [Column(""), Column(""), Column("", wraps=True)]
+    yield terminal.table(
+        columns, (row for each in findings for row in _rows(each, inline=len(findings) == 1))
+    )
+    if len(findings) > 1:
+        tally = Counter(each.status for each in findings)
+        yield ""
+        yield text(f"{counted(tally['fail'], 'failure')}, {counted(tally['warn'], 'warning')}.", "bold")
+
+
+def _rows(finding: Finding, inline: bool) -> Iterator[list[Cell]]:
+    """The fix of a mere note, or of the only finding, shares its line."""
+    notable = finding.status in ("warn", "fail")
+    label = text(finding.status.upper() if notable else finding.status, _STYLES[finding.status])
+    message = text(finding.message)
+    if finding.fix and (inline or not notable):
+        message = Text.assemble(message, text(f"; {'fix: ' if notable else ''}{finding.fix}", "dim"))
+    yield [label, text(finding.check, "bold" if notable else ""), message]
+    if notable and not inline:
+        yield ["", "", text(f"fix: {finding.fix}", "cyan")]

@@ -1,0 +1,49 @@
+"""Whether NodePressures can be stored, with all their fields."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from extender.adapters.kube.client import Client, ignoring
+from extender.adapters.kube.reports import API_VERSION, REPORTS
+from extender.commands.doctor.findings import Check, Finding, some
+from extender.policy.cluster.report import PoolStatus, PressureStatus
+
+CRD = Check("crd")
+
+_GROUP, _VERSION = API_VERSION.split("/")
+_PATH = f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{REPORTS.plural}.{_GROUP}"
+_FIX = "kubectl apply -k manifests/crd"
+
+
+def check_crd(client: Client) -> Iterator[Finding]:
+    if client.get_or_none(f"/apis/{API_VERSION}") is None:
+        yield CRD.fail("the NodePressure CRD is not installed", f"{_FIX}, or start with manifests/observe")
+    elif missing := _missing_fields(client):
+        yield CRD.warn(f"the CRD is older than this release, and drops {some(missing)}", _FIX)
+    else:
+        yield CRD.ok(f"NodePressure is served as {API_VERSION}")
+
+
+def _missing_fields(client: Client) -> list[str]:
+    with ignoring(403, 404):
+        versions = client.get(_PATH)["spec"]["versions"]
+        schema: dict[str, Any] = next(
+            (each["schema"]["openAPIV3Schema"] for each in versions if each["name"] == _VERSION), {}
+        )
+        status = _property(schema, "status")
+        return _lacking(status, PressureStatus) + _lacking(
+            _property(status, "pools").get("items", {}), PoolStatus
+        )
+    return []
+
+
+def _property(schema: dict[str, Any], name: str) -> Any:
+    return schema.get("properties", {}).get(name, {})
+
+
+def _lacking(schema: dict[str, Any], kind: type[msgspec.Struct]) -> list[str]:
+    if "properties" not in schema:
+        return []
+    return [name for name in kind.__struct_encode_fields__ if not _property(schema, name)]

@@ -1,0 +1,49 @@
+"""What a check yields, and what it is given."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from extender.adapters.kube.client import Client
+from extender.policy.eviction.snapshot import Snapshot
+from extender.runtime.terminal import Record
+
+Status = Literal["ok", "info", "warn", "fail"]
+
+_MOST_NAMED = 3
+
+
+class Finding(Record, frozen=True, kw_only=True):
+    check: str
+    status: Status
+    message: str
+    fix: str | None = None
+
+
+class Check(NamedTuple):
+    """Makes findings. A warning or a failure cannot be made without its fix."""
+
+    name: str
+
+    def ok(self, message: str) -> Finding:
+        return Finding(check=self.name, status="ok", message=message)
+
+    def info(self, message: str, fix: str | None = None) -> Finding:
+        return Finding(check=self.name, status="info", message=message, fix=fix)
+
+    def warn(self, message: str, fix: str) -> Finding:
+        return Finding(check=self.name, status="warn", message=message, fix=fix)
+
+    def fail(self, message: str, fix: str) -> Finding:
+        return Finding(check=self.name, status="fail", message=message, fix=fix)
+
+
+class Patient(NamedTuple):
+    client: Client
+    snapshot: Snapshot
+    now: float  # when the snapshot was taken
+
+
+def some(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    rest = len(ordered) - _MOST_NAMED
+    return ", ".join(ordered[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")

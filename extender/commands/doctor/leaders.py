@@ -1,0 +1,49 @@
+"""Whether someone leads `evict` and `collect`, and whether the leader is free to act."""
+
+from collections.abc import Iterator
+
+from extender.adapters.kube.evictions import DRY_RUN_LEASE_NAME, LEASE_NAME
+from extender.adapters.kube.leases import COLLECT_LEASE_NAME, read_lease
+from extender.commands.doctor.findings import Check, Finding, Patient
+from extender.commands.doctor.processes import Deployed
+from extender.policy.eviction.blockers import Reason
+from extender.policy.eviction.remedies import REMEDIES
+from extender.runtime.terminal import age
+
+LEADER = Check("leader")
+
+_LEASES = {"evict": LEASE_NAME, "evict --dry-run": DRY_RUN_LEASE_NAME, "collect": COLLECT_LEASE_NAME}
+
+
+def check_leaders(patient: Patient, deployed: list[Deployed]) -> Iterator[Finding]:
+    client, expected = patient.client, {each.process for each in deployed}
+    leases = {process: read_lease(client, name) for process, name in _LEASES.items()}
+    leading = {process for process, lease in leases.items() if lease and lease.live}
+    evicting = any(process.startswith("evict") for process in leading | expected)
+    for process, lease in leases.items():
+        logs = f"read why with kubectl -n {client.namespace} logs POD -c {process.split()[0]}"
+        if lease and lease.live:
+            yield LEADER.ok(f"{process} is led by {lease.holder}, renewed {age(lease.age)} ago")
+        elif process in expected:
+            yield LEADER.fail(f"{process} has pods, but no leader", logs)
+        # An expired Lease is also what an earlier step leaves behind.
+        elif lease and lease.holder and process != "collect" and not evicting:
+            yield LEADER.fail(
+                f"{process} lost its leader {lease.holder} {age(lease.age)} ago", f"start it again; {logs}"
+            )
+    if not evicting:
+        yield LEADER.warn("no evict is running, not even a dry run", "kubectl apply -k manifests/observe")
+    yield from _switches(patient)
+
+
+def _switches(patient: Patient) -> Iterator[Finding]:
+    snapshot = patient.snapshot
+    config = snapshot.board.config
+    if snapshot.ledger_problem:
+        yield LEADER.fail(
+            f"nothing is evicted: {snapshot.ledger_problem}", REMEDIES[Reason.LEDGER_UNREADABLE]
+        )
+    if snapshot.paused:
+        yield LEADER.warn("evictions are paused", REMEDIES[Reason.PAUSED])
+    if not (config.eviction.enabled and config.load.enabled):
+        yield LEADER.warn("evictions are switched off in the config", REMEDIES[Reason.DISABLED])

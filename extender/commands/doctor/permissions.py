@@ -1,0 +1,145 @@
+"""Whether you, and each deployed process, may do what is needed. The API server is asked, not the roles."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.evictions import DRY_RUN_LEASE_NAME, LEASE_NAME
+from extender.adapters.kube.leases import COLLECT_LEASE_NAME
+from extender.adapters.kube.ledger import DRY_RUN_LEDGER_NAME, LEDGER_NAME
+from extender.commands.doctor.findings import Check, Finding, some
+from extender.commands.doctor.processes import Deployed
+from extender.errors import ApiError
+from extender.runtime.inspecting import VIEWER_ROLE
+
+PERMISSIONS = Check("permissions")
+
+_REVIEWS = "/apis/authorization.k8s.io/v1"
+_REPORTS = "nodepressures.cpu.pressure-extender"
+_LEASES = "leases.coordination.k8s.io"
+_IN_OUR_NAMESPACE = ("configmaps", _LEASES)
+_PLANNED_ON = (
+    "deployments.apps replicasets.apps statefulsets.apps poddisruptionbudgets.policy "
+    "persistentvolumeclaims persistentvolumes"
+)
+
+
+class Need(NamedTuple):
+    verb: str
+    resource: str  # as kubectl writes it: PLURAL[.GROUP][/SUBRESOURCE]
+    name: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, self))
+
+
+def _may(verbs: str, resources: str, name: str = "") -> list[Need]:
+    return [Need(verb, resource, name) for resource in resources.split() for verb in verbs.split()]
+
+
+def _leading(lease: str) -> list[Need]:
+    return _may("create", _LEASES) + _may("get update", _LEASES, lease)
+
+
+def _evicting(lease: str, ledger: str) -> list[Need]:
+    return [
+        *_FOLLOWING,
+        *_may("list watch", _PLANNED_ON),
+        *_may("get", "nodes pods"),
+        *_may("create get patch", "events"),
+        *_may("create", "configmaps"),
+        *_may("get patch", "configmaps", ledger),
+        *_leading(lease),
+    ]
+
+
+_FOLLOWING = _may("list watch", f"nodes pods {_REPORTS}")
+_PRODUCING = _FOLLOWING + _may("create patch", _REPORTS)
+_OWN_NEEDS = [
+    *_may("list", f"nodes pods {_REPORTS} {_PLANNED_ON}"),
+    *_may("get list", _LEASES),
+    *_may("get", "configmaps", LEDGER_NAME),
+]
+NEEDS = {
+    "agent": _PRODUCING,
+    "collect": _PRODUCING + _leading(COLLECT_LEASE_NAME),
+    "serve": [
+        *_FOLLOWING,
+        *_may("list watch", "configmaps", LEDGER_NAME),
+        *_may("list create patch delete", _LEASES),
+        *_may("patch", "nodes/status"),
+    ],
+    "evict --dry-run": _evicting(DRY_RUN_LEASE_NAME, DRY_RUN_LEDGER_NAME)
+    + _may("get", "configmaps", LEDGER_NAME),
+    "evict": _evicting(LEASE_NAME, LEDGER_NAME)
+    + _may("create", "pods/eviction")
+    + _may("patch", "nodes nodes/status"),
+}
+
+
+def check_own_permissions(client: Client) -> Iterator[Finding]:
+    if denied := _denied(client, _OWN_NEEDS, account=None):
+        yield PERMISSIONS.fail(
+            f"you may not {some(denied)}",
+            f"kubectl create clusterrolebinding NAME --clusterrole={VIEWER_ROLE} --user=YOU",
+        )
+    else:
+        yield PERMISSIONS.ok("you may read all that top, explain and doctor need")
+
+
+def check_process_permissions(client: Client, deployed: Iterable[Deployed]) -> Iterator[Finding]:
+    needs: defaultdict[tuple[str, str], set[Need]] = defaultdict(set)
+    for each in deployed:
+        needs[each.process, each.account].update(NEEDS[each.process])
+        if each.source == "metrics-server":
+            needs[each.process, each.account].update(_may("list", "nodes.metrics.k8s.io pods.metrics.k8s.io"))
+    for (process, account), wanted in sorted(needs.items()):
+        try:
+            denied = _denied(client, wanted, account)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            yield PERMISSIONS.info(
+                "those of the processes are not checked",
+                "run doctor as someone who may create subjectaccessreviews",
+            )
+            return
+        if denied:
+            yield PERMISSIONS.fail(
+                f"{process}, as the service account {account}, may not {some(denied)}",
+                "apply your step under manifests/ again, which restores its roles",
+            )
+        else:
+            yield PERMISSIONS.ok(f"{process} has all that it needs, as {account}")
+
+
+def _denied(client: Client, needs: Iterable[Need], account: str | None) -> list[str]:
+    path, who = f"{_REVIEWS}/selfsubjectaccessreviews", dict[str, object]()
+    if account:
+        groups = [
+            "system:authenticated",
+            "system:serviceaccounts",
+            f"system:serviceaccounts:{client.namespace}",
+        ]
+        who = {"user": f"system:serviceaccount:{client.namespace}:{account}", "groups": groups}
+        path = f"{_REVIEWS}/subjectaccessreviews"
+
+    def allowed(need: Need) -> bool:
+        spec = {**who, "resourceAttributes": _attributes(need, client.namespace)}
+        return bool(client.create(path, {"spec": spec})["status"]["allowed"])
+
+    return [str(need) for need in needs if not allowed(need)]
+
+
+def _attributes(need: Need, namespace: str) -> dict[str, str]:
+    whole, _, subresource = need.resource.partition("/")
+    resource, _, group = whole.partition(".")
+    return {
+        "verb": need.verb,
+        "group": group,
+        "resource": resource,
+        "subresource": subresource,
+        "name": need.name,
+        "namespace": namespace if whole in _IN_OUR_NAMESPACE else "",
+    }

@@ -1,0 +1,89 @@
+"""Which of our processes have pods, and whether those are up."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import msgspec
+
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.pods import PODS
+from extender.adapters.kube.resource import Metadata, Resource, Wire
+from extender.commands.doctor.findings import Check, Finding, some
+
+PROCESSES = Check("processes")
+
+_COMMANDS = ("agent", "collect", "serve", "evict")
+
+
+class Deployed(NamedTuple):
+    process: str
+    pod: str
+    container: str
+    account: str
+    ready: bool
+    source: str  # of `collect`
+
+
+class _Container(Wire):
+    name: str = ""
+    command: tuple[str, ...] = ()
+    args: tuple[str, ...] = ()
+    ready: bool = False  # of its status
+
+
+class _Spec(Wire):
+    containers: tuple[_Container, ...] = ()
+    service_account_name: str = "default"
+
+
+class _Status(Wire):
+    container_statuses: tuple[_Container, ...] = ()
+
+
+class _Pod(Wire):
+    metadata: Metadata
+    spec: _Spec
+    status: _Status = msgspec.field(default_factory=_Status)
+
+
+def _processes_in(pod: _Pod, now: float) -> list[Deployed]:
+    found, ready = [], {each.name for each in pod.status.container_statuses if each.ready}
+    for container in () if pod.metadata.deletion_timestamp else pod.spec.containers:
+        words = [part for word in (*container.command[1:], *container.args) for part in word.split("=", 1)]
+        if words and words[0] in _COMMANDS:
+            process = "evict --dry-run" if words[0] == "evict" and "--dry-run" in words else words[0]
+            source = dict(pairwise(words)).get("--source", "")
+            name, account = container.name, pod.spec.service_account_name
+            found.append(Deployed(process, pod.metadata.name, name, account, name in ready, source))
+    return found
+
+
+_OUR_PODS = Resource(PODS.group, PODS.plural, _Pod, _processes_in, PODS.params)
+
+
+def find_deployed(client: Client) -> list[Deployed]:
+    return [each for found in _OUR_PODS.list(client, client.namespace) for each in found]
+
+
+def check_processes(deployed: list[Deployed], namespace: str) -> Iterator[Finding]:
+    if not deployed:
+        yield PROCESSES.info(
+            f"none has a pod in the namespace {namespace}",
+            "kubectl apply -k manifests/observe, or give --namespace if they run elsewhere",
+        )
+    by_process = defaultdict(list)
+    for each in deployed:
+        by_process[each.process].append(each)
+    for process, pods in sorted(by_process.items()):
+        down = [each for each in pods if not each.ready]
+        message = f"{process} is ready in {len(pods) - len(down)} of {len(pods)} pods"
+        if not down:
+            yield PROCESSES.ok(message)
+            continue
+        kubectl, first = f"kubectl -n {namespace}", down[0]
+        yield (PROCESSES.fail if down == pods else PROCESSES.warn)(
+            f"{message}; not in {some(each.pod for each in down)}",
+            f"{kubectl} describe pod {first.pod}; {kubectl} logs {first.pod} -c {first.container}",
+        )

@@ -1,0 +1,78 @@
+"""Whether every node has a report that is fresh, and good enough to act on."""
+
+from collections import Counter
+from collections.abc import Iterator
+from statistics import median
+
+from extender.commands.doctor.findings import Check, Finding, Patient, some
+from extender.policy.cluster.report import Report
+from extender.policy.eviction.heat import worst_pools
+from extender.policy.eviction.sources import MAX_SOURCE_AGE
+from extender.runtime.terminal import age, clipped, counted
+
+COVERAGE = Check("coverage")
+AGE = Check("report age")
+SIGNALS = Check("signals")
+
+# More unknown nodes than this, and the cluster is not really being steered.
+_MOST_UNKNOWN_SHARE = 0.5
+
+
+def check_reports(patient: Patient) -> Iterator[Finding]:
+    board, now = patient.snapshot.board, patient.now
+    reports = {name: state.report for name, state in board.nodes.items() if state.node}
+    worst = worst_pools(board, now)
+    known = [report for name, report in reports.items() if report and name in worst]
+    logs = f"kubectl -n {patient.client.namespace} logs"
+    yield _coverage(reports, known, logs)
+    if stale := {
+        name: now - each.written_at for name, each in reports.items() if each and not each.is_fresh(now)
+    }:
+        yield AGE.warn(
+            f"stale for up to {age(max(stale.values()))}, and so unknown: {some(stale)}",
+            f"their producer has stopped writing; read why with {logs} POD",
+        )
+    if not known:
+        return
+    ages = {each.node: now - each.written_at for each in known}
+    if late := [name for name in ages if worst[name].level == "Hard" and ages[name] >= MAX_SOURCE_AGE]:
+        yield AGE.warn(
+            f"Hard, but with a report too old to evict on ({MAX_SOURCE_AGE:g}s): {some(late)}",
+            "shorten load.samplePeriod, or the source's resolution or scrape interval",
+        )
+    else:
+        yield AGE.ok(
+            f"fresh reports are {age(median(ages.values()))} old, and at most {age(max(ages.values()))}"
+        )
+    yield from _signals(patient, known)
+
+
+def _coverage(reports: dict[str, Report | None], known: list[Report], logs: str) -> Finding:
+    if not reports:
+        return COVERAGE.warn(
+            "the cluster has no nodes", "add nodes, or check which cluster the kubeconfig names"
+        )
+    message = f"{len(known)} of {counted(len(reports), 'node')} with a fresh report"
+    if sources := Counter(clipped(each.status.source) for each in known):
+        message += f" ({some(f'{count} from {source}' for source, count in sources.items())})"
+    if not (unknown := reports.keys() - {each.node for each in known}):
+        return COVERAGE.ok(message)
+    return (COVERAGE.fail if len(unknown) / len(reports) > _MOST_UNKNOWN_SHARE else COVERAGE.warn)(
+        f"{message}; unknown: {some(unknown)}",
+        f"run the agent (manifests/observe) or collect (manifests/collect); if one runs, see {logs} POD",
+    )
+
+
+def _signals(patient: Patient, known: list[Report]) -> Iterator[Finding]:
+    if partial := [each for each in known if each.status.missing_signals]:
+        lacking = some({clipped(signal) for each in partial for signal in each.status.missing_signals})
+        yield SIGNALS.warn(
+            f"load may be understated, for want of {lacking}, on {some(each.node for each in partial)}",
+            "give the agent hostPID and the host's cgroups, on a kernel with schedstat or PSI",
+        )
+    states = patient.snapshot.board.nodes
+    if podless := [each.node for each in known if states[each.node].pods and not states[each.node].loads]:
+        yield SIGNALS.warn(
+            f"reports list no pods, so nothing can be evicted from {some(podless)}",
+            "check the agent's --cgroup-root, or that the source has series with namespace and pod labels",
+        )

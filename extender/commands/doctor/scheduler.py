@@ -1,0 +1,99 @@
+"""Whether the scheduler really calls `serve`. An ignorable extender that is not called fails silently."""
+
+from collections.abc import Iterator
+from heapq import nlargest
+
+from extender.adapters.kube.client import ignoring
+from extender.adapters.kube.events import events_path
+from extender.adapters.kube.evictions import LEASE_NAME
+from extender.adapters.kube.heartbeats import Heartbeat, list_heartbeats
+from extender.adapters.kube.leases import read_lease
+from extender.commands.doctor.findings import Check, Finding, Patient, some
+from extender.policy.cluster.pod import Pod
+from extender.runtime.terminal import age
+
+SCHEDULER = Check("scheduler")
+
+# Times are cut to seconds, and the first call is announced a second after it.
+_MARGIN = 2.0
+_MOST_SUSPECTS = 20
+_INSTALL = "apply manifests/second-scheduler, or manifests/default-scheduler with scheduler-config/"
+
+
+def check_scheduler(patient: Patient) -> Iterator[Finding]:
+    heartbeats, now = list_heartbeats(patient.client), patient.client.clock.now()
+    live = [each for each in heartbeats if each.is_live(now)]
+    if not live:
+        yield _without_serve(patient, heartbeats)
+        return
+    if filling := [each.name for each in live if not each.ready]:
+        yield SCHEDULER.fail(
+            f"caches are not filled, so every node passes, in {some(filling)}",
+            "wait if it has just started; otherwise its log names what it cannot list",
+        )
+    if any((each.config, each.version) != (live[0].config, live[0].version) for each in live):
+        yield SCHEDULER.warn(
+            f"configs or versions differ among {some(each.name for each in live)}",
+            "wait for the rollout or the reload; otherwise look for 'config refused' in their logs",
+        )
+    if patient.snapshot.board.config.placement.shadow:
+        yield SCHEDULER.warn("placement.shadow is on, so no placement changes", "turn it off to steer")
+    yield _calls(patient, live)
+
+
+def _without_serve(patient: Patient, heartbeats: list[Heartbeat]) -> Finding:
+    if heartbeats:
+        return SCHEDULER.fail(
+            f"{heartbeats[0].name} has been silent for {age(patient.now - heartbeats[0].written_at)}",
+            "start serve again; if it was removed on purpose, delete the Lease of that name",
+        )
+    if patient.snapshot.board.config.eviction.taint.effect != "None":
+        return SCHEDULER.info("no serve is running, so only taints steer pods")
+    if (lease := read_lease(patient.client, LEASE_NAME)) and lease.live:
+        return SCHEDULER.warn(
+            "evict is enforcing with no serve and no taint, so a replacement can land on the same node",
+            f"{_INSTALL}; or set eviction.taint.effect",
+        )
+    return SCHEDULER.info("no serve is running, so placement is unchanged", f"to steer, {_INSTALL}")
+
+
+def _calls(patient: Patient, live: list[Heartbeat]) -> Finding:
+    last_call = max((each.last_call_at for each in live if each.last_call_at is not None), default=None)
+    if last_call is None:  # a first call would be announced at once, and later ones only with the next beat
+        since, until = min(each.started_at for each in live), patient.now
+    else:
+        since, until = last_call, min(each.written_at for each in live)
+    if missed := _scheduled_between(patient, since + _MARGIN, until - _MARGIN):
+        return SCHEDULER.fail(
+            f"{some({pod.scheduler_name for pod in missed})} placed {some(pod.full_name for pod in missed)} "
+            "without calling serve",
+            "check its config with doctor --scheduler-config FILE and restart it; "
+            "if it is not meant to call, set eviction.schedulerNames to those that are",
+        )
+    if last_call is None:
+        return SCHEDULER.warn(
+            "serve is running, but no scheduler has called it yet",
+            "create a pod with the scheduler's schedulerName, and run doctor again",
+        )
+    return SCHEDULER.ok(f"it last called serve {age(patient.now - last_call)} ago")
+
+
+def _scheduled_between(patient: Patient, since: float, until: float) -> list[Pod]:
+    board = patient.snapshot.board
+    names = board.config.eviction.scheduler_names or board.config.placement.scheduler_names
+    suspects = (
+        pod
+        for state in board.nodes.values()
+        for pod in state.pods.values()
+        if since <= pod.created and pod.bound_at <= until and (not names or pod.scheduler_name in names)
+    )
+    newest = nlargest(_MOST_SUSPECTS, suspects, key=lambda pod: pod.created)
+    return [pod for pod in newest if _was_scheduled(patient, pod)]
+
+
+def _was_scheduled(patient: Patient, pod: Pod) -> bool:
+    """As opposed to created with a nodeName, which only the scheduler's Event tells apart."""
+    query = {"fieldSelector": f"involvedObject.uid={pod.uid},reason=Scheduled"}
+    with ignoring(403):
+        return bool(patient.client.get(events_path(pod.namespace), query)["items"])
+    return False

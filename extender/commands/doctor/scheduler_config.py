@@ -1,0 +1,198 @@
+"""The mistakes in a KubeSchedulerConfiguration."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+
+from extender.commands.doctor.findings import Check, Finding, some
+from extender.policy.config import Config
+from extender.policy.config.collect import url_problem
+from extender.policy.units import parse_duration
+
+FILE = Check("scheduler config")
+
+_API_VERSION = "kubescheduler.config.k8s.io/v1"
+_KIND = "KubeSchedulerConfiguration"
+_SHIPPED = "scheduler-config/kube-scheduler.yaml"
+_DEFAULT_NAME = "default-scheduler"
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+# As products of weight and scoring.maxPriority. The scheduler multiplies them by ten.
+_LEAST_SWAY, _SHIPPED_SWAY, _MOST_SWAY = 30, 50, 200
+_LEAST_TIMEOUT, _MOST_TIMEOUT = 0.1, 2.0
+
+
+class _Part(msgspec.Struct, rename="camel"):
+    pass
+
+
+class _Extender(_Part, forbid_unknown_fields=True):  # as in the scheduler, which would not start
+    url_prefix: str = ""
+    filter_verb: str = ""
+    prioritize_verb: str = ""
+    preempt_verb: str = ""
+    bind_verb: str = ""
+    weight: int = 0
+    enable_https: bool = msgspec.field(default=False, name="enableHTTPS")
+    tls_config: dict[str, Any] | None = None
+    http_timeout: str = "5s"
+    node_cache_capable: bool = False
+    managed_resources: list[Any] | None = None
+    ignorable: bool = False
+
+
+class _Profile(_Part):
+    scheduler_name: str = _DEFAULT_NAME
+    plugin_config: list[dict[str, Any]] | None = None
+
+
+class _Election(_Part):
+    leader_elect: bool = True
+    resource_name: str = "kube-scheduler"
+    resource_namespace: str = "kube-system"
+
+
+class _File(_Part):
+    api_version: str = ""
+    kind: str = ""
+    leader_election: _Election | None = None
+    profiles: list[_Profile] | None = None
+    extenders: list[_Extender] | None = None
+
+
+def check_scheduler_config(document: object, config: Config) -> list[Finding]:
+    try:
+        file = msgspec.convert(document, _File)
+    except msgspec.ValidationError as error:
+        return [FILE.fail(f"the scheduler would refuse it: {error}", f"compare it with {_SHIPPED}")]
+    if file.kind != _KIND:
+        return [FILE.fail(f"it is not a {_KIND}", "give the file that kube-scheduler's --config names")]
+    return list(_mistakes(file, config)) or [FILE.ok("it calls the extender, and has no known mistake")]
+
+
+def _mistakes(file: _File, config: Config) -> Iterator[Finding]:
+    if file.api_version != _API_VERSION:
+        yield FILE.fail(f"apiVersion {file.api_version!r} is not served", f"set apiVersion: {_API_VERSION}")
+    if not file.extenders:
+        yield FILE.fail("it has no extenders, so serve is never called", f"copy extenders from {_SHIPPED}")
+        return
+    # Beside other extenders, ours is the one with the shipped port or our name, or else the first.
+    ours = max(file.extenders, key=lambda each: ":8888" in each.url_prefix or "pressure" in each.url_prefix)
+    yield from _address(ours)
+    yield from _verbs(ours)
+    yield from _weight(ours, config)
+    yield from _safety(ours)
+    yield from _profiles(file, config)
+
+
+def _address(extender: _Extender) -> Iterator[Finding]:
+    fix = "set urlPrefix: http://127.0.0.1:8888, or wherever serve --bind listens"
+    if problem := url_problem(extender.url_prefix):
+        yield FILE.fail(f"urlPrefix {problem.partition('; allowed')[0]}", fix)
+        return
+    url = urlsplit(extender.url_prefix)
+    local = url.hostname in _LOOPBACK
+    if url.path.strip("/"):
+        yield FILE.fail(f"urlPrefix ends in {url.path}, but the verbs are at the root", fix)
+    if url.scheme == "https" and local:
+        yield FILE.fail("urlPrefix is https, but serve speaks plain HTTP", fix)
+    if not local:
+        yield FILE.warn(
+            "urlPrefix is not on loopback: the verbs are unauthenticated, and replicas share no placements",
+            "run one serve beside each scheduler, on 127.0.0.1",
+        )
+    if extender.enable_https and not {"caFile", "caData"} & (extender.tls_config or {}).keys():
+        yield FILE.warn("enableHTTPS without a CA verifies nothing", "remove it, or set tlsConfig.caFile")
+
+
+def _verbs(extender: _Extender) -> Iterator[Finding]:
+    for verb, given, otherwise in (
+        ("filter", extender.filter_verb, "no hot node is refused"),
+        ("prioritize", extender.prioritize_verb, "nodes are not ranked by load"),
+        ("preempt", extender.preempt_verb, "pods are preempted on nodes that the filter then refuses"),
+    ):
+        fix = f"set {verb}Verb: {verb}"
+        if not given:
+            yield (FILE.warn if verb == "preempt" else FILE.fail)(f"without {verb}Verb, {otherwise}", fix)
+        elif given != verb:
+            yield FILE.fail(f"{verb}Verb is {given!r}, which serve does not answer as {verb}", fix)
+    if extender.bind_verb:
+        yield FILE.fail("bindVerb is set, but serve binds nothing", "remove bindVerb")
+    if extender.managed_resources:
+        yield FILE.fail(
+            "with managedResources, only pods that ask for those are sent", "remove managedResources"
+        )
+
+
+def _weight(extender: _Extender, config: Config) -> Iterator[Finding]:
+    if not extender.prioritize_verb:
+        return
+    top, weight = config.scoring.max_priority, extender.weight
+    fix = f"set weight: {max(round(_SHIPPED_SWAY / top), 1)}"
+    if weight <= 0:
+        yield FILE.fail("the scheduler does not start without a positive weight", fix)
+    elif weight * top < _LEAST_SWAY:
+        yield FILE.warn(
+            f"at weight {weight}, scoring by requests can outvote a clear difference in load", fix
+        )
+    elif weight * top > _MOST_SWAY:
+        yield FILE.warn(f"at weight {weight}, the least difference in load outvotes a pod's affinities", fix)
+
+
+def _safety(extender: _Extender) -> Iterator[Finding]:
+    if not extender.ignorable:
+        yield FILE.fail("without ignorable, no pod is scheduled while serve is down", "set ignorable: true")
+    if not extender.node_cache_capable:
+        yield FILE.fail(
+            "without nodeCacheCapable, calls are huge, and from 1.33 built-in scoring sees nodes as empty",
+            "set nodeCacheCapable: true",
+        )
+    fix = "set httpTimeout: 500ms"
+    try:
+        timeout = parse_duration(extender.http_timeout) or parse_duration(_Extender().http_timeout)
+    except ValueError as error:
+        yield FILE.fail(f"httpTimeout: {error}", fix)
+        return
+    if timeout > _MOST_TIMEOUT:
+        yield FILE.warn(
+            f"httpTimeout is {timeout:g}s, so a hung serve holds up every pod for twice that", fix
+        )
+    elif timeout < _LEAST_TIMEOUT:
+        yield FILE.warn(f"httpTimeout is {timeout:g}s, so calls will time out and be ignored silently", fix)
+
+
+def _profiles(file: _File, config: Config) -> Iterator[Finding]:
+    profiles, election = file.profiles or [_Profile()], file.leader_election or _Election()
+    names = {each.scheduler_name for each in profiles}
+    steered, evicted = set(config.placement.scheduler_names), set(config.eviction.scheduler_names)
+    for key, wanted, effect in (("placement", steered, "steered"), ("eviction", evicted, "evicted")):
+        if wanted and not wanted & names:
+            yield FILE.warn(
+                f"no profile is in {key}.schedulerNames, so no pod of {some(names)} is {effect}",
+                f"add {min(names)} to {key}.schedulerNames",
+            )
+    if _DEFAULT_NAME not in names:
+        if election.leader_elect and election == _Election():
+            yield FILE.fail(
+                "a second scheduler would contend for the Lease of the cluster's own",
+                "set leaderElection.resourceName",
+            )
+        if not evicted:
+            yield FILE.warn(
+                "eviction.schedulerNames is empty, so other schedulers' pods are evicted too",
+                f"set eviction.schedulerNames: [{', '.join(sorted(names))}]",
+            )
+    if not config.scoring.reverse and not any(map(_packs, profiles)):
+        yield FILE.warn(
+            "scoring.reverse is false, but the scheduler's own plugins still spread",
+            "use the profile in scheduler-config/packing",
+        )
+
+
+def _packs(profile: _Profile) -> bool:
+    for plugin in profile.plugin_config or ():
+        match plugin:
+            case {"args": {"scoringStrategy": {"type": "MostAllocated" | "RequestedToCapacityRatio"}}}:
+                return True
+    return False

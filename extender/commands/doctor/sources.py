@@ -1,0 +1,103 @@
+"""Whether the names that reports and sources use are those of the cluster's nodes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from extender.adapters.sources.metrics_server import MetricsServer
+from extender.adapters.sources.prometheus import Prometheus
+from extender.adapters.sources.source import Poll, Source
+from extender.commands.doctor.findings import Check, Finding, Patient, some
+from extender.commands.doctor.processes import Deployed
+from extender.errors import ExtenderError
+from extender.policy.collect.addresses import AddressBook
+from extender.policy.collect.readings import KnownNode, KnownPod
+from extender.policy.config.collect import CollectConfig
+from extender.runtime.terminal import counted
+
+NAMES = Check("node names")
+SOURCE = Check("source")
+
+_FIXES = {
+    MetricsServer.name: "install or repair metrics-server, until kubectl top nodes lists every node",
+    Prometheus.name: "check the URL, that cAdvisor is scraped, and that collect.prometheus.nodeLabel "
+    "is the label with a node's name or address",
+}
+
+
+class SourceChoice(NamedTuple):
+    name: str | None
+    url: str | None
+    own_config: bool  # as opposed to one read from the cluster
+
+
+def check_names(patient: Patient) -> Iterator[Finding]:
+    states, book = patient.snapshot.board.nodes, AddressBook(_nodes(patient))
+    strays = [name for name, state in states.items() if state.published and not state.node]
+    meant = {
+        name: node for name in strays if (node := book.node_of(name) or book.node_of(name.split(".")[0]))
+    }
+    if misnamed := [f"{name} for {node}" for name, node in meant.items() if not states[node].report]:
+        yield NAMES.fail(
+            f"reports are not named after their nodes: {some(misnamed)}",
+            "have the producer name each report as kubectl get nodes names the node",
+        )
+    elif strays:
+        yield NAMES.warn(
+            f"no node is named as these reports are: {some(strays)}",
+            f"correct the producer or, if the nodes have gone: kubectl delete nodepressure {min(strays)}",
+        )
+    elif any(state.published for state in states.values()):
+        yield NAMES.ok("every report is named after a node")
+
+
+def check_sources(patient: Patient, deployed: list[Deployed], choice: SourceChoice) -> Iterator[Finding]:
+    """The chosen source, or else those that are in use."""
+    board = patient.snapshot.board
+    config = board.config.collect
+    reported = (state.report.status.source for state in board.nodes.values() if state.report)
+    in_use = {*reported, *(each.source for each in deployed)}
+    has_url = bool(choice.url or (choice.own_config and config.prometheus.url))
+    for name in (
+        [choice.name]
+        if choice.name
+        else sorted((in_use | ({Prometheus.name} if has_url else set())) & _FIXES.keys())
+    ):
+        if name == Prometheus.name and not has_url:
+            yield (SOURCE.fail if choice.name else SOURCE.info)(
+                "Prometheus is not checked: no URL was given",
+                "add --prometheus-url, with one that works from here",
+            )
+            continue
+        try:
+            yield _poll(patient, name, config if choice.own_config else _without_files(config), choice.url)
+        except ExtenderError as error:
+            yield SOURCE.fail(f"{name} cannot be read: {error}", _FIXES[name])
+
+
+def _without_files(config: CollectConfig) -> CollectConfig:
+    """Whoever can write a config in the cluster must not get to name a file on this machine."""
+    safe = replace(config.prometheus, bearer_token_file="", username="", password_file="", ca_file="")
+    return replace(config, prometheus=safe)
+
+
+def _poll(patient: Patient, name: str, config: CollectConfig, url: str | None) -> Finding:
+    """One poll, by the code that `collect` polls with."""
+    source: Source = Prometheus(config, url) if name == Prometheus.name else MetricsServer(patient.client)
+    nodes, complaints = _nodes(patient), set[str]()
+    states = patient.snapshot.board.nodes.values()
+    pods = {pod.full_name: KnownPod.of(pod) for state in states for pod in state.pods.values()}
+    readings = source.read(Poll(config, nodes, pods, lambda node, _: node in nodes, complaints.add))
+    message = f"{name} has readings for {len(readings)} of {counted(len(nodes), 'node')}"
+    if missing := nodes.keys() - readings.keys():
+        message += f"; none for {some(missing)}"
+    if not (missing or complaints):
+        return SOURCE.ok(message)
+    return (SOURCE.warn if readings else SOURCE.fail)("; ".join([message, *sorted(complaints)]), _FIXES[name])
+
+
+def _nodes(patient: Patient) -> dict[str, KnownNode]:
+    return {
+        name: KnownNode.of(state.node) for name, state in patient.snapshot.board.nodes.items() if state.node
+    }

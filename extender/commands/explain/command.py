@@ -1,0 +1,109 @@
+"""`pressure-extender explain`."""
+
+from collections.abc import Callable
+from difflib import get_close_matches
+from typing import Any
+
+import click
+
+from extender.adapters.kube.nodes import NODES
+from extender.adapters.kube.pods import PODS
+from extender.adapters.kube.reports import REPORTS
+from extender.adapters.kube.resource import Resource
+from extender.commands.explain.eviction import read_situation
+from extender.commands.explain.subjects import explain_node, explain_pod
+from extender.commands.explain.view import draw_node, draw_pod
+from extender.errors import ExtenderError
+from extender.runtime.inspecting import Inspection, inspecting
+from extender.runtime.terminal import Terminal, as_json
+
+_limit_option = click.option(
+    "--limit",
+    type=click.IntRange(min=0),
+    default=10,
+    metavar="N",
+    help="Rows in each table; 0 is all. Default: 10. JSON has them all.",
+)
+
+
+def _completing(
+    resource: Resource[Any], name_of: Callable[[Any], str]
+) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+        flags = Inspection(kubeconfig=context.params.get("kubeconfig"), context=context.params.get("context"))
+        namespace = typed.rpartition("/")[0] if resource is PODS else ""
+        try:
+            names = map(name_of, resource.list(flags.connect(), namespace))
+            return [name for name in names if name.startswith(typed)]
+        except ExtenderError:
+            return []
+
+    return complete
+
+
+@click.group()
+def explain() -> None:
+    """Show how a node or a pod is judged, and why.
+
+    It runs the functions that `serve` and `evict` decide with on the cluster as it is now, and changes
+    nothing. Without --config it uses the config that is deployed.
+
+    \b
+    Examples:
+      pressure-extender explain node worker-1
+      pressure-extender explain pod shop/web-6d4b75cb6d-x2x9k -o json
+    """
+
+
+@explain.command()
+@click.argument("name", shell_complete=_completing(NODES, lambda node: node.name))
+@_limit_option
+@inspecting()
+def node(inspection: Inspection, name: str, limit: int) -> None:
+    """A node's pools and rank, who would be evicted, and what blocks the others.
+
+    \b
+    Examples:
+      pressure-extender explain node worker-1
+      pressure-extender explain node worker-1 --config proposed.yaml
+    """
+    client, in_force = inspection.open()
+    situation = read_situation(client, in_force.config)
+    names = [each for each, state in situation.snapshot.board.nodes.items() if state.node]
+    if name not in names:
+        guess = "".join(f"; did you mean {each}?" for each in get_close_matches(name, names, 1))
+        raise ExtenderError(f"there is no node {name!r}{guess}")
+    explained, terminal = explain_node(situation, name, in_force.origin), Terminal()
+    if inspection.output == "json":
+        click.echo(as_json(explained))
+    else:
+        terminal.show(draw_node(terminal, explained, limit))
+
+
+@explain.command()
+@click.argument("name", metavar="NAMESPACE/NAME", shell_complete=_completing(PODS, lambda pod: pod.full_name))
+@_limit_option
+@inspecting()
+def pod(inspection: Inspection, name: str, limit: int) -> None:
+    """A pod's estimated cost, the ranking of nodes for it, and whether it would be evicted.
+
+    \b
+    Examples:
+      pressure-extender explain pod shop/web-6d4b75cb6d-x2x9k
+      pressure-extender explain pod shop/web-6d4b75cb6d-x2x9k -o json | jq .placement.cost
+    """
+    parts = name.split("/")
+    if len(parts) != 2 or not all(parts):
+        raise click.UsageError(f"{name!r} is not NAMESPACE/NAME, such as default/web-0")
+    client, in_force = inspection.open()
+    client.get(REPORTS.path(), {"limit": 1})  # a missing CRD is the more useful news
+    if (found := PODS.get(client, parts[1], parts[0])) is None:
+        raise ExtenderError(f"there is no pod {name!r}")
+    explained, terminal = (
+        explain_pod(read_situation(client, in_force.config), found, in_force.origin),
+        Terminal(),
+    )
+    if inspection.output == "json":
+        click.echo(as_json(explained))
+    else:
+        terminal.show(draw_pod(terminal, explained, limit))

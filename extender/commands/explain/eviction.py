@@ -1,0 +1,158 @@
+"""What `evict` would do."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.evictions import DRY_RUN_LEASE_NAME, LEASE_NAME
+from extender.adapters.kube.leases import read_lease
+from extender.adapters.kube.ledger import DRY_RUN_LEDGER_NAME, read_ledger
+from extender.adapters.kube.snapshots import list_snapshot
+from extender.policy.cluster.pod import Pod
+from extender.policy.config import Config
+from extender.policy.eviction.blockers import Blocker
+from extender.policy.eviction.ledger import Eviction
+from extender.policy.eviction.limits import Limits
+from extender.policy.eviction.planner import plan, plan_node
+from extender.policy.eviction.plans import Candidate, NodePlan
+from extender.policy.eviction.protections import Protections
+from extender.policy.eviction.remedies import REMEDIES
+from extender.policy.eviction.signals import plan_signals
+from extender.policy.eviction.snapshot import Snapshot
+from extender.runtime.terminal import Record
+
+Evictor = Literal["enforcing", "dry-run", "absent"]
+
+
+class Obstacle(Record, frozen=True, kw_only=True):
+    reason: str
+    detail: str
+    remedy: str
+
+
+class Judged(Record, frozen=True, kw_only=True):
+    pod: str
+    load: float | None  # None if the plan does not weigh it
+    request: float
+    priority: int
+    evict: bool
+    destination: str | None
+    blockers: list[Obstacle]
+
+
+class Past(Record, frozen=True, kw_only=True):
+    pod: str
+    node: str
+    state: str
+    age_seconds: float
+
+
+class Evictions(Record, frozen=True, kw_only=True):
+    evictor: Evictor
+    known: bool  # an unknown node is never evicted from
+    pool: str | None
+    budget_left: int
+    blockers: list[Obstacle]  # of the whole node
+    candidates: list[Judged]  # in the order in which they are tried
+    history: list[Past]
+
+
+class Situation(NamedTuple):
+    snapshot: Snapshot
+    evictor: Evictor
+    rehearsals: tuple[Eviction, ...]
+    now: float
+
+
+def read_situation(client: Client, config: Config) -> Situation:
+    """Rehearsals are only history here, so that the answer is what enforcing would do now."""
+    snapshot, evictor = list_snapshot(client, config), _evictor(client)
+    rehearsals, now = read_ledger(client, DRY_RUN_LEDGER_NAME).ledger.evictions, client.clock.now()
+    if evictor != "enforcing" and config.eviction.taint.effect != "None":
+        snapshot = replace(snapshot, imagined_taints=frozenset(plan_signals(snapshot, now).taints))
+    return Situation(snapshot, evictor, rehearsals, now)
+
+
+def _evictor(client: Client) -> Evictor:
+    def leads(name: str) -> bool:
+        lease = read_lease(client, name)
+        return lease is not None and lease.live
+
+    return "enforcing" if leads(LEASE_NAME) else "dry-run" if leads(DRY_RUN_LEASE_NAME) else "absent"
+
+
+def of_node(situation: Situation, name: str) -> Evictions:
+    decided = _decide(situation, name)
+    candidates = map(_judged, decided.candidates) if decided else ()
+    return _evictions(situation, decided, candidates, lambda past: past.node == name)
+
+
+def of_pod(situation: Situation, pod: Pod) -> Evictions | None:
+    """None for a pod that runs on no node."""
+    snapshot, _, _, now = situation
+    state = snapshot.board.nodes.get(pod.node)
+    if state is None or pod.uid not in state.pods:
+        return None
+    decided = _decide(situation, pod.node)
+    if found := [each for each in (decided.candidates if decided else ()) if each.pod.uid == pod.uid]:
+        judged = _judged(found[0])
+    else:
+        blockers = (*Protections(snapshot, now).of(pod), *Limits(snapshot, now).on_pod(pod, in_batch=False))
+        judged = replace(_judged(Candidate(pod, 0.0, 0.0, blockers)), load=None)
+    return _evictions(situation, decided, [judged], lambda past: past.workload == pod.workload)
+
+
+def _decide(situation: Situation, name: str) -> NodePlan | None:
+    """Every blocker, unless hotter nodes take the budget or the room first and so change the outcome."""
+    snapshot, _, _, now = situation
+    alone = plan_node(snapshot, name, now)
+    in_turn = next((each for each in plan(snapshot, now).nodes if each.node == name), None)
+    return in_turn if alone and in_turn and in_turn.intents != alone.intents else alone
+
+
+def _evictions(
+    situation: Situation,
+    decided: NodePlan | None,
+    candidates: Iterable[Judged],
+    concerns: Callable[[Eviction], bool],
+) -> Evictions:
+    snapshot, evictor, rehearsals, now = situation
+    history = sorted(filter(concerns, (*snapshot.ledger.evictions, *rehearsals)), key=lambda each: -each.at)
+    return Evictions(
+        evictor=evictor,
+        known=decided is not None,
+        pool=decided.pool.name if decided else None,
+        budget_left=Limits(snapshot, now).left,
+        blockers=_obstacles(decided.blockers if decided else ()),
+        candidates=list(candidates),
+        history=[
+            Past(
+                pod=f"{each.namespace}/{each.name}",
+                node=each.node,
+                state=each.state,
+                age_seconds=now - each.at,
+            )
+            for each in history
+        ],
+    )
+
+
+def _judged(candidate: Candidate) -> Judged:
+    return Judged(
+        pod=candidate.pod.full_name,
+        load=candidate.load,
+        request=candidate.pod.cpu_request,
+        priority=candidate.pod.priority,
+        evict=candidate.intent is not None,
+        destination=candidate.destination.node if candidate.destination else None,
+        blockers=_obstacles(candidate.blockers),
+    )
+
+
+def _obstacles(blockers: Iterable[Blocker]) -> list[Obstacle]:
+    return [
+        Obstacle(reason=each.reason, detail=each.detail, remedy=REMEDIES.get(each.reason, ""))
+        for each in blockers
+    ]

@@ -1,0 +1,74 @@
+"""Who would be evicted, and what blocks the others."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from extender.commands.explain.eviction import Evictions, Judged, Obstacle
+from extender.runtime.terminal import Cell, Column, Terminal, age, number, text
+
+_EVICTORS = {
+    "enforcing": "running and enforcing",
+    "dry-run": "running as a dry run, so nothing is really evicted",
+    "absent": "not running, so nothing is really evicted",
+}
+_COLUMNS = (
+    Column("POD"),
+    Column("LOAD", right=True),
+    Column("REQUEST", right=True, spare=1),
+    Column("PRIORITY", right=True, spare=2),
+    Column("VERDICT", wraps=True),
+)
+_MOST_HISTORY = 5
+
+
+def draw_evictions(terminal: Terminal, evictions: Evictions, limit: int) -> Iterator[RenderableType]:
+    yield terminal.facts(_facts(evictions))
+    shown = [each for at, each in enumerate(evictions.candidates) if not limit or at < limit or each.evict]
+    if shown:
+        yield ""
+        yield terminal.table(_COLUMNS, (_row(each, evictions) for each in shown))
+    if hidden := len(evictions.candidates) - len(shown):
+        yield text(f"And {hidden} more; --limit 0 shows all.", "dim")
+    obstacles = (*evictions.blockers, *(obstacle for each in shown for obstacle in each.blockers))
+    if remedies := {each.reason: text(each.remedy, "dim") for each in obstacles}:
+        yield ""
+        yield terminal.facts((str(reason), remedy) for reason, remedy in remedies.items())
+
+
+def _facts(evictions: Evictions) -> Iterator[tuple[str, Cell]]:
+    if victims := [each.pod for each in evictions.candidates if each.evict]:
+        yield "Decision", text(f"would evict {', '.join(victims)}", "bold red")
+    elif not evictions.known:
+        yield "Decision", "no eviction: the node is unknown"
+    elif evictions.blockers:
+        yield "Decision", f"no eviction: {_listed(evictions.blockers)}"
+    elif all(each.blockers for each in evictions.candidates):
+        yield "Decision", "no eviction: blocked, as below"
+    else:
+        yield "Decision", "no eviction of this pod"
+    yield "Evictor", _EVICTORS[evictions.evictor]
+    yield "Budget", f"{evictions.budget_left} left for the cluster"
+    for past in evictions.history[:_MOST_HISTORY]:
+        yield "Earlier", f"{past.pod} from {past.node}, {age(past.age_seconds)} ago: {past.state}"
+
+
+def _row(judged: Judged, evictions: Evictions) -> list[Cell]:
+    figures = number(judged.load, ".2f"), number(judged.request, ".2f"), str(judged.priority)
+    return [text(judged.pod, "bold" if judged.evict else ""), *figures, _verdict(judged, evictions)]
+
+
+def _verdict(judged: Judged, evictions: Evictions) -> Text:
+    room = f"; {judged.destination} has room" if judged.destination else ""
+    if judged.evict:
+        return text(f"evict{room or ', with no destination'}", "bold red")
+    if judged.blockers:
+        return text(_listed(judged.blockers), "yellow")
+    if judged.load is None:
+        return text("no candidate: it has no load in the pool that is judged", "dim")
+    return text(f"{'eligible' if evictions.blockers else 'eligible, but another goes first'}{room}")
+
+
+def _listed(obstacles: list[Obstacle]) -> str:
+    return ", ".join(f"{each.reason} ({each.detail})" if each.detail else each.reason for each in obstacles)

@@ -1,0 +1,62 @@
+"""All that is said of a node, or of a pod."""
+
+from extender.commands.explain import eviction
+from extender.commands.explain.eviction import Evictions, Situation
+from extender.commands.explain.placement import Placement, explain_placement
+from extender.policy.cluster.pod import Pod
+from extender.policy.overview import NodeView, view_node
+from extender.runtime.terminal import Record
+
+
+class NodeExplained(Record, frozen=True, kw_only=True):
+    config: str  # where it came from
+    node: NodeView
+    taints: list[str]
+    placement: Placement  # of a pod that has no request, no siblings and no constraints
+    eviction: Evictions
+
+
+class PodExplained(Record, frozen=True, kw_only=True):
+    config: str
+    pod: str
+    node: str | None
+    workload: str | None
+    scheduler: str
+    pool: str
+    request: float
+    limit: float | None
+    placement: Placement
+    eviction: Evictions | None
+
+
+def explain_node(situation: Situation, name: str, origin: str) -> NodeExplained:
+    board, now = situation.snapshot.board, situation.now
+    state, scope = board.nodes[name], board.config.placement
+    newcomer = Pod(
+        uid="",
+        name="",
+        namespace=next((each for each in scope.namespaces if each not in scope.exclude_namespaces), ""),
+        scheduler_name=next(iter(scope.scheduler_names), ""),
+    )
+    return NodeExplained(
+        config=origin,
+        node=view_node(state, board.config.load, now, len(state.pods)),
+        taints=[f"{each.key}:{each.effect}" for each in state.node.taints] if state.node else [],
+        placement=explain_placement(board, newcomer, now),
+        eviction=eviction.of_node(situation, name),
+    )
+
+
+def explain_pod(situation: Situation, pod: Pod, origin: str) -> PodExplained:
+    return PodExplained(
+        config=origin,
+        pod=pod.full_name,
+        node=pod.node or None,
+        workload=pod.workload or None,
+        scheduler=pod.scheduler_name,
+        pool=pod.pool,
+        request=pod.cpu_request,
+        limit=pod.cpu_limit,
+        placement=explain_placement(situation.snapshot.board, pod, situation.now),
+        eviction=eviction.of_pod(situation, pod),
+    )

@@ -1,0 +1,107 @@
+"""The pages of `explain node` and `explain pod`."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from extender.commands.explain.eviction_view import draw_evictions
+from extender.commands.explain.placement_view import (
+    cost_in_words,
+    draw_ranking,
+    filter_facts,
+    standing_in_words,
+)
+from extender.commands.explain.subjects import NodeExplained, PodExplained
+from extender.policy.cluster.report import UNKNOWN_AFTER
+from extender.policy.overview import NodeView, PoolView
+from extender.runtime.terminal import LEVEL_STYLES, Cell, Column, Terminal, age, clipped, number, text
+
+_STATES = {
+    "contended": "threads are waiting for its CPUs",
+    "busy": "its CPUs are well used, and no waiting is seen",
+    "throttled": "it has room, but a pod is held at its own CPU limit",
+    "calm": "it has room",
+    "stale": f"its report is over {UNKNOWN_AFTER:g}s old",
+    "unreported": "it has no report",
+    "unmeasured": "its report has no pool that can be judged",
+}
+_POOL_COLUMNS = (
+    Column("POOL"),
+    Column("LEVEL"),
+    Column("CPUS", right=True),
+    Column("USED", right=True, spare=3),
+    Column("LOAD", right=True),
+    Column("SOFT AT", right=True, spare=2),
+    Column("HARD AT", right=True, spare=1),
+    Column("SAMPLES OVER SOFT, HARD", spare=4),
+)
+
+
+def draw_node(terminal: Terminal, explained: NodeExplained, limit: int) -> Iterator[RenderableType]:
+    node, placement = explained.node, explained.placement
+    yield Text.assemble(text(f"Node {node.name} is ", "bold"), text(node.level, LEVEL_STYLES[node.level]))
+    yield terminal.facts(_node_facts(explained))
+    if node.pools:
+        yield ""
+        yield terminal.table(_POOL_COLUMNS, map(_pool_row, node.pools))
+    yield from _heading("Placement of a new pod")
+    facts = [("This node", standing_in_words(placement, node.name)), ("Cost", cost_in_words(placement.cost))]
+    yield terminal.facts([*facts, *filter_facts(placement)])
+    yield from draw_ranking(terminal, placement, node.name, limit)
+    yield from _heading("Eviction")
+    yield from draw_evictions(terminal, explained.eviction, limit)
+
+
+def draw_pod(terminal: Terminal, explained: PodExplained, limit: int) -> Iterator[RenderableType]:
+    where = f"is on {explained.node}" if explained.node else "has no node yet"
+    cpu_limit = "no limit" if explained.limit is None else f"limit {explained.limit:g}"
+    yield text(f"Pod {explained.pod} {where}", "bold")
+    yield terminal.facts(
+        [
+            ("Workload", explained.workload or "none: a bare pod"),
+            ("Scheduler", explained.scheduler),
+            ("CPU", f"request {explained.request:g}, {cpu_limit}, pool {clipped(explained.pool) or 'none'}"),
+            ("Config", explained.config),
+        ]
+    )
+    yield from _heading("Placement of a replacement" if explained.node else "Placement")
+    yield terminal.facts(
+        [("Cost", cost_in_words(explained.placement.cost)), *filter_facts(explained.placement)]
+    )
+    yield from draw_ranking(terminal, explained.placement, explained.node, limit)
+    if explained.eviction:
+        yield from _heading("Eviction")
+        yield from draw_evictions(terminal, explained.eviction, limit)
+
+
+def _heading(title: str) -> Iterator[RenderableType]:
+    yield ""
+    yield text(title, "bold underline")
+
+
+def _node_facts(explained: NodeExplained) -> Iterator[tuple[str, Cell]]:
+    node = explained.node
+    yield "State", f"{node.state}: {_STATES[node.state]}"
+    used = "" if node.used is None else f", {number(node.used)} used"
+    yield "CPUs", f"{node.cpus:g} allocatable, {number(node.requested)} requested{used}"
+    if node.source is not None:
+        yield "Report", _report(node)
+    if explained.taints:
+        yield "Taints", ", ".join(explained.taints)
+    yield "Config", explained.config
+
+
+def _report(node: NodeView) -> str:
+    lacking = clipped(", ".join(node.missing_signals))
+    caveat = f", which could not measure {lacking}, so load may be understated" if lacking else ""
+    return f"{age(node.age_seconds)} old, from {clipped(node.source or '')}{caveat}"
+
+
+def _pool_row(pool: PoolView) -> list[Cell]:
+    return [
+        clipped(pool.name),
+        text(pool.level, LEVEL_STYLES[pool.level]),
+        *map(number, (pool.size, pool.usage, pool.load, pool.soft_bound, pool.hard_bound)),
+        f"{pool.soft_over_ratio:.0%}, {pool.hard_over_ratio:.0%}",
+    ]

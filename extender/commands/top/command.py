@@ -1,0 +1,147 @@
+"""`pressure-extender top`."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import click
+from rich.console import Group
+from rich.live import Live
+
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.feed import BoardFeed, list_board
+from extender.adapters.kube.nodes import NODES
+from extender.adapters.kube.pods import PODS
+from extender.adapters.kube.reports import REPORTS
+from extender.commands.top.view import Top, count_levels, draw
+from extender.errors import ExtenderError
+from extender.policy.overview import view_nodes
+from extender.policy.placement.board import LoadBoard
+from extender.runtime.inspecting import ConfigInForce, Inspection, inspecting
+from extender.runtime.terminal import Terminal, as_json, counted
+
+_ROWS_ON_A_TERMINAL = 50
+_LINES_BELOW_THE_ROWS = 6
+_PODS_IN_A_TABLE = 2
+_PODS_IN_FULL = 5
+
+
+class _Survey(NamedTuple):
+    client: Client
+    in_force: ConfigInForce
+    most_pods: int
+
+    def of(self, board: LoadBoard, warnings: list[str]) -> Top:
+        nodes = view_nodes(board, self.client.clock.now(), self.most_pods)
+        if strays := sum(
+            state.node is None and state.published is not None for state in board.nodes.values()
+        ):
+            warnings.append(f"Left out: {counted(strays, 'report')} with no node of that name. Run doctor.")
+        if nodes and not any(node.pools for node in nodes):
+            warnings.append("No node has a fresh report. Install the agent or run collect; doctor says more.")
+        return Top(config=self.in_force.origin, levels=count_levels(nodes), nodes=nodes, warnings=warnings)
+
+
+@click.command()
+@click.option("--watch", "-w", is_flag=True, help="Keep it up to date until Ctrl-C.")
+@click.option(
+    "--interval", type=click.IntRange(1, 3600), default=2, metavar="SECONDS", help="For --watch. Default: 2."
+)
+@click.option(
+    "--limit",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help=f"Only the N hottest nodes; 0 is all. Default: {_ROWS_ON_A_TERMINAL} on a terminal, otherwise all.",
+)
+@click.option(
+    "--pods",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help=f"Heaviest pods for each node. Default: {_PODS_IN_A_TABLE}; {_PODS_IN_FULL} for wide and json.",
+)
+@inspecting("wide")
+def top(inspection: Inspection, watch: bool, interval: int, limit: int | None, pods: int | None) -> None:
+    """Show nodes by CPU pressure.
+
+    A node is contended when threads wait for its CPUs, busy when those are well used and nothing waits, and
+    throttled when it has room but a pod is held at its own limit. REQ and USED are shares of allocatable CPU.
+
+    \b
+    Examples:
+      pressure-extender top
+      kubectl pressure top --watch
+      pressure-extender top -o json | jq -r '.nodes[] | select(.level == "Hard").name'
+    """
+    (client, in_force), terminal, output = inspection.open(), Terminal(), inspection.output
+    if pods is None:
+        pods = _PODS_IN_A_TABLE if output == "table" else _PODS_IN_FULL
+    survey, on_screen = _Survey(client, in_force, pods), terminal.console.is_terminal and output != "json"
+    if limit is None:
+        limit = _ROWS_ON_A_TERMINAL if on_screen and not watch else 0
+    if not watch:
+        _print(terminal, _first(survey.of(list_board(client, in_force.config), []), limit), output, 2)
+        return
+    with suppress(KeyboardInterrupt):
+        frames = (_first(frame, limit) for frame in _follow(survey, _filled_feed(survey), interval))
+        if on_screen:
+            _redraw(terminal, frames, output == "wide")
+            return
+        for frame in frames:
+            _print(terminal, frame, output, None)
+            if output != "json":
+                click.echo()
+
+
+def _first(frame: Top, limit: int) -> Top:
+    del frame.nodes[limit or len(frame.nodes) :]
+    return frame
+
+
+def _print(terminal: Terminal, frame: Top, output: str, indent: int | None) -> None:
+    if output == "json":
+        click.echo(as_json(frame, indent))
+    else:
+        terminal.show(draw(terminal, frame, output == "wide"))
+
+
+def _redraw(terminal: Terminal, frames: Iterator[Top], wide: bool) -> None:
+    console = terminal.console
+    with Live(console=console, screen=True, auto_refresh=False) as live:
+        for frame in frames:
+            rows = min(len(frame.nodes), console.height - _LINES_BELOW_THE_ROWS)
+            # Rows may wrap, and the warnings below them must stay in sight.
+            while True:
+                drawn = Group(*draw(terminal, _first(frame, max(rows, 1)), wide))
+                excess = len(console.render_lines(drawn)) - console.height
+                if excess <= 0 or rows <= 1:
+                    break
+                rows -= max(excess // 4, 1)
+            live.update(drawn, refresh=True)
+
+
+def _filled_feed(survey: _Survey) -> BoardFeed:
+    """A watch would retry for ever, so what is wrong from the start is found first."""
+    client = survey.client
+    for resource in (REPORTS, NODES, PODS):
+        client.get(resource.path(), {"limit": 1})
+    logging.getLogger("extender").setLevel(logging.ERROR)  # a watch's trouble is shown below the table
+    feed = BoardFeed(client, survey.in_force.config)
+    for watch in feed.watches:
+        watch.start()
+    for watch in feed.watches:
+        while not watch.synced.wait(0.5):
+            if not watch.alive():
+                raise ExtenderError(f"cannot list {watch.name}")
+    return feed
+
+
+def _follow(survey: _Survey, feed: BoardFeed, interval: int) -> Iterator[Top]:
+    while True:
+        behind = [watch for watch in feed.watches if not watch.current()]
+        warnings = [f"Out of date: {watch.problem or 'the API server is silent'}" for watch in behind[:1]]
+        with feed.lock:
+            frame = survey.of(feed.board, warnings)
+        yield frame
+        time.sleep(interval)

@@ -1,0 +1,146 @@
+"""Output for people and for programs: tables that fit, plain text when piped, and JSON."""
+
+import json
+import math
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from extender.runtime.logs import printable
+
+LEVEL_STYLES = {"Normal": "green", "Soft": "yellow", "Hard": "bold red", "Unknown": "dim"}
+NOTHING = "-"
+
+_GAP = 2
+_UNLIMITED = 100_000
+_LEAST_WRAPPED = 18
+_LONGEST_NAME = 40
+_DIGITS = 3
+
+Cell = str | Text
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
+    """Part of what `-o json` prints. The tables are drawn from the same records."""
+
+
+class Column(NamedTuple):
+    header: str
+    right: bool = False
+    spare: int = 0  # on a narrow terminal the highest is dropped first, and 0 never
+    wraps: bool = False
+
+
+def text(content: Cell, style: str = "") -> Text:
+    """The one way from a string to the screen: no markup is read, and no control code is kept."""
+    return content if isinstance(content, Text) else Text(printable(content), style)
+
+
+def clipped(name: str) -> str:
+    """For names whose length the API server does not limit, such as a pool's."""
+    name = printable(name)
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."
+
+
+def number(value: float | None, form: str = ".1f") -> str:
+    if value is None or not math.isfinite(value):
+        return NOTHING
+    return format(value, form if abs(value) < 1e7 else ".1e")
+
+
+def age(seconds: float | None) -> str:
+    if seconds is None:
+        return NOTHING
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f}{unit}"
+    return f"{max(seconds, 0):.0f}s"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def as_json(record: object, indent: int | None = 2) -> str:
+    """All ASCII, so that it is as safe on a terminal as the tables are."""
+    return json.dumps(_rounded(msgspec.to_builtins(record)), indent=indent)
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _rounded(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_rounded(each) for each in value]
+    if isinstance(value, float):
+        return round(value, _DIGITS) if math.isfinite(value) else None
+    return value
+
+
+class Terminal:
+    """Piped output has no colour, no wrapping and one line for each row, unless $COLUMNS gives a width."""
+
+    def __init__(self) -> None:
+        self.console = Console(markup=False, emoji=False, highlight=False)
+        self.bounded = self.console.is_terminal or "COLUMNS" in os.environ
+        self.fancy = self.console.is_terminal and not self.console.options.ascii_only
+        if not self.bounded:
+            self.console.size = (_UNLIMITED, _UNLIMITED)
+
+    def show(self, parts: Iterable[RenderableType]) -> None:
+        console = self.console
+        with console.capture() as capture:
+            console.print(Group(*parts))
+        lines = "".join(f"{line.rstrip()}\n" for line in capture.get().splitlines())
+        console.file.write(lines.encode(console.encoding, "backslashreplace").decode(console.encoding))
+        console.file.flush()
+
+    def table(self, columns: Sequence[Column], rows: Iterable[Sequence[Cell]]) -> RenderableType:
+        """With no header line if the columns have no headers."""
+        cells = [[text(cell) for cell in row] for row in rows]
+        if any(column.header for column in columns):
+            cells.insert(0, [text(column.header, "bold") for column in columns])
+        widths = {at: max((row[at].cell_len for row in cells), default=0) for at in range(len(columns))}
+        if not self.bounded:  # a rich table takes seconds for thousands of rows
+            return Text("\n".join(_plain_row(columns, widths, row) for row in cells), no_wrap=True)
+        widths = _fitted(columns, widths, self.console.width)
+        table = Table.grid(padding=(0, _GAP))
+        for at, width in widths.items():
+            table.add_column(justify="right" if columns[at].right else "left", width=width, overflow="fold")
+        for row in cells:
+            table.add_row(*(row[at] for at in widths))
+        return table
+
+    def facts(self, facts: Iterable[tuple[str, Cell]]) -> RenderableType:
+        return self.table(
+            [Column(""), Column("", wraps=True)], [(text(name, "dim"), value) for name, value in facts]
+        )
+
+
+def _plain_row(columns: Sequence[Column], widths: dict[int, int], row: Sequence[Text]) -> str:
+    def padded(at: int) -> str:
+        padding = " " * (widths[at] - row[at].cell_len)
+        return padding + row[at].plain if columns[at].right else row[at].plain + padding
+
+    return (" " * _GAP).join(map(padded, widths)).rstrip()
+
+
+def _fitted(columns: Sequence[Column], natural: dict[int, int], room: int) -> dict[int, int]:
+    """The widths of the columns that stay: wrap first, then drop the spare ones, then fold the widest."""
+    widths = {at: min(each, _LEAST_WRAPPED) if columns[at].wraps else each for at, each in natural.items()}
+
+    def slack() -> int:
+        return room - sum(widths.values()) - _GAP * (len(widths) - 1)
+
+    for at in sorted(natural, key=lambda at: -columns[at].spare):
+        if columns[at].spare and slack() < 0:
+            del widths[at]
+    while slack() < 0 and widths[widest := max(widths, key=widths.__getitem__)] > 1:
+        widths[widest] -= 1
+    for at in reversed(widths):
+        widths[at] = min(natural[at], widths[at] + max(slack(), 0))
+    return widths
