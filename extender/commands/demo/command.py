@@ -36,7 +36,7 @@ def demo(config: Path | None, keep: bool) -> None:
     document["eviction"]["minPodAge"] = (
         "5s"  # or the demo would spend two minutes waiting for its pods to age
     )
-    console = Console(highlight=False, markup=False)
+    console = Console(highlight=False, markup=False, soft_wrap=True)
     for number in _SIGNALS:
         signal.signal(number, _interrupt)
     console.print(
@@ -54,8 +54,7 @@ def _stay(plane: ControlPlane, console: Console) -> None:
         "\nStill running; Ctrl-C removes it all. In another terminal:\n"
         f"  export KUBECONFIG={plane.kubeconfig}\n"
         f"  {plane.programs / 'kubectl'} get nodepressures\n"
-        "  pressure-extender top",
-        soft_wrap=True,
+        "  pressure-extender top"
     )
     try:
         threading.Event().wait()

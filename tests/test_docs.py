@@ -1,0 +1,50 @@
+"""Run this file to rewrite the tables of docs/configuration.md: `python -m tests.test_docs`."""
+
+import re
+from itertools import groupby
+from pathlib import Path
+
+import pytest
+
+from extender.policy.config import Config
+from extender.policy.config.document import keys
+
+ROOT = Path(__file__).parents[1]
+REFERENCE = ROOT / "docs/configuration.md"
+MARKER = "<!-- Generated from extender/policy/config by `python -m tests.test_docs`. -->\n"
+
+
+def current_reference():
+    lines = []
+    for section, group in groupby(keys(Config()), lambda key: key.path.partition(".")[0]):
+        lines += ["", f"## {section}", "", "| Key | Default | Allowed | Meaning |", "|---|---|---|---|"]
+        for key in group:
+            cells = (f"`{key.path.partition('.')[2]}`", f"`{key.default}`", key.allowed, key.description)
+            lines.append(
+                "| " + " | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in cells) + " |"
+            )
+    return REFERENCE.read_text().partition(MARKER)[0] + MARKER + "\n".join(lines) + "\n"
+
+
+def test_the_config_reference_matches_the_code():
+    assert REFERENCE.read_text() == current_reference(), __doc__
+    assert [key.path for key in keys(Config()) if not key.description] == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+if __name__ == "__main__":
+    REFERENCE.write_text(current_reference())
