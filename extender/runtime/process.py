@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from importlib.metadata import version
 from typing import Any, TypeVar
 
 from prometheus_client import Counter, Gauge
@@ -25,6 +26,7 @@ _FAILED_PASSES = Counter(
     "pressure_extender_failed_passes", "Passes of a loop that ended in an error.", ["loop"]
 )
 _WATCH_CURRENT = Gauge("pressure_extender_watch_current", "0 while a watch cannot be trusted.", ["resource"])
+_INFO = Gauge("pressure_extender_info", "Always 1.", ["process", "version"])
 _CONFIG_POLL_SECONDS = 1.0
 
 
@@ -47,6 +49,7 @@ class Process:
 
     def start(self) -> None:
         """Begin to reload the config and to answer probes. Add the readiness checks first."""
+        _INFO.labels(self.name, version("pressure-extender")).set(1)
         if self.options.metrics_bind:
             serve_probes(self.options.metrics_bind, self.liveness, self.readiness)
         log.info("%s started", self.name, extra={"fields": {"config": to_document(self.config)}})

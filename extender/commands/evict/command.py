@@ -13,6 +13,7 @@ from extender.commands.evict.doors import Door, DryRunDoor, EvictionDoor
 from extender.commands.evict.evictor import Evictor
 from extender.commands.evict.journal import Journal
 from extender.commands.evict.signaller import Signaller
+from extender.runtime.node_metrics import gauge_nodes
 from extender.runtime.options import ProcessOptions, process_options
 from extender.runtime.process import Process
 
@@ -43,12 +44,16 @@ def evict(options: ProcessOptions, dry_run: bool) -> None:
     def period() -> float:
         return min(_LONGEST_PERIOD, process.config.load.sample_period)
 
+    def tend() -> None:
+        feed.tend(process.config)
+        gauge_nodes(feed.board, client.clock.now())
+
     for watch in feed.watches:
         process.follow(watch)
     process.start()
     process.liveness.add("the leader election has died", leadership.start().alive)
     metrics.LEADER.set_function(leadership.held)
-    process.repeat_in_background("tend", lambda: feed.tend(process.config), lambda: _LONGEST_PERIOD)
+    process.repeat_in_background("tend", tend, lambda: _LONGEST_PERIOD)
 
     door: Door = DryRunDoor(journal, announcer)
     if not dry_run:

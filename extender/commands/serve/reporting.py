@@ -7,10 +7,10 @@ from functools import cache
 from prometheus_client import Counter, Gauge, Histogram
 
 from extender.policy.cluster.pod import Pod
-from extender.policy.cluster.report import SEVERITY
 from extender.policy.placement.board import LoadBoard
 from extender.policy.placement.filtering import Filtering, Outcome
 from extender.policy.placement.scoring import Ranking
+from extender.runtime.node_metrics import gauge_nodes
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +28,6 @@ _DECISIONS = Counter(
     ["verb", "outcome"],
 )
 _REFUSALS = Counter("pressure_extender_refused_nodes", "Nodes refused to a pod.", ["reason"])
-_NODES = Gauge(
-    "pressure_extender_nodes", "Nodes by level; Unknown is a report that is stale or missing.", ["level"]
-)
 _PENDING = Gauge("pressure_extender_pending_placements", "Placements whose bind has not shown up yet.")
 _SHADOW = Gauge("pressure_extender_shadow", "1 while decisions are reported and not enforced.")
 
@@ -39,6 +36,10 @@ _SAMPLE_OF_NODES = 10
 # Looking labels up costs more than counting.
 _decisions = cache(_DECISIONS.labels)
 _refusals = cache(_REFUSALS.labels)
+
+# Alerts watch these, and Prometheus cannot see the first rise of a series that did not start at zero.
+for _outcome in (*Outcome, "not-ready", "failed"):
+    _DECISIONS.labels("filter", _outcome)
 
 
 def filtered(verb: str, pod: Pod, filtering: Filtering, shadow: bool) -> None:
@@ -79,13 +80,6 @@ def undecided(verb: str, cause: str) -> None:
 
 
 def gauge_board(board: LoadBoard, now: float) -> None:
-    """Needs no lock: it reads a copy of the list of nodes, and each report is replaced whole."""
-    levels = Tally(
-        report.status.level if (report := state.report) and report.is_fresh(now) else "Unknown"
-        for state in list(board.nodes.values())
-        if state.node
-    )
-    for level in (*SEVERITY, "Unknown"):
-        _NODES.labels(level).set(levels[level])
+    gauge_nodes(board, now)
     _PENDING.set(len(board.decisions))
     _SHADOW.set(board.config.placement.shadow)
