@@ -21,11 +21,17 @@ lint: $(VENV)/.dev
 bench-%: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.$* $(ARGS)
 
+# Through the environment, so that any file name arrives whole.
+bench-placement: export TRACES := $(TRACES)
+
 test-node: $(VENV)/.dev
 	$(BIN)/pytest -m node $(ARGS)
 
 test-image: $(VENV)/.dev
 	$(BIN)/pytest -m image -s $(ARGS)
+
+manifests/components/monitoring/rules.yaml: monitoring/alerts.yaml
+	{ sed '/^spec:/q' $@; sed '/^#/d; s/^./  &/' $<; } > $@.new && mv $@.new $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -3,11 +3,12 @@
 import json
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -34,6 +35,7 @@ class Column(NamedTuple):
     right: bool = False
     spare: int = 0  # on a narrow terminal the highest is dropped first, and 0 never
     wraps: bool = False
+    sinks: bool = False  # the last column may go on a line of its own, below each row
 
 
 def text(content: Cell, style: str = "") -> Text:
@@ -107,18 +109,38 @@ class Terminal:
         widths = {at: max((row[at].cell_len for row in cells), default=0) for at in range(len(columns))}
         if not self.bounded:  # a rich table takes seconds for thousands of rows
             return Text("\n".join(_plain_row(columns, widths, row) for row in cells), no_wrap=True)
-        widths = _fitted(columns, widths, self.console.width)
-        table = Table.grid(padding=(0, _GAP))
-        for at, width in widths.items():
-            table.add_column(justify="right" if columns[at].right else "left", width=width, overflow="fold")
-        for row in cells:
-            table.add_row(*(row[at] for at in widths))
-        return table
+        room = self.console.width
+        if not columns[-1].sinks or _slack(widths, room) >= 0:
+            return _grid(columns, _fitted(columns, widths, room), cells)
+        widths.popitem()
+        return Group(*_in_two_lines(columns, _fitted(columns, widths, room), cells))
 
     def facts(self, facts: Iterable[tuple[str, Cell]]) -> RenderableType:
         return self.table(
             [Column(""), Column("", wraps=True)], [(text(name, "dim"), value) for name, value in facts]
         )
+
+
+def _grid(columns: Sequence[Column], widths: dict[int, int], rows: list[list[Text]]) -> Table:
+    table = Table.grid(padding=(0, _GAP))
+    for at, width in widths.items():
+        table.add_column(justify="right" if columns[at].right else "left", width=width, overflow="fold")
+    for row in rows:
+        table.add_row(*(row[at] for at in widths))
+    return table
+
+
+def _in_two_lines(
+    columns: Sequence[Column], widths: dict[int, int], rows: list[list[Text]]
+) -> Iterator[RenderableType]:
+    for row in rows:
+        yield _grid(columns, widths, [row])
+        if row[-1].plain not in (columns[-1].header, NOTHING):
+            yield Padding(row[-1], (0, 0, 0, _GAP), style="dim")
+
+
+def _slack(widths: dict[int, int], room: int) -> int:
+    return room - sum(widths.values()) - _GAP * (len(widths) - 1)
 
 
 def _plain_row(columns: Sequence[Column], widths: dict[int, int], row: Sequence[Text]) -> str:
@@ -132,15 +154,11 @@ def _plain_row(columns: Sequence[Column], widths: dict[int, int], row: Sequence[
 def _fitted(columns: Sequence[Column], natural: dict[int, int], room: int) -> dict[int, int]:
     """The widths of the columns that stay: wrap first, then drop the spare ones, then fold the widest."""
     widths = {at: min(each, _LEAST_WRAPPED) if columns[at].wraps else each for at, each in natural.items()}
-
-    def slack() -> int:
-        return room - sum(widths.values()) - _GAP * (len(widths) - 1)
-
     for at in sorted(natural, key=lambda at: -columns[at].spare):
-        if columns[at].spare and slack() < 0:
+        if columns[at].spare and _slack(widths, room) < 0:
             del widths[at]
-    while slack() < 0 and widths[widest := max(widths, key=widths.__getitem__)] > 1:
+    while _slack(widths, room) < 0 and widths[widest := max(widths, key=widths.__getitem__)] > 1:
         widths[widest] -= 1
     for at in reversed(widths):
-        widths[at] = min(natural[at], widths[at] + max(slack(), 0))
+        widths[at] = min(natural[at], widths[at] + max(_slack(widths, room), 0))
     return widths

@@ -54,7 +54,7 @@ def _coverage(reports: dict[str, Report | None], known: list[Report], logs: str)
         )
     message = f"{len(known)} of {counted(len(reports), 'node')} with a fresh report"
     if sources := Counter(clipped(each.status.source) for each in known):
-        message += f" ({some(f'{count} from {source}' for source, count in sources.items())})"
+        message += f" ({some(f'{source}: {count}' for source, count in sources.items())})"
     if not (unknown := reports.keys() - {each.node for each in known}):
         return COVERAGE.ok(message)
     return (COVERAGE.fail if len(unknown) / len(reports) > _MOST_UNKNOWN_SHARE else COVERAGE.warn)(

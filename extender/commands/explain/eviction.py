@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.evictions import DRY_RUN_LEASE_NAME, LEASE_NAME
+from extender.adapters.kube.heartbeats import list_heartbeats
 from extender.adapters.kube.leases import read_lease
 from extender.adapters.kube.ledger import DRY_RUN_LEDGER_NAME, read_ledger
 from extender.adapters.kube.snapshots import list_snapshot
@@ -62,6 +63,7 @@ class Evictions(Record, frozen=True, kw_only=True):
 class Situation(NamedTuple):
     snapshot: Snapshot
     evictor: Evictor
+    serving: bool
     rehearsals: tuple[Eviction, ...]
     now: float
 
@@ -72,7 +74,8 @@ def read_situation(client: Client, config: Config) -> Situation:
     rehearsals, now = read_ledger(client, DRY_RUN_LEDGER_NAME).ledger.evictions, client.clock.now()
     if evictor != "enforcing" and config.eviction.taint.effect != "None":
         snapshot = replace(snapshot, imagined_taints=frozenset(plan_signals(snapshot, now).taints))
-    return Situation(snapshot, evictor, rehearsals, now)
+    serving = any(each.is_live(now) for each in list_heartbeats(client))
+    return Situation(snapshot, evictor, serving, rehearsals, now)
 
 
 def _evictor(client: Client) -> Evictor:
@@ -91,7 +94,7 @@ def of_node(situation: Situation, name: str) -> Evictions:
 
 def of_pod(situation: Situation, pod: Pod) -> Evictions | None:
     """None for a pod that runs on no node."""
-    snapshot, _, _, now = situation
+    snapshot, now = situation.snapshot, situation.now
     state = snapshot.board.nodes.get(pod.node)
     if state is None or pod.uid not in state.pods:
         return None
@@ -106,7 +109,7 @@ def of_pod(situation: Situation, pod: Pod) -> Evictions | None:
 
 def _decide(situation: Situation, name: str) -> NodePlan | None:
     """Every blocker, unless hotter nodes take the budget or the room first and so change the outcome."""
-    snapshot, _, _, now = situation
+    snapshot, now = situation.snapshot, situation.now
     alone = plan_node(snapshot, name, now)
     in_turn = next((each for each in plan(snapshot, now).nodes if each.node == name), None)
     return in_turn if alone and in_turn and in_turn.intents != alone.intents else alone
@@ -118,7 +121,7 @@ def _evictions(
     candidates: Iterable[Judged],
     concerns: Callable[[Eviction], bool],
 ) -> Evictions:
-    snapshot, evictor, rehearsals, now = situation
+    snapshot, evictor, _, rehearsals, now = situation
     history = sorted(filter(concerns, (*snapshot.ledger.evictions, *rehearsals)), key=lambda each: -each.at)
     return Evictions(
         evictor=evictor,

@@ -55,10 +55,8 @@ def explain_placement(board: LoadBoard, pod: Pod, now: float) -> Placement:
     scored = Ranking(Admission(board, pod, passed, now)) if passed and (not exempt or exempt.scored) else None
     if scored and scored.blind:
         scored = None
-    rows, cost = (
-        _rows(Ranking(Admission(board, pod, offered, now)), filtering.refused, set(passed), scored),
-        board.cost(pod),
-    )
+    rows = _rows(Ranking(Admission(board, pod, offered, now)), filtering.refused, set(passed), scored)
+    cost = board.cost(pod)
     return Placement(
         cost=Estimate(load=cost.load, source=cost.source, siblings=cost.siblings),
         outcome=filtering.outcome.value,
@@ -75,8 +73,8 @@ def _rows(
     standings: dict[str, tuple[int | None, int | None, float | None]] = {}
     if scored:
         names = scored.admission.nodes.names
-        for rank, at in enumerate(scored.order.argsort(kind="stable").tolist(), 1):
-            standings[names[at]] = rank, int(scored.scores[at]), float(scored.order[at])
+        for place, at in enumerate(scored.order.argsort(kind="stable").tolist(), 1):
+            standings[names[at]] = place, int(scored.scores[at]), float(scored.order[at])
     nodes = parts.admission.nodes
     for at, name in enumerate(nodes.names):
         (rank, score, order), known = standings.get(name, (None, None, None)), bool(nodes.known[at])

@@ -65,7 +65,7 @@ def standing_in_words(placement: Placement, node: str) -> str:
     return f"passes and {rank}" + ("" if own.known else "; unknown, so it counts as an average node")
 
 
-def filter_facts(placement: Placement) -> Iterator[tuple[str, Cell]]:
+def filter_facts(placement: Placement, serving: bool) -> Iterator[tuple[str, Cell]]:
     passing = sum(each.verdict == PASSED for each in placement.ranking)
     cause = _OUTCOMES.get(placement.outcome)
     yield (
@@ -79,8 +79,10 @@ def filter_facts(placement: Placement) -> Iterator[tuple[str, Cell]]:
         yield "Pick", text(placement.pick, "bold green")
     elif passing:
         yield "Pick", "none: every node scores alike, and the scheduler decides"
-    if placement.shadow:
-        yield "Shadow", text("placement.shadow is on, so none of this reaches the scheduler", "yellow")
+    if not serving:
+        yield "Note", text("no serve is running, so none of this reaches a scheduler", "yellow")
+    elif placement.shadow:
+        yield "Note", text("placement.shadow is on, so none of this reaches the scheduler", "yellow")
 
 
 def draw_ranking(

@@ -12,6 +12,7 @@ class NodeExplained(Record, frozen=True, kw_only=True):
     config: str  # where it came from
     node: NodeView
     taints: list[str]
+    serving: bool
     placement: Placement  # of a pod that has no request, no siblings and no constraints
     eviction: Evictions
 
@@ -25,6 +26,7 @@ class PodExplained(Record, frozen=True, kw_only=True):
     pool: str
     request: float
     limit: float | None
+    serving: bool
     placement: Placement
     eviction: Evictions | None
 
@@ -42,6 +44,7 @@ def explain_node(situation: Situation, name: str, origin: str) -> NodeExplained:
         config=origin,
         node=view_node(state, board.config.load, now, len(state.pods)),
         taints=[f"{each.key}:{each.effect}" for each in state.node.taints] if state.node else [],
+        serving=situation.serving,
         placement=explain_placement(board, newcomer, now),
         eviction=eviction.of_node(situation, name),
     )
@@ -57,6 +60,7 @@ def explain_pod(situation: Situation, pod: Pod, origin: str) -> PodExplained:
         pool=pod.pool,
         request=pod.cpu_request,
         limit=pod.cpu_limit,
+        serving=situation.serving,
         placement=explain_placement(situation.snapshot.board, pod, situation.now),
         eviction=eviction.of_pod(situation, pod),
     )

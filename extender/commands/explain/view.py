@@ -47,7 +47,7 @@ def draw_node(terminal: Terminal, explained: NodeExplained, limit: int) -> Itera
         yield terminal.table(_POOL_COLUMNS, map(_pool_row, node.pools))
     yield from _heading("Placement of a new pod")
     facts = [("This node", standing_in_words(placement, node.name)), ("Cost", cost_in_words(placement.cost))]
-    yield terminal.facts([*facts, *filter_facts(placement)])
+    yield terminal.facts([*facts, *filter_facts(placement, explained.serving)])
     yield from draw_ranking(terminal, placement, node.name, limit)
     yield from _heading("Eviction")
     yield from draw_evictions(terminal, explained.eviction, limit)
@@ -67,7 +67,10 @@ def draw_pod(terminal: Terminal, explained: PodExplained, limit: int) -> Iterato
     )
     yield from _heading("Placement of a replacement" if explained.node else "Placement")
     yield terminal.facts(
-        [("Cost", cost_in_words(explained.placement.cost)), *filter_facts(explained.placement)]
+        [
+            ("Cost", cost_in_words(explained.placement.cost)),
+            *filter_facts(explained.placement, explained.serving),
+        ]
     )
     yield from draw_ranking(terminal, explained.placement, explained.node, limit)
     if explained.eviction:

@@ -60,8 +60,10 @@ def draw(terminal: Terminal, top: Top, wide: bool) -> Iterator[RenderableType]:
     yield _summary(top)
     if any(node.pools for node in top.nodes):
         running, limited, waiting, _ = glyphs
-        legend = f"{running} running  {waiting} waiting  {limited} at a CPU limit"
-        yield text(f"{legend}  Pressure is load per CPU. TO SOFT, TO HARD: load to spare.", "dim")
+        yield text(
+            f"Pressure is load per CPU: {running} running, {waiting} waiting, {limited} held at a limit.",
+            "dim",
+        )
     yield from (text(warning, "yellow") for warning in top.warnings)
 
 
@@ -86,7 +88,7 @@ def _columns(glyphs: _Glyphs, wide: bool, pools: bool) -> dict[Column, Callable[
         columns[Column("LOAD", right=True, spare=9)] = of_pool("load")
         columns[Column("CPUS", right=True, spare=10)] = of_pool("size")
         columns[Column("SOURCE", spare=11)] = lambda node: clipped(node.source or NOTHING)
-    columns[Column("HEAVIEST PODS", spare=7, wraps=True)] = lambda node: (
+    columns[Column("HEAVIEST PODS", sinks=True)] = lambda node: (
         Text(", ").join(_pod(pod, glyphs) for pod in node.pods) if node.pods else text(NOTHING, "dim")
     )
     return columns
