@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import urllib3
 
+from extender.adapters.kube.heartbeats import list_heartbeats
 from extender.adapters.kube.reports import REPORTS
 from extender.sandbox.children import wait_for
 from extender.sandbox.control_plane import shipped
@@ -21,6 +22,11 @@ from tests.support.real_node import RealNode
 
 pytestmark = [pytest.mark.image, pytest.mark.timeout(1800)]
 
+STORAGE = ROOT / "build/image"
+IMAGES = {
+    each["name"]: f"{each['newName']}:{each['newTag']}"
+    for each in shipped("manifests/components/images/kustomization.yaml")["images"]
+}
 CONFIG = f"/api/v1/namespaces/{NAMESPACE}/configmaps/pressure-extender"
 
 
@@ -28,8 +34,7 @@ CONFIG = f"/api/v1/namespaces/{NAMESPACE}/configmaps/pressure-extender"
 def archive():
     if given := os.environ.get("IMAGE_ARCHIVE"):
         return Path(given).resolve()
-    image = shipped("manifests/components/images/kustomization.yaml")["images"][0]
-    archive = ImageBuilder(ROOT / "build/image").build(f"{image['newName']}:{image['newTag']}")
+    archive = ImageBuilder(STORAGE).build(IMAGES["pressure-extender"])
     size, compressed = archive.stat().st_size, len(gzip.compress(archive.read_bytes(), 6))
     print(f"\nThe image is {size / 1e6:.0f} MB, and {compressed / 1e6:.0f} MB compressed")
     return archive
@@ -100,6 +105,19 @@ def test_serve_and_evict_become_ready_on_a_read_only_root(node):
         urllib3.request(
             "GET", f"http://{pod_of(node, 'serve')['status']['hostIP']}:8888/readyz", retries=False
         )
+
+
+def test_the_second_schedulers_pods_place_a_pod_through_their_sidecar(node):
+    node.import_image(
+        ImageBuilder(STORAGE).wrap(node.plane.programs / "kube-scheduler", IMAGES["kube-scheduler"])
+    )
+    apply(node, "second-scheduler")
+    roll_out(node, "deployment/pressure-extender")
+
+    node.add_shell_pod("web", "sleep 600", nodeName=None, schedulerName="pressure-extender")
+
+    node.wait_until_running("web")
+    wait_for("a call to serve", lambda: any(each.last_call_at for each in list_heartbeats(node.client)))
 
 
 def test_stress_makes_its_node_hard_and_is_moved_to_another(node):

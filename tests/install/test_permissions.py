@@ -79,6 +79,27 @@ def test_the_evictor_of_the_step_before_loses_its_rights_before_its_pod_is_repla
     assert_allowed(installation, "pressure-extender-evict", {"list pods"})
 
 
+def test_the_viewer_role_is_enough_to_look_and_no_more(installation):
+    installation.apply("second-scheduler")
+    installation.add_node("a")
+    installation.report("a", 3, pods={installation.add_pod("web", node="a", running_for=600): 3})
+    for workload in installation.workloads():
+        installation.pod_of(workload)
+    role = ["--clusterrole=pressure-extender-viewer", "--serviceaccount=default:default"]
+    installation.kubectl("create", "clusterrolebinding", "pressure-extender-viewers", *role)
+    assert_allowed(installation, "default", {"list pods"}, namespace="default")
+    viewer = installation.kubeconfig_of("default", namespace="default")
+
+    for command in (["top"], ["explain", "node", "a"], ["explain", "pod", "default/web"]):
+        done = installation.run(*command, kubeconfig=viewer)
+        assert done.returncode == 0, done.stderr
+    diagnosis = installation.run("doctor", "--output=json", kubeconfig=viewer).stdout
+    assert "you may read all" in diagnosis
+    assert "forbidden" not in diagnosis
+    # Only an administrator's `doctor` can ask about others; it must agree with the shipped roles.
+    assert installation.run("doctor", "--output=json").stdout.count("has all that it needs") == 3
+
+
 def test_an_agent_writes_only_the_report_of_its_own_node(installation):
     installation.apply("observe")
     uids = {name: installation.add_node(name)["metadata"]["uid"] for name in ("own", "other", "new")}

@@ -12,6 +12,7 @@ from extender.errors import ExtenderError
 
 ROOT = Path(__file__).parents[2]
 
+_PATH = "--env=PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _BASE = "localhost/debootstrap:bookworm"
 # What Debian's slim images leave out too.
 _BALLAST = (
@@ -36,7 +37,17 @@ class ImageBuilder:
             self._make_base()
         flags = ["--isolation=chroot", "--pull-never", f"--build-arg=BASE_IMAGE={_BASE}", f"--tag={name}"]
         self._buildah("build", *flags, *self._index_secrets(), ROOT)
-        archive = self._folder / "image.tar"
+        return self._save(name, self._folder / "image.tar")
+
+    def wrap(self, program, name):
+        """An image of one static program, as a stand-in for the registry's."""
+        container = self._buildah("from", "scratch").strip()
+        self._buildah("copy", container, program.resolve(), f"/usr/local/bin/{program.name}")
+        self._buildah("config", _PATH, container)
+        self._buildah("commit", "--rm", container, name)
+        return self._save(name, self._folder / f"{program.name}.tar")
+
+    def _save(self, name, archive):
         archive.unlink(missing_ok=True)
         self._buildah("push", name, f"docker-archive:{archive}:{name}")
         self._buildah("rmi", name)
@@ -52,7 +63,7 @@ class ImageBuilder:
             shutil.rmtree(tree / path)
         container = self._buildah("from", "scratch").strip()
         self._buildah("add", container, tree, "/")
-        self._buildah("config", "--env=PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", container)
+        self._buildah("config", _PATH, container)
         self._buildah("commit", "--rm", container, _BASE)
         shutil.rmtree(tree)
 

@@ -110,7 +110,7 @@ class Installation(Cluster):
         return [
             f"{path}/{item['metadata']['name']}"
             for path in _COLLECTIONS
-            for item in self.client.get(path)["items"]
+            for item in self.client.get(path).get("items", ())
             if "pressure-extender" in item["metadata"]["name"]
         ]
 

@@ -34,7 +34,7 @@ spec:
           readinessProbe: {httpGet: {path: /readyz, port: metrics}, periodSeconds: 10, timeoutSeconds: 10}
           resources:
             requests: {cpu: 100m, memory: 192Mi}
-            limits: {memory: 2Gi}
+            limits: {memory: 1Gi}
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
