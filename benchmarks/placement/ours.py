@@ -3,10 +3,8 @@
 import random
 from collections.abc import Iterator
 from itertools import count
-from pathlib import Path
 
 import numpy as np
-import yaml
 from msgspec.structs import replace
 
 from benchmarks.placement.cluster import START_SECONDS, Cluster
@@ -27,9 +25,9 @@ from extender.policy.load.sample import ContainerSample, NodeSample, PoolSample
 from extender.policy.placement.board import LoadBoard
 from extender.policy.placement.placer import Placer
 from extender.policy.placement.table import Floats
+from extender.sandbox.control_plane import shipped
 
-_SHIPPED = yaml.safe_load((Path(__file__).parents[2] / "scheduler-config/kube-scheduler.yaml").read_text())
-_POINTS_PER_LEVEL = 10 * _SHIPPED["extenders"][0]["weight"]
+_POINTS_PER_LEVEL = 10 * shipped("scheduler-config/kube-scheduler.yaml")["extenders"][0]["weight"]
 _EPOCH = 1.7e9
 _NAMESPACES = 10
 

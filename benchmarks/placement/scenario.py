@@ -16,6 +16,7 @@ from extender.policy.placement.table import Floats
 
 Ints = NDArray[np.intp]
 
+USES = (0.45, 0.6, 0.75)
 STEP = 5.0
 PODS_PER_NODE = 110
 # Before time 0 the policy fills the cluster itself, slowly enough for the laggiest metrics. Not measured.
@@ -61,9 +62,10 @@ class Scenario:
     zone: Ints
     joins_at: Floats
 
-    def on_fewer_nodes(self, count: int) -> "Scenario":
-        kept = {name: getattr(self, name)[:count] for name in ("cpus", "gib", "zone", "joins_at")}
-        return replace(self, **kept)
+    def with_nodes(self, count: int) -> "Scenario":
+        """The same demand on another number of nodes, in the same mix."""
+        by_node = ("cpus", "gib", "zone", "joins_at")
+        return replace(self, **{name: np.resize(getattr(self, name), count) for name in by_node})
 
 
 class Setting(NamedTuple):

@@ -3,6 +3,7 @@
 import random
 import time
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,28 +19,48 @@ from extender.sandbox.children import wait_for
 from extender.sandbox.control_plane import ControlPlane
 from extender.sandbox.objects import deployment_object, node_object, running_status
 
-_NODES, _CPUS, _WORKLOADS, _REPLICAS, _REQUEST = 20, 32, 95, 200, 0.1
+_NODES, CPUS, _WORKLOADS, _REPLICAS, REQUEST = 20, 32, 95, 200, 0.1
 _PODS = PODS.path(namespace="default")
+
+
+class Burst(NamedTuple):
+    costs: dict[str, float]  # by workload
+    loads: dict[str, float]  # by node
+    siblings: dict[str, str]  # the node of each workload's one measured pod, which is part of its load
+    apps: list[str]  # the workload of each pending pod
+
+    @property
+    def ideal(self) -> float:
+        total = sum(self.loads.values()) + sum(self.costs[app] for app in self.apps)
+        return max(*self.loads.values(), total / len(self.loads))
 
 
 def measure(rounds: int) -> dict[str, float]:
     figures = {}
     for name, extended in {"ours": True, "no_extender": False}.items():
-        ratios = [_hottest_over_ideal(seed, extended) for seed in range(rounds)]
+        ratios = [hottest_over_ideal(burst_of(seed), extended) for seed in range(rounds)]
         figures |= {f"hottest_vs_ideal_{name}": median(ratios), f"hottest_vs_ideal_{name}_worst": max(ratios)}
     return figures
 
 
-def _hottest_over_ideal(seed: int, extended: bool) -> float:
+def burst_of(seed: int) -> Burst:
     choose = random.Random(seed)
-    costs = {f"app-{index}": _REQUEST * choose.uniform(5, 20) for index in range(_WORKLOADS)}
+    costs = {f"app-{index}": REQUEST * choose.uniform(5, 20) for index in range(_WORKLOADS)}
     loads = {node_name(index): float(load) for index, load in enumerate(np.linspace(2, 20, _NODES))}
     apps = [list(costs)[index % _WORKLOADS] for index in range(_REPLICAS)]
     choose.shuffle(apps)
-    ideal = max(*loads.values(), (sum(loads.values()) + sum(costs[app] for app in apps)) / _NODES)
+    room, siblings = dict(loads), {}
+    for app, cost in costs.items():
+        siblings[app] = max(room, key=room.__getitem__)
+        room[siblings[app]] -= cost
+    return Burst(costs, loads, siblings, apps)
+
+
+def hottest_over_ideal(scene: Burst, extended: bool) -> float:
+    costs, loads, apps = scene.costs, dict(scene.loads), scene.apps
     with ControlPlane() as plane:
         client = plane.client
-        _settle_siblings(client, loads, costs)
+        _settle_siblings(client, scene)
         burst = {
             client.create(_PODS, replica_object(app, str(index)))["metadata"]["uid"]: costs[app]
             for index, app in enumerate(apps)
@@ -48,16 +69,14 @@ def _hottest_over_ideal(seed: int, extended: bool) -> float:
         wait_for("every pod to be bound", lambda: all(pod.node for pod in PODS.list(client)), 120, 1)
         for pod in PODS.list(client):
             loads[pod.node] += burst.get(pod.uid, 0.0)
-    return max(loads.values()) / ideal
+    return max(loads.values()) / scene.ideal
 
 
-def _settle_siblings(client: Client, loads: dict[str, float], costs: dict[str, float]) -> None:
-    """One measured pod of each workload, as part of the nodes' loads."""
-    room, measured = dict(loads), {name: [] for name in loads}
-    uids = {name: client.create(NODES.path(), node_object(name, _CPUS))["metadata"]["uid"] for name in loads}
-    for app, cost in costs.items():
-        pod, node = replica_object(app, "sibling"), max(room, key=room.__getitem__)
-        room[node] -= cost
+def _settle_siblings(client: Client, scene: Burst) -> None:
+    loads, measured = scene.loads, {name: [] for name in scene.loads}
+    uids = {name: client.create(NODES.path(), node_object(name, CPUS))["metadata"]["uid"] for name in loads}
+    for app, cost in scene.costs.items():
+        pod, node = replica_object(app, "sibling"), scene.siblings[app]
         pod["spec"]["nodeName"] = node
         metadata = client.create(_PODS, pod)["metadata"]
         status = {"status": running_status(time.time() - 3600)}
@@ -67,7 +86,7 @@ def _settle_siblings(client: Client, loads: dict[str, float], costs: dict[str, f
         owner = {"metadata": {"name": metadata["ownerReferences"][0]["name"]}, "kind": "ReplicaSet"}
         client.create("/apis/apps/v1/namespaces/default/replicasets", deployment_object(app, 1) | owner)
     for name, load in loads.items():
-        pool = PoolSample(name="share", size=_CPUS, load=load, containers=tuple(measured[name]))
+        pool = PoolSample(name="share", size=CPUS, load=load, containers=tuple(measured[name]))
         status = LoadPlugin().observe(
             NodeSample(time=time.time(), source="model", pools=(pool,)), LoadConfig()
         )

@@ -1,0 +1,65 @@
+"""Who is compared. The tuned parameters are what `tuning` found on the other half of the traces."""
+
+from collections.abc import Callable
+from functools import partial
+
+from benchmarks.placement.ours import Ours
+from benchmarks.placement.peers.crane import Crane
+from benchmarks.placement.peers.descheduler import Descheduler
+from benchmarks.placement.peers.katalyst import Katalyst
+from benchmarks.placement.peers.koordinator import Koordinator
+from benchmarks.placement.peers.trimaran import LoadVariationRiskBalancing, TargetLoadPacking
+from benchmarks.placement.scenario import STEP
+from benchmarks.placement.scheduler import MostAllocated, Policy
+
+Contenders = dict[str, Callable[[], Policy]]
+
+DEFAULT = "default scheduler"
+OURS = "ours"
+OURS_TIGHT = "ours, tight bounds"
+KOORDINATOR = "Koordinator"
+KOORDINATOR_TUNED = "Koordinator, 5 s data, tuned"
+TRIMARAN = "Trimaran TargetLoadPacking"
+
+_TIGHT = {"lowerBoundRatio": 0.95, "upperBoundRatio": 1.0}
+
+PEERS: Contenders = {
+    KOORDINATOR: Koordinator,
+    TRIMARAN: TargetLoadPacking,
+    "Trimaran LoadVariationRiskBalancing": LoadVariationRiskBalancing,
+    "Crane": Crane,
+    "descheduler, by requests": Descheduler,
+    "descheduler, by use": partial(Descheduler, by_use=True),
+    "Katalyst's thresholds": Katalyst,
+}
+
+IMPROVED_PEERS: Contenders = {
+    f"{TRIMARAN}, 5 s data": partial(TargetLoadPacking, period=STEP, window=STEP, delay=0),
+    f"{TRIMARAN}, 5 s data, tuned": partial(TargetLoadPacking, period=STEP, window=STEP, delay=0),
+    f"{KOORDINATOR}, 5 s data": partial(Koordinator, period=STEP, window=STEP),
+    KOORDINATOR_TUNED: partial(
+        Koordinator, period=STEP, window=STEP, reject_above=100, weight=30, hot_above=95, cool_up_to=70
+    ),
+}
+
+OUR_VARIANTS: Contenders = {
+    OURS: Ours,
+    "ours, pending placements off": partial(Ours, placement={"countPending": False}),
+    "ours, learned cost off": partial(Ours, placement={"learnCost": False}),
+    "ours, shortlist forced on": partial(Ours, placement={"shortlist": {"aboveNodes": 0}}),
+    OURS_TIGHT: partial(Ours, load=_TIGHT),
+    # At the default bounds there are too few evictions for the check to show.
+    f"{OURS_TIGHT}, destination check off": partial(
+        Ours, load=_TIGHT, eviction={"requireDestination": False}
+    ),
+}
+
+SPREADING: Contenders = {DEFAULT: Policy, **PEERS, **IMPROVED_PEERS, **OUR_VARIANTS}
+
+PACKING: Contenders = {
+    "default scheduler, MostAllocated": MostAllocated,
+    "ours, reverse: false": partial(Ours, scoring={"reverse": False}),
+    "ours, reverse: false, bounds 0.7 and 1.0": partial(
+        Ours, scoring={"reverse": False}, load=_TIGHT | {"lowerBoundRatio": 0.7}
+    ),
+}

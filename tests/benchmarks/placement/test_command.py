@@ -1,0 +1,61 @@
+import json
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+from benchmarks.placement import report
+from benchmarks.placement.contenders import DEFAULT, KOORDINATOR, KOORDINATOR_TUNED, OURS, SPREADING, TRIMARAN
+from benchmarks.placement.scenario import USES
+from benchmarks.placement.simulation import Result
+from benchmarks.placement.study import Study
+
+
+def bench(traces):
+    command = [
+        sys.executable,
+        "-m",
+        "benchmarks.placement",
+        "--nodes=3",
+        "--minutes=2",
+        "--seeds=1",
+        "--no-check",
+    ]
+    environment = os.environ | {"TRACES": str(traces)}
+    return subprocess.run(
+        command, env=environment, cwd=Path(__file__).parents[3], capture_output=True, text=True
+    )
+
+
+def test_a_tiny_run_names_its_traces_lists_every_policy_and_ends_with_json():
+    run = bench("")
+    assert run.returncode == 0, run.stderr
+    figures = json.loads(run.stdout.splitlines()[-1])
+    assert figures.keys() >= report.TARGETS.keys()
+    assert figures["traces"] == "synthetic"
+    assert all(f"| {name} " in run.stdout for name in SPREADING)
+
+
+def test_missing_traces_are_an_error_and_not_replaced_by_synthetic_ones(tmp_path):
+    run = bench(tmp_path / "my traces.csv")
+    assert (run.returncode, run.stdout) == (1, "")
+    assert run.stderr.startswith(f"Error: {tmp_path}/my traces.csv: ")
+
+
+def test_the_headline_is_against_the_best_peer_even_a_tuned_one_and_a_miss_is_named():
+    outcomes = {
+        OURS: (4, 1),
+        DEFAULT: (80, 0),
+        KOORDINATOR_TUNED: (2, 10),
+        TRIMARAN: (16, 0),
+        KOORDINATOR: (20, 50),
+    }
+
+    def runs(unserved, evictions):
+        return {use: [Result(lost_to_overload=unserved, evicted=Counter({0: evictions}))] for use in USES}
+
+    figures = report.headline(Study({name: runs(*outcomes.get(name, (99, 1))) for name in SPREADING}, {}, {}))
+    assert [figures[name] for name in report.TARGETS] == [0.05, 2.0, 0.1]
+    assert (figures["unserved_vs_best_stock_peer"], figures["evictions_vs_best_stock_peer"]) == (0.25, 0.02)
+    assert ["MISSED" in line for line in report.verdicts(figures)] == [False, True, False]

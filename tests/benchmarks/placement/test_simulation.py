@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+
+from benchmarks.placement import traces
+from benchmarks.placement.check import simulated_hottest
+from benchmarks.placement.ours import Ours
+from benchmarks.placement.scenario import Change, Setting, build
+from benchmarks.placement.scheduler import Policy, built_in_score, fits
+from benchmarks.placement.simulation import simulate
+from benchmarks.placement.sizing import fewest_nodes
+from benchmarks.placement.tuning import descend
+from benchmarks.scheduler.herding import burst_of
+from tests.support.simulating import Slot, running, scenario_of, wait
+
+JOBS = traces.synthetic().half(tuning=False)
+
+
+def created_early(slots, **options):
+    """Bound at time 0, and running from 30 s."""
+    changes = {1: [(Change.CREATE, slot) for slot in range(len(slots))]}
+    return scenario_of(slots, changes=changes, seconds=150, **options)
+
+
+def test_the_built_in_plugins_score_room_balance_and_spread():
+    cluster = running(
+        Policy(),
+        Slot(request=1),
+        Slot(node=0, request=4, memory=4),
+        Slot(node=1, request=9.5, workload=1),
+        nodes=3,
+    ).cluster
+    assert fits(cluster, 0).tolist() == [True, False, True]
+    assert built_in_score(cluster, 0, np.array([0, 2]), packs=False).tolist() == [
+        70 + 80 + 2 * 66,
+        95 + 95 + 200,
+    ]
+    assert built_in_score(cluster, 0, np.array([0, 2]), packs=True).tolist() == [30, 5]
+
+
+def test_demand_beyond_the_node_is_unserved_but_demand_beyond_a_limit_is_not():
+    result = simulate(created_early([Slot(11), Slot(50, limit=1)], nodes=1), Policy())
+    assert (result.unserved, result.overloaded_node_minutes) == pytest.approx((2 * 2, 2))
+
+
+def test_a_start_up_burst_lasts_a_minute():
+    assert simulate(created_early([Slot(9, burst=3)], nodes=1), Policy()).unserved == pytest.approx(2)
+
+
+def test_a_pending_pod_is_unserved():
+    result = simulate(created_early([Slot(2, request=11)]), Policy())
+    assert (result.unserved, result.pending_pod_minutes) == pytest.approx((5, 2.5))
+
+
+def test_an_eviction_costs_its_pod_a_restart():
+    class Restless(Policy):
+        def victims(self):
+            return [0] if self.cluster.now in (60, 100) else []
+
+    result = simulate(created_early([Slot(4)]), Restless())
+    assert (result.unserved, result.evictions, result.repeated_evictions) == pytest.approx((4, 2, 1))
+
+
+def test_the_products_planner_evicts_from_a_hard_node_once_the_ring_has_filled():
+    policy = running(Ours(), Slot(8, node=0), Slot(6, node=0), Slot(5, node=0))
+    assert wait(policy, 100) == {35: [0]}
+
+
+def test_a_burst_herds_only_with_pending_placements_off():
+    burst = burst_of(0)
+    assert simulated_hottest(burst, Ours(), 0) < 1.15 * burst.ideal
+    assert simulated_hottest(burst, Ours(placement={"countPending": False}), 0) > 1.3 * burst.ideal
+
+
+def test_a_seed_decides_the_whole_run():
+    def loads(seed):
+        return simulate(build(JOBS, Setting(0.75, seed, nodes=6, minutes=3)), Ours()).pressures
+
+    assert np.array_equal(loads(1), loads(1))
+    assert not np.array_equal(loads(1), loads(2))
+
+
+@pytest.mark.parametrize("use", [0.45, 0.75])
+def test_a_scenario_wants_the_use_that_it_is_named_for(use):
+    scenario = build(JOBS, Setting(use, 0, minutes=5))
+    assert simulate(scenario, Policy()).wanted / 5 / scenario.cpus.sum() == pytest.approx(use, abs=0.03)
+
+
+def test_sizing_finds_the_fewest_nodes_that_serve():
+    assert fewest_nodes(created_early([Slot(6, request=6)] * 8, nodes=10), Policy) == 8
+    assert fewest_nodes(created_early([Slot(11)], nodes=10), Policy) is None
+
+
+def test_tuning_goes_on_until_no_parameter_improves():
+    best = descend({"x": range(5), "y": range(5)}, lambda x, y: abs(x - y) + 2 * abs(y - 3))
+    assert best == {"x": 3, "y": 3}
