@@ -4,11 +4,9 @@ from collections.abc import Sequence
 
 from extender.policy.cluster.pools import NO_POOL, RECLAIM, SHARE, is_judged
 from extender.policy.collect.readings import NodeReading, PodReading
+from extender.policy.demand.model import credibility
 from extender.policy.load.sample import ContainerSample, NodeSample, PoolSample
 
-# With idle CPUs, waiting comes from quotas or from bursts, and more CPUs would not end it.
-_DOUBTED_UP_TO = 0.8
-_BELIEVED_FROM = 0.95
 _AT_LIMIT = 0.9
 
 
@@ -20,7 +18,8 @@ def sample_of(reading: NodeReading, cpus: float, source: str, skip_pools: tuple[
     size = max(0.0, cpus - sum(each.pod.cpu_request for each in apart if each.pod.pool != RECLAIM))
     total = sum(each.usage for each in pods) if reading.usage is None else reading.usage
     usage = max(0.0, total - sum(each.usage for each in apart))
-    belief = _belief(usage / size) if size else 0.0
+    # With idle CPUs, waiting comes from quotas or from bursts, and more CPUs would not end it.
+    belief = credibility(usage / size) if size else 0.0
     containers = tuple(ContainerSample(each.pod.uid, _pod_load(each, belief), each.usage) for each in sharing)
     waiting = sum(each.load for each in containers) - sum(each.usage for each in sharing)
     if reading.waiting is not None and not _waits_by_design(sharing, apart):
@@ -31,10 +30,6 @@ def sample_of(reading: NodeReading, cpus: float, source: str, skip_pools: tuple[
         pools=(PoolSample(name=SHARE, size=size, load=usage + waiting, usage=usage, containers=containers),),
         use_only=reading.waiting is None and all(each.waiting is None for each in sharing),
     )
-
-
-def _belief(busy_share: float) -> float:
-    return min(1.0, max(0.0, (busy_share - _DOUBTED_UP_TO) / (_BELIEVED_FROM - _DOUBTED_UP_TO)))
 
 
 def _pod_load(reading: PodReading, belief: float) -> float:
