@@ -21,8 +21,8 @@ lint: $(VENV)/.dev
 bench-%: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.$* $(ARGS)
 
-# Through the environment, so that any file name arrives whole.
-bench-placement: export TRACES := $(TRACES)
+# `make bench-placement TRACES=FILE`: through the environment, so that spaces in the name survive.
+export TRACES
 
 test-node: $(VENV)/.dev
 	$(BIN)/pytest -m node $(ARGS)
