@@ -17,7 +17,9 @@ def requested_pool(annotations: Mapping[str, str]) -> str:
     level = annotations.get(f"{KATALYST_PREFIX}qos_level", "")
     if level in _POOL_OF_QOS_LEVEL:
         return _POOL_OF_QOS_LEVEL[level]
-    return _enhancement(annotations, "cpu_enhancement", "cpuset_pool") or SHARE
+    name = _enhancement(annotations, "cpu_enhancement", "cpuset_pool")
+    # The API server refuses to apply some control characters, so one pod could stop its node's reports.
+    return name if name and name.isprintable() else SHARE
 
 
 def is_numa_bound(annotations: Mapping[str, str]) -> bool:
