@@ -3,7 +3,9 @@
 import json
 import math
 import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
+from io import TextIOWrapper
 from typing import Any, NamedTuple
 
 import msgspec
@@ -87,6 +89,8 @@ class Terminal:
     """Piped output has no colour, no wrapping and one line for each row, unless $COLUMNS gives a width."""
 
     def __init__(self) -> None:
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot write
         self.console = Console(markup=False, emoji=False, highlight=False)
         self.bounded = self.console.is_terminal or "COLUMNS" in os.environ
         self.fancy = self.console.is_terminal and not self.console.options.ascii_only
@@ -97,8 +101,7 @@ class Terminal:
         console = self.console
         with console.capture() as capture:
             console.print(Group(*parts))
-        lines = "".join(f"{line.rstrip()}\n" for line in capture.get().splitlines())
-        console.file.write(lines.encode(console.encoding, "backslashreplace").decode(console.encoding))
+        console.file.writelines(f"{line.rstrip()}\n" for line in capture.get().splitlines())
         console.file.flush()
 
     def table(self, columns: Sequence[Column], rows: Iterable[Sequence[Cell]]) -> RenderableType:

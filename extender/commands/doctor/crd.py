@@ -18,12 +18,18 @@ _FIX = "kubectl apply -k manifests/crd"
 
 
 def check_crd(client: Client) -> Iterator[Finding]:
-    if client.get_or_none(f"/apis/{API_VERSION}") is None:
+    if _is_absent(client):
         yield CRD.fail("the NodePressure CRD is not installed", f"{_FIX}, or start with manifests/observe")
     elif missing := _missing_fields(client):
         yield CRD.warn(f"the CRD is older than this release, and drops {some(missing)}", _FIX)
     else:
         yield CRD.ok(f"NodePressure is served as {API_VERSION}")
+
+
+def _is_absent(client: Client) -> bool:
+    with ignoring(403):  # the check of permissions will say so
+        return client.get_or_none(f"{REPORTS.path()}?limit=1") is None
+    return False
 
 
 def _missing_fields(client: Client) -> list[str]:

@@ -28,6 +28,7 @@ class Deployed(NamedTuple):
 
 class _Container(Wire):
     name: str = ""
+    image: str = ""
     command: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
     ready: bool = False  # of its status
@@ -52,7 +53,8 @@ def _processes_in(pod: _Pod, now: float) -> list[Deployed]:
     found, ready = [], {each.name for each in pod.status.container_statuses if each.ready}
     for container in () if pod.metadata.deletion_timestamp else pod.spec.containers:
         words = [part for word in (*container.command[1:], *container.args) for part in word.split("=", 1)]
-        if words and words[0] in _COMMANDS:
+        # The namespace may be shared with someone else's `agent`.
+        if words and words[0] in _COMMANDS and "pressure" in container.image + pod.metadata.name:
             process = "evict --dry-run" if words[0] == "evict" and "--dry-run" in words else words[0]
             source = dict(pairwise(words)).get("--source", "")
             name, account = container.name, pod.spec.service_account_name

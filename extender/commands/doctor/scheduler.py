@@ -16,6 +16,8 @@ SCHEDULER = Check("scheduler")
 
 # Times are cut to seconds, and the first call is announced a second after it.
 _MARGIN = 2.0
+# A replica that is being replaced still answers, and takes its heartbeat with it.
+_ROLLOUT_SECONDS = 120.0
 _MOST_SUSPECTS = 20
 _INSTALL = "apply manifests/second-scheduler, or manifests/default-scheduler with scheduler-config/"
 
@@ -59,10 +61,10 @@ def _without_serve(patient: Patient, heartbeats: list[Heartbeat]) -> Finding:
 
 def _calls(patient: Patient, live: list[Heartbeat]) -> Finding:
     last_call = max((each.last_call_at for each in live if each.last_call_at is not None), default=None)
-    if last_call is None:  # a first call would be announced at once, and later ones only with the next beat
-        since, until = min(each.started_at for each in live), patient.now
-    else:
-        since, until = last_call, min(each.written_at for each in live)
+    settled_at = max(each.started_at for each in live) + (_ROLLOUT_SECONDS if len(live) > 1 else 0)
+    since = max(settled_at, last_call or 0.0)
+    # A first call would be announced at once, and later ones only with the next beat.
+    until = patient.now if last_call is None else min(each.written_at for each in live)
     if missed := _scheduled_between(patient, since + _MARGIN, until - _MARGIN):
         return SCHEDULER.fail(
             f"{some({pod.scheduler_name for pod in missed})} placed {some(pod.full_name for pod in missed)} "

@@ -77,7 +77,7 @@ def top(inspection: Inspection, watch: bool, interval: int, limit: int | None, p
     (client, in_force), terminal, output = inspection.open(), Terminal(), inspection.output
     if pods is None:
         pods = _PODS_IN_A_TABLE if output == "table" else _PODS_IN_FULL
-    survey, on_screen = _Survey(client, in_force, pods), terminal.console.is_terminal and output != "json"
+    survey, on_screen = _Survey(client, in_force, pods), terminal.console.is_interactive and output != "json"
     if limit is None:
         limit = _ROWS_ON_A_TERMINAL if on_screen and not watch else 0
     if not watch:

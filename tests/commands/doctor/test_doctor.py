@@ -1,0 +1,205 @@
+import time
+
+import pytest
+
+from extender.adapters.kube.events import Event, Subject, record_event
+from extender.adapters.kube.evictions import DRY_RUN_LEASE_NAME, LEASE_NAME
+from extender.adapters.kube.leadership import leases_path, micro_time
+from extender.adapters.kube.ledger import CONFIG_MAPS, LEDGER_NAME, set_paused
+from extender.adapters.kube.nodes import NODES
+from extender.adapters.kube.reports import REPORTS
+from extender.sandbox.children import wait_for
+from extender.sandbox.control_plane import CRDS
+from tests.support.inspecting import (
+    add_heartbeat,
+    add_varied_nodes,
+    backdate_report,
+    inspect,
+    inspect_json,
+    words,
+)
+from tests.support.monitoring import FakeMetricsServer, http_server
+
+
+def findings(cluster, check, *flags, **options):
+    """One line for each, starting with its status."""
+    found = inspect_json(cluster, "doctor", *flags, **options)["findings"]
+    assert all(each["fix"] for each in found if each["status"] in ("warn", "fail"))
+    return "\n".join(f"{each['status']}: {each['message']}" for each in found if each["check"] == check)
+
+
+def add_lease(cluster, name, age):
+    spec = {
+        "holderIdentity": "someone",
+        "leaseDurationSeconds": 120,
+        "renewTime": micro_time(time.time() - age),
+    }
+    cluster.client.create_own(
+        leases_path(cluster.client.namespace), {"metadata": {"name": name}, "spec": spec}
+    )
+
+
+def test_with_nothing_deployed_it_fails_on_coverage_and_says_what_to_apply(cluster):
+    cluster.add_node("a")
+    result = inspect(cluster, "doctor")
+    assert result.exit_code == 1
+    assert "FAIL coverage 0 of 1 node with a fresh report; unknown: a fix: run the agent" in words(
+        result.stdout
+    )
+    assert "1 failure, 1 warning." in result.stdout
+
+
+def test_warnings_do_not_fail_it_and_pods_are_counted_by_blocker(cluster):
+    add_varied_nodes(cluster)
+    result = inspect(cluster, "doctor")
+    assert result.exit_code == 0
+    assert "WARN coverage 4 of 5 nodes" in words(result.stdout)
+    assert "2 of 6 pods (33%) could be evicted" in result.stdout
+    blockers = {"bare-pod": 2, "daemonset": 1, "only-replica": 1}
+    assert inspect_json(cluster, "doctor")["pods"] == {"pods": 6, "evictable": 2, "blockers": blockers}
+    other = {"eviction": {"schedulerNames": ["other"]}}
+    assert "warn: 0 of 6 pods" in findings(cluster, "evictable", config=other)
+    other["eviction"]["taint"] = {"effect": "NoSchedule"}
+    assert "ok: 2 of 6 pods" in findings(cluster, "evictable", config=other)
+
+
+def test_old_and_thin_reports_are_named(cluster):
+    add_varied_nodes(cluster)
+    cluster.report("busy", 7)
+    cluster.client.patch(REPORTS.path("throttled"), {"status": {"missingSignals": ["waiting"]}})
+    backdate_report(cluster, "calm", 600)
+    backdate_report(cluster, "contended", 40)
+    assert findings(cluster, "report age").splitlines() == [
+        "warn: stale for up to 10m, and so unknown: calm",
+        "warn: Hard, but with a report too old to evict on (30s): contended",
+    ]
+    assert findings(cluster, "signals").splitlines() == [
+        "warn: load may be understated, for want of waiting, on throttled",
+        "warn: reports list no pods, so nothing can be evicted from busy",
+    ]
+
+
+def test_a_crd_that_drops_fields_is_noticed(cluster):
+    path = f"{CRDS}/nodepressures.cpu.pressure-extender"
+    versions = cluster.client.get(path)["spec"]["versions"]
+    cluster.exits.callback(cluster.client.patch, path, {"spec": {"versions": versions}})
+    field = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/missingSignals"
+    cluster.client.patch(path, [{"op": "remove", "path": field}], "application/json-patch+json")
+    assert findings(cluster, "crd") == "warn: the CRD is older than this release, and drops missingSignals"
+
+
+def test_reports_named_after_an_address_or_after_nothing_are_told_apart(cluster):
+    cluster.add_node("a")
+    cluster.client.patch(
+        f"{NODES.path('a')}/status",
+        {"status": {"addresses": [{"type": "InternalIP", "address": "192.0.2.7"}]}},
+    )
+    cluster.report("gone")
+    assert findings(cluster, "node names") == "warn: no node is named as these reports are: gone"
+    cluster.report("192.0.2.7")
+    assert findings(cluster, "node names") == "fail: reports are not named after their nodes: 192.0.2.7 for a"
+
+
+def test_metrics_server_is_polled_as_collect_would(cluster):
+    for name in "ab":
+        cluster.add_node(name)
+    assert findings(cluster, "source", "--source=metrics-server").startswith(
+        "fail: metrics-server cannot be read"
+    )
+    FakeMetricsServer(cluster).nodes = {"a": "1"}
+    expected = "warn: metrics-server has readings for 1 of 2 nodes; none for b"
+    assert findings(cluster, "source", "--source=metrics-server") == expected
+
+
+def test_prometheus_labels_that_name_no_node_fail_and_a_deployed_config_names_no_local_file(
+    cluster, tmp_path
+):
+    cluster.add_node("a")
+    tokens = []
+
+    def answer(request):
+        tokens.append(request.headers.get("Authorization"))
+        result = [{"metric": {"instance": "192.0.2.9:10250", "node": "a"}, "value": [time.time(), "1"]}]
+        return 200, {"status": "success", "data": {"resultType": "vector", "result": result}}
+
+    url = f"http://127.0.0.1:{cluster.exits.enter_context(http_server(answer))}"
+    (tmp_path / "token").write_text("ours")
+    prometheus = {"url": url, "bearerTokenFile": str(tmp_path / "token")}
+    add_heartbeat(cluster, config={"collect": {"prometheus": prometheus}})
+    assert (findings(cluster, "source"), tokens) == ("", [])
+
+    found = findings(cluster, "source", f"--prometheus-url={url}")
+    assert found.startswith("fail: prometheus has readings for 0 of 1 node")
+    assert "instance='192.0.2.9:10250'" in found
+    assert set(tokens) == {None}
+
+    config = {"collect": {"prometheus": prometheus | {"nodeLabel": "node"}}}
+    assert findings(cluster, "source", config=config) == "ok: prometheus has readings for 1 of 1 node"
+    assert tokens[-1] == "Bearer ours"
+
+
+def test_a_lost_leader_fails_unless_another_step_has_taken_over(cluster):
+    add_lease(cluster, DRY_RUN_LEASE_NAME, age=600)
+    assert findings(cluster, "leader").startswith("fail: evict --dry-run lost its leader someone 10m ago")
+    add_lease(cluster, LEASE_NAME, age=0)
+    assert findings(cluster, "leader").startswith("ok: evict is led by someone")
+    assert findings(cluster, "scheduler").startswith("warn: evict is enforcing with no serve and no taint")
+
+    set_paused(cluster.client, True)
+    cluster.client.patch(CONFIG_MAPS.path(LEDGER_NAME, cluster.client.namespace), {"data": {"version": "99"}})
+    assert [line[:24] for line in findings(cluster, "leader").splitlines()[1:]] == [
+        "fail: nothing is evicted",
+        "warn: evictions are paus",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("heartbeat", "check", "expected"),
+    [
+        ({"age": 300}, "scheduler", "fail: serve-a has been silent for 5m"),
+        ({"ready": False}, "scheduler", "fail: caches are not filled"),
+        ({"config": {"placement": {"shadow": True}}}, "scheduler", "warn: placement.shadow is on"),
+        ({"config": {"novel": 1}, "version": "9"}, "config", "fail: serve-a (version 9): unknown key novel"),
+    ],
+)
+def test_what_a_heartbeat_gives_away_is_reported(cluster, heartbeat, check, expected):
+    add_heartbeat(cluster, **heartbeat)
+    assert findings(cluster, check).startswith(expected)
+
+
+def test_a_real_scheduler_that_does_not_call_serve_is_caught_and_one_that_does_passes(cluster):
+    def wait_for_finding(start):
+        wait_for(start, lambda: findings(cluster, "scheduler").startswith(start), 120, interval=0.5)
+
+    cluster.add_node("a")
+    serving = cluster.plane.start_serve()
+    started, unwired = cluster.client.clock.now(), cluster.plane.start_scheduler(None)
+    wait_for("pods to count as newer than serve", lambda: cluster.client.clock.now() > started + 4)
+    cluster.add_pod("placed-by-hand", node="a")
+    wait_for_finding("warn: serve is running, but no scheduler has called it yet")
+    cluster.add_pod("missed")
+    wait_for_finding("fail: default-scheduler placed default/missed without calling serve")
+
+    unwired.kill()
+    cluster.plane.start_scheduler(serving.url)
+    cluster.add_pod("steered")
+    wait_for_finding("ok: it last called serve")
+
+
+def test_pods_that_a_replaced_replica_may_have_answered_for_are_not_held_against_the_scheduler(cluster):
+    cluster.add_node("a")
+    uid = cluster.add_pod("web", node="a")
+    record_event(cluster.client, Event(Subject("Pod", "web", uid, "default"), "Normal", "Scheduled", "", ""))
+    created = cluster.pod("web").created
+    for started, expected in (
+        (30, "ok: it last called"),
+        (300, "fail: default-scheduler placed default/web"),
+    ):
+        for name in ("serve-a", "serve-b"):
+            times = {
+                "started_at": created - started,
+                "last_call_at": created - 20,
+                "written_at": created + 10,
+            }
+            add_heartbeat(cluster, name, **times)
+        assert findings(cluster, "scheduler").startswith(expected)

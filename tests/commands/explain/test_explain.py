@@ -1,0 +1,125 @@
+import pytest
+
+from extender.adapters.kube.ledger import set_paused
+from extender.adapters.kube.nodes import NODES
+from extender.adapters.kube.pods import PODS
+from extender.sandbox.children import wait_for
+from tests.support.evicting import HotCluster, quick_config
+from tests.support.extender import Extender
+from tests.support.inspecting import add_varied_nodes, inspect, inspect_json, words
+
+
+def blockers(part):
+    return [each["reason"] for each in part["blockers"]]
+
+
+def test_a_hard_node_shows_its_victim_and_every_blocker_of_the_others(cluster):
+    add_varied_nodes(cluster)
+    eviction = inspect_json(cluster, "explain", "node", "contended")["eviction"]
+    assert [(each["pod"], each["evict"], blockers(each)) for each in eviction["candidates"]] == [
+        ("default/bare", False, ["bare-pod", "no-destination"]),
+        ("default/web-0", True, []),
+        ("default/logs", False, ["daemonset"]),
+    ]
+    page = words(inspect(cluster, "explain", "node", "contended").stdout)
+    for phrase in (
+        "Node contended is Hard",
+        "refused: the node had hard CPU pressure",
+        "would evict default/web-0",
+        "evict; throttled has room",
+        "not running, so nothing is really evicted",
+        "no serve is running",
+        "bare-pod never evicted",
+    ):
+        assert phrase in page
+
+    set_paused(cluster.client, True)
+    assert "no eviction: paused" in inspect(cluster, "explain", "node", "contended").stdout
+
+
+def test_nodes_that_are_calm_unknown_or_cordoned_are_explained_too(cluster):
+    add_varied_nodes(cluster)
+    cluster.client.patch(NODES.path("busy"), {"spec": {"unschedulable": True}})
+    pages = {
+        name: words(inspect(cluster, "explain", "node", name).stdout) for name in ("calm", "silent", "busy")
+    }
+    assert "passes and ranks 2 of 3" in pages["calm"]
+    assert "no eviction: not-hard" in pages["calm"]
+    assert "counts as an average node" in pages["silent"]
+    assert "no eviction: the node is unknown" in pages["silent"]
+    assert "not offered by the scheduler (cordoned)" in pages["busy"]
+
+
+def test_a_pods_cost_names_where_it_came_from(cluster):
+    add_varied_nodes(cluster)
+    cluster.add_pod("sibling", owner="ReplicaSet/web")
+    cluster.add_pod("stranger", cpu="2")
+    cluster.add_pod("modest", cpu=None)
+    for name, phrase in {
+        "sibling": "Cost 3.00, the mean of 2 measured pods",
+        "stranger": "Cost 2.00, its CPU request",
+        "modest": "Cost 0.25, placement.defaultCost",
+        "logs": "so none is refused",
+        "bare": "bare-pod, no-destination",
+    }.items():
+        assert phrase in words(inspect(cluster, "explain", "pod", f"default/{name}").stdout)
+
+
+def test_a_pod_that_fits_nowhere_or_is_not_measured_gets_an_answer(cluster):
+    add_varied_nodes(cluster)
+    cluster.add_pod("huge", cpu="100")
+    cluster.add_pod("unseen", node="silent", running_for=900)
+    assert "Not offered 5 short of cpu" in words(inspect(cluster, "explain", "pod", "default/huge").stdout)
+    (unseen,) = inspect_json(cluster, "explain", "pod", "default/unseen")["eviction"]["candidates"]
+    assert (unseen["load"], blockers(unseen)) == (None, ["bare-pod"])
+
+
+def test_the_ranking_is_the_one_that_serve_answers_with_the_config_in_force_there(cluster):
+    add_varied_nodes(cluster)
+    cluster.add_pod("new", owner="ReplicaSet/web")
+    serve = Extender(cluster, config={"scoring": {"reverse": False, "maxPriority": 50}})
+    wait_for("the heartbeat", lambda: inspect_json(cluster, "top")["config"].startswith("in force in serve-"))
+    placement = inspect_json(cluster, "explain", "pod", "default/new")["placement"]
+    explained = {each["node"]: each["score"] for each in placement["ranking"] if each["verdict"] == "passed"}
+
+    pod = cluster.client.get(PODS.path("new", "default"))
+    passed = serve.passed(pod, [node.name for node in NODES.list(cluster.client)])
+    assert explained == serve.scores(pod, passed)
+    assert explained[placement["pick"]] == 50
+
+
+def test_the_victim_is_the_one_that_evict_picks_and_hotter_nodes_spend_the_budget_first(cluster):
+    hot = HotCluster(cluster, nodes=("hotter", "hot", "cool-1", "cool-2", "cool-3"))
+    for node, background in (("hotter", 20), ("hot", 12)):
+        hot.background[node] = background
+        hot.add_hog(f"on-{node}", 5, node=node)
+        hot.wait_for_report(node, background + 5)
+    config = quick_config(budgets={"cluster": 1})
+    assert blockers(inspect_json(cluster, "explain", "node", "hot", config=config)["eviction"]) == [
+        "cluster-budget"
+    ]
+
+    hot.start_evict("--dry-run", budgets={"cluster": 1})
+    hot.wait_for_event("CPUPressureDryRun", "default/on-hotter")
+    eviction = inspect_json(cluster, "explain", "node", "hotter", config=config)["eviction"]
+    assert [each["pod"] for each in eviction["candidates"] if each["evict"]] == ["default/on-hotter"]
+    assert [(each["pod"], each["state"]) for each in eviction["history"]] == [
+        ("default/on-hotter", "rehearsed")
+    ]
+    assert eviction["evictor"] == "dry-run"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (("node", "workr-1"), "there is no node 'workr-1'; did you mean worker-1?"),
+        (("pod", "default/gone"), "there is no pod 'default/gone'"),
+        (("pod", "web"), "'web' is not NAMESPACE/NAME"),
+        (("pod", "default/"), "'default/' is not NAMESPACE/NAME"),
+    ],
+)
+def test_a_wrong_name_is_said_to_be_wrong(cluster, arguments, complaint):
+    cluster.add_node("worker-1")
+    result = inspect(cluster, "explain", *arguments)
+    assert result.exit_code != 0
+    assert complaint in result.stderr
