@@ -102,7 +102,7 @@ class Admission:
         verdicts *= nodes.known
         if sources := self.board.evicted_from.get(self.pod.workload):
             recent = {node for node, until in sources.items() if until > self.now}
-            verdicts[self.board.among(nodes, recent)] = Verdict.EVICTED_FROM.value
+            verdicts[self.board.rows.among(nodes, recent)] = Verdict.EVICTED_FROM.value
         return verdicts
 
     def _above_mean(self, points: float) -> Flags:

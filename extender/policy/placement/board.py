@@ -1,8 +1,8 @@
 """The snapshot that placement and eviction decide on."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from itertools import chain, repeat
+from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from extender.policy.placement.costs import Cost, CostBook
 from extender.policy.placement.decisions import Decision, Decisions
 from extender.policy.placement.node_state import NodeState
 from extender.policy.placement.replicas import Replicas
-from extender.policy.placement.table import Candidates, Flags, Row, Table
+from extender.policy.placement.rows import NodeRows
+from extender.policy.placement.table import Candidates, Row, Table
 
 _MOST_TABLES = 16
 
@@ -30,14 +31,13 @@ class LoadBoard:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.nodes: dict[str, NodeState] = {}
+        self.rows = NodeRows()
         self.decisions = Decisions()
         self.replicas = Replicas()
         self.affinity = AffinityCache(self.nodes)
         self.evicted_from: Mapping[str, Mapping[str, float]] = {}  # workload, node, until when
         self._costs = CostBook()
         self._bound: dict[str, Pod] = {}
-        self._rows: dict[str, int] = {}  # row 0 stands for every node that is not here
-        self._free_rows: list[int] = []
         self._zones = {"": 0}
         self._tables = {SHARE: Table()}
         self._reported_pools: Counter[str] = Counter()
@@ -125,24 +125,14 @@ class LoadBoard:
         return self._costs.estimate(pod, self.config.placement)
 
     def candidates(self, pool: str, names: Sequence[str], now: float) -> Candidates:
-        indices = np.fromiter(map(self._rows.get, names, repeat(0)), np.intp, len(names))
-        return self._table(pool).take(names, indices, now)
-
-    def among(self, candidates: Candidates, names: Collection[str]) -> Flags:
-        """Which of the candidates are in `names`, looking up whichever side is the shorter."""
-        if len(names) > len(candidates.names):
-            return np.fromiter(map(names.__contains__, candidates.names), bool, len(candidates.names))
-        marked = np.zeros(len(self._rows) + len(self._free_rows) + 1, bool)
-        marked[[self._rows[name] for name in names if name in self._rows]] = True
-        return marked[candidates.indices]
+        return self._table(pool).take(names, self.rows.of(names), now)
 
     def everything(self, pool: str, now: float) -> Candidates:
         return self._table(pool).everything(now)
 
     def _state(self, name: str) -> NodeState:
         if name not in self.nodes:
-            self._rows[name] = self._free_rows.pop() if self._free_rows else len(self._rows) + 1
-            self.nodes[name] = NodeState(name, self._rows[name])
+            self.nodes[name] = NodeState(name, self.rows.add(name))
         return self.nodes[name]
 
     def _forget_node(self, state: NodeState) -> None:
@@ -211,7 +201,7 @@ class LoadBoard:
             table.put(state.row, self._row(state, pool))
         if state.empty:
             del self.nodes[state.name]
-            self._free_rows.append(self._rows.pop(state.name))
+            self.rows.remove(state.name)
 
     def _table(self, pool: str) -> Table:
         if pool not in self._reported_pools:

@@ -130,7 +130,7 @@ class Ranking:
         nodes, replicas, workload = admission.nodes, admission.board.replicas, admission.pod.workload
         crowding = _REQUESTS_WEIGHT * np.minimum(nodes.requested_share, 1.0)
         if on_nodes := replicas.by_node(workload):
-            crowding += penalty * admission.board.among(nodes, on_nodes)
+            crowding += penalty * admission.board.rows.among(nodes, on_nodes)
             zones, by_zone = nodes.zone.astype(np.intp), replicas.by_zone(workload)
             in_zone = np.array([by_zone.get(zone, 0) for zone in range(zones.max() + 1)])[zones]
             crowding += np.minimum(in_zone - in_zone.min(), _MOST_ZONE_STEPS) * (penalty * _ZONE_STEP)

@@ -1,0 +1,46 @@
+"""Which row of the tables each node has. Row 0 stands for every node that is not here."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from extender.policy.placement.table import Candidates, Flags
+
+_SLOTS = 1 << 16
+
+
+class NodeRows:
+    """A dict's keys lie all over a large heap, and reaching 500 of them costs as much as a whole decision.
+
+    So a name is first looked up by its 64-bit hash, in one compact array.
+    """
+
+    def __init__(self) -> None:
+        self._by_name: dict[str, int] = {}
+        self._free: list[int] = []
+        self._by_hash = np.zeros((_SLOTS, 2), np.intp)  # the hash and the row of the slot's latest name
+
+    def add(self, name: str) -> int:
+        row = self._by_name[name] = self._free.pop() if self._free else len(self._by_name) + 1
+        self._by_hash[hash(name) % _SLOTS] = hash(name), row
+        return row
+
+    def remove(self, name: str) -> None:
+        self._free.append(self._by_name.pop(name))
+        self._by_hash[hash(name) % _SLOTS] = 0
+
+    def of(self, names: Sequence[str]) -> NDArray[np.intp]:
+        hashes = np.fromiter(map(hash, names), np.intp, len(names))
+        found, rows = self._by_hash.take(hashes & (_SLOTS - 1), axis=0).T
+        missed = (found != hashes).nonzero()[0]
+        rows[missed] = [self._by_name.get(names[index], 0) for index in missed.tolist()]
+        return np.asarray(rows)
+
+    def among(self, candidates: Candidates, names: Collection[str]) -> Flags:
+        """Which of the candidates are in `names`, looking up whichever side is the shorter."""
+        if len(names) > len(candidates.names):
+            return np.fromiter(map(names.__contains__, candidates.names), bool, len(candidates.names))
+        marked = np.zeros(len(self._by_name) + len(self._free) + 1, bool)
+        marked[[self._by_name[name] for name in names if name in self._by_name]] = True
+        return marked[candidates.indices]
