@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 # How long past its own end a silent watch is given before the link counts as dead.
 _GRACE = 5.0
+# Lists come together after an outage, and each busy thread lengthens a request's wait for the interpreter.
+_ONE_PAGE_AT_A_TIME = threading.Lock()
 
 
 class _Event(msgspec.Struct):
@@ -99,10 +101,11 @@ class Watch(Generic[T]):
         gone, version = set(self.items), ""
         for version, objects in pages(self._client, self._path, self._query):  # noqa: B007
             now = self._client.clock.now()
-            for raw in objects:
-                entry = self._resource.decode(raw, now)
-                gone.discard(entry.key)
-                self._store(entry.key, entry.value)
+            with _ONE_PAGE_AT_A_TIME:
+                for raw in objects:
+                    entry = self._resource.decode(raw, now)
+                    gone.discard(entry.key)
+                    self._store(entry.key, entry.value)
         for key in gone:
             self._store(key, None)
         self._version = version
