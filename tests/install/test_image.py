@@ -108,9 +108,11 @@ def test_serve_and_evict_become_ready_on_a_read_only_root(node):
 
 
 def test_the_second_schedulers_pods_place_a_pod_through_their_sidecar(node):
-    node.import_image(
-        ImageBuilder(STORAGE).wrap(node.plane.programs / "kube-scheduler", IMAGES["kube-scheduler"])
-    )
+    with node.outside():
+        scheduler = ImageBuilder(STORAGE).wrap(
+            node.plane.programs / "kube-scheduler", IMAGES["kube-scheduler"]
+        )
+    node.import_image(scheduler)
     apply(node, "second-scheduler")
     roll_out(node, "deployment/pressure-extender")
 

@@ -12,7 +12,6 @@ from extender.errors import ExtenderError
 
 ROOT = Path(__file__).parents[2]
 
-_PATH = "--env=PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _BASE = "localhost/debootstrap:bookworm"
 # What Debian's slim images leave out too.
 _BALLAST = (
@@ -30,20 +29,19 @@ class ImageBuilder:
             raise ExtenderError(f"tests marked `image` need the Debian packages {', '.join(missing)}")
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
+        if f"{_BASE}\n" not in self._buildah("images", "--format={{.Name}}:{{.Tag}}"):
+            self._make_base()
 
     def build(self, name):
         """Returns an archive in the format of `docker save`."""
-        if f"{_BASE}\n" not in self._buildah("images", "--format={{.Name}}:{{.Tag}}"):
-            self._make_base()
         flags = ["--isolation=chroot", "--pull-never", f"--build-arg=BASE_IMAGE={_BASE}", f"--tag={name}"]
         self._buildah("build", *flags, *self._index_secrets(), ROOT)
         return self._save(name, self._folder / "image.tar")
 
     def wrap(self, program, name):
-        """An image of one static program, as a stand-in for the registry's."""
-        container = self._buildah("from", "scratch").strip()
+        """The base and one program, as a stand-in for the registry's image of it."""
+        container = self._buildah("from", "--pull-never", _BASE).strip()
         self._buildah("copy", container, program.resolve(), f"/usr/local/bin/{program.name}")
-        self._buildah("config", _PATH, container)
         self._buildah("commit", "--rm", container, name)
         return self._save(name, self._folder / f"{program.name}.tar")
 
@@ -63,7 +61,7 @@ class ImageBuilder:
             shutil.rmtree(tree / path)
         container = self._buildah("from", "scratch").strip()
         self._buildah("add", container, tree, "/")
-        self._buildah("config", _PATH, container)
+        self._buildah("config", "--env=PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", container)
         self._buildah("commit", "--rm", container, _BASE)
         shutil.rmtree(tree)
 
