@@ -41,7 +41,14 @@ def _completing(
     return complete
 
 
-@click.group()
+class _Subjects(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """As in kubectl, flags may come before `node` or `pod` too."""
+        at = next((at for at, word in enumerate(args) if word in self.commands), 0)
+        return super().parse_args(ctx, args[at : at + 1] + args[:at] + args[at + 1 :])
+
+
+@click.group(cls=_Subjects)
 def explain() -> None:
     """Show how a node or a pod is judged, and why.
 

@@ -128,12 +128,13 @@ def _filled_feed(survey: _Survey) -> BoardFeed:
         client.get(resource.path(), {"limit": 1})
     logging.getLogger("extender").setLevel(logging.ERROR)  # a watch's trouble is shown below the table
     feed = BoardFeed(client, survey.in_force.config)
+    untroubled = ("", feed.nodes.problem)
     for watch in feed.watches:
         watch.start()
     for watch in feed.watches:
         while not watch.synced.wait(0.5):
-            if not watch.alive():
-                raise ExtenderError(f"cannot list {watch.name}")
+            if not watch.alive() or watch.problem not in untroubled:
+                raise ExtenderError(f"cannot list {watch.name}: {watch.problem}")
     return feed
 
 

@@ -114,6 +114,7 @@ def test_the_victim_is_the_one_that_evict_picks_and_hotter_nodes_spend_the_budge
     [
         (("node", "workr-1"), "there is no node 'workr-1'; did you mean worker-1?"),
         (("pod", "default/gone"), "there is no pod 'default/gone'"),
+        (("-o", "json", "node", "x"), "there is no node 'x'"),
         (("pod", "web"), "'web' is not NAMESPACE/NAME"),
         (("pod", "default/"), "'default/' is not NAMESPACE/NAME"),
     ],

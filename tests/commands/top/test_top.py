@@ -84,11 +84,13 @@ def test_watch_redraws_a_terminal_within_its_height_and_ends_on_ctrl_c(cluster):
         assert "\x1b[?1049l" in screen.read()  # the shell's screen is back
 
 
-def test_watch_prints_a_line_of_json_each_time_when_piped(cluster):
-    cluster.add_node("a")
-    child = cluster.plane.start_product("top", "--watch", "--interval=1", "--output=json")
+def test_watch_prints_a_line_of_json_each_time_when_piped_and_says_when_it_is_cut_off(own_cluster):
+    own_cluster.add_node("a")
+    child = own_cluster.plane.start_product("top", "--watch", "--interval=1", "--output=json")
     child.wait_until("two frames", lambda: child.log().count("\n") >= 2)
     assert [json.loads(line)["levels"]["Unknown"] for line in child.log().splitlines()[:2]] == [1, 1]
+    own_cluster.plane.api_server.kill()
+    child.wait_until("the warning", lambda: "Out of date" in child.log())
 
 
 @pytest.mark.parametrize("flag", ["--limit=-1", "--interval=0", "--output=yaml"])
