@@ -39,7 +39,8 @@ def start_demo(scratch, *flags, **environment):
 def read_until(demo, text):
     output = ""
     while text not in output:
-        assert (line := demo.stdout.readline()), output
+        line = demo.stdout.readline()
+        assert line, output
         output += line
     return output
 
