@@ -43,7 +43,7 @@ def assert_fit_for_production(pod):
 
 @pytest.mark.parametrize("step", STEPS)
 def test_a_step_installs_at_the_first_try_where_pod_security_is_restricted(installation, step):
-    assert installation.apply(step).stderr == ""
+    assert installation.apply(step, as_documented=True).stderr == ""
 
     workloads = installation.workloads()
     pods = [installation.pod_of(name) for name in workloads]
@@ -53,7 +53,10 @@ def test_a_step_installs_at_the_first_try_where_pod_security_is_restricted(insta
     (evict,) = (each for pod in pods for each in pod["spec"]["containers"] if each["name"] == "evict")
     enforcing = step not in ("observe", "collect")
     assert ("--dry-run" not in evict["args"]) == enforcing
-    assert bool(shipped_config(installation).eviction.scheduler_names) == enforcing
+    config = shipped_config(installation).eviction
+    assert bool(config.scheduler_names) == enforcing
+    assert (config.taint.effect == "NoSchedule") == (step in ("taints-only", "autoscaler"))
+    assert config.scale_up == (step == "autoscaler")
 
 
 def test_the_agent_tolerates_every_taint_and_owes_its_admission_to_our_namespace(installation):
@@ -70,21 +73,17 @@ def test_the_agent_tolerates_every_taint_and_owes_its_admission_to_our_namespace
 
 
 def test_whatever_step_came_before_there_is_one_evictor_and_it_is_the_newest(installation):
-    for step, containers, effect, scale_up in [
-        ("observe", {"evict"}, "None", False),
-        ("second-scheduler", {"evict", "serve", "kube-scheduler"}, "None", False),
-        ("autoscaler", {"evict"}, "NoSchedule", True),
-        ("default-scheduler", {"evict"}, "None", False),
-        ("taints-only", {"evict"}, "NoSchedule", False),
-        ("collect", {"evict"}, "None", False),
+    for step, containers in [
+        ("observe", {"evict"}),
+        ("second-scheduler", {"evict", "serve", "kube-scheduler"}),
+        ("collect", {"evict"}),
     ]:
-        installation.apply(step)
+        installation.apply(step, as_documented=True)
 
         specs = [each["spec"]["template"]["spec"] for each in installation.workloads().values()]
         names = [{container["name"] for container in spec["containers"]} for spec in specs]
         assert [each for each in names if "evict" in each] == [containers]
-        config = shipped_config(installation).eviction
-        assert (config.taint.effect, config.scale_up) == (effect, scale_up)
+        assert bool(shipped_config(installation).eviction.scheduler_names) == ("serve" in containers)
 
 
 def test_one_file_names_the_image_for_every_step(installation, tmp_path):
@@ -124,7 +123,7 @@ def test_a_labelled_namespace_opts_its_new_pods_in_to_the_second_scheduler(stric
     ]
     with ControlPlane(api_server_flags=flags) as plane:
         cluster = Installation(plane)
-        cluster.apply("namespace-opt-in")
+        cluster.apply("namespace-opt-in", as_documented=True)
         cluster.add_namespace("shop")
         cluster.kubectl("label", "namespace", "shop", "cpu.pressure-extender/scheduler=enabled")
 

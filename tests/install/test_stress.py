@@ -37,7 +37,7 @@ def threads(installation, workload, cpus, folder):
 
 def schedule(installation, stress):
     """Returns the pods by workload, and the node that they are not on."""
-    assert installation.apply(stress).stderr == ""
+    assert installation.apply(stress, as_documented=True).stderr == ""
     for name in "ab":
         installation.add_node(name, labels={"kubernetes.io/os": "linux"})
     installation.plane.start_controllers()

@@ -79,8 +79,10 @@ class Installation(Cluster):
         assert done.returncode == 0, done.stderr
         return done
 
-    def apply(self, step):
-        done = self.kubectl("apply", "-k", Path("manifests") / step)
+    def apply(self, step, as_documented=False):
+        """Unless the command itself is under test, it skips OpenAPI, which takes most of the time."""
+        flags = [] if as_documented else ["--validate=false", "--openapi-patch=false"]
+        done = self.kubectl("apply", "-k", Path("manifests") / step, *flags)
         if "customresourcedefinition" in done.stdout:
             wait_for("the CRD", lambda: self.client.get("/apis/cpu.pressure-extender/v1alpha1/nodepressures"))
         return done
