@@ -19,3 +19,8 @@ class ApiError(ExtenderError):
         self.status = status
         self.causes = causes
         self.retry_after = retry_after
+
+    @property
+    def transient(self) -> bool:
+        """The trouble is the server's, and not this call's."""
+        return self.status in (0, 429) or self.status >= 500

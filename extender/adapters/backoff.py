@@ -11,7 +11,8 @@ class Backoff:
         self._longest = longest
 
     def next_delay(self, at_least: float = 0.0) -> float:
-        delay = max(self._next * random.uniform(0.5, 1.0), min(at_least, self._longest))
+        asked = min(at_least, self._longest)
+        delay = random.uniform(max(self._next / 2, asked), max(self._next, asked * 1.2))
         self._next = min(self._next * 2, self._longest)
         return delay
 

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 from prometheus_client import Counter, Gauge
 
+from extender.adapters.backoff import Backoff
 from extender.adapters.kube.watch import Watch
-from extender.errors import ExtenderError
+from extender.errors import ApiError, ExtenderError
 from extender.policy.config import Config
 from extender.policy.config.document import to_document
 from extender.runtime.config_file import ConfigFile
@@ -71,13 +72,16 @@ class Process:
     def repeat(self, name: str, one_pass: Callable[[], None], period: Callable[[], float]) -> None:
         """Run passes at a steady rate until stopped. A failed pass is logged, and the next one runs."""
         failures = _FAILED_PASSES.labels(name)
-        due = time.monotonic()
+        due, backoff = time.monotonic(), Backoff()
         while not self.stopping.is_set():
             try:
                 one_pass()
+                backoff.reset()
             except ExtenderError as error:
                 failures.inc()
                 log.warning("%s: %s", name, error)
+                if isinstance(error, ApiError) and error.transient:
+                    due = max(due, time.monotonic() + backoff.next_delay(error.retry_after) - period())
             except Exception:
                 failures.inc()
                 log.exception("%s failed", name)

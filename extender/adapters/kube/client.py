@@ -7,7 +7,7 @@ aside: they decode twenty times slower than msgspec, and their signatures change
 import os
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -16,6 +16,7 @@ import msgspec
 import urllib3
 
 from extender.adapters.kube.clock import ServerClock
+from extender.adapters.kube.streams import SOCKET_OPTIONS, Streams
 from extender.errors import ApiError, ExtenderError
 
 DEFAULT_NAMESPACE = "pressure-extender"
@@ -24,6 +25,8 @@ MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 
+# With the longest back-off, this still leaves a retry within 30 s.
+LIST_TIMEOUT = 20.0
 _CONNECT_TIMEOUT = 5.0
 _TIMEOUT = 15.0
 _NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
@@ -64,6 +67,7 @@ class Client:
 
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
         self.clock = ServerClock()
+        self._streams = Streams()
         self._context = context
         self._kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
         self._in_cluster = not (self._kubeconfig or context) and "KUBERNETES_SERVICE_HOST" in os.environ
@@ -120,6 +124,16 @@ class Client:
             return response.read()
 
     @contextmanager
+    def stream(self, path: str, params: Params, silence: float) -> Iterator[Iterator[bytes]]:
+        """The chunks of a reply that begins as promptly as any other, and may then pause for `silence`."""
+        with self.open("GET", path, params=params, timeout=min(silence, LIST_TIMEOUT)) as response:
+            connection = getattr(response.connection, "sock", None)  # None after `Connection: close`
+            if connection:
+                connection.settimeout(silence)
+            with self._streams.tracking(connection) if connection else nullcontext():
+                yield response.stream(1 << 16)
+
+    @contextmanager
     def open(
         self,
         method: str,
@@ -145,6 +159,7 @@ class Client:
                 preload_content=False,
             )
             self.clock.observe(response.headers.get("Date"), sent, time.monotonic())
+            self._streams.cut_doubted()
             if response.status == 401:
                 with suppress(ExtenderError):  # the credentials may have been rotated
                     self._load_credentials()
@@ -152,6 +167,9 @@ class Client:
                 raise refusal(f"{method} {path}", response.read(), response.status)
             yield response
         except (urllib3.exceptions.HTTPError, OSError) as error:
+            if isinstance(error, urllib3.exceptions.TimeoutError):
+                self._pool.clear()  # or each idle connection that died with this one would cost a timeout
+                self._streams.doubt()
             host, cause = self._configuration.host, error.__cause__ or error
             raise ApiError(f"{method} {path}: no answer from the API server at {host}: {cause}") from error
         finally:
@@ -189,6 +207,7 @@ class Client:
                 f"no cluster: cannot use {source}: {cause} (try --kubeconfig FILE)"
             ) from error
         self._api = package.client.ApiClient(configuration)
+        self._api.rest_client.pool_manager.connection_pool_kw["socket_options"] = SOCKET_OPTIONS
         self._configuration = configuration
         self._pool: urllib3.PoolManager = self._api.rest_client.pool_manager
 

@@ -9,6 +9,7 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
+from extender.adapters.backoff import Backoff
 from extender.adapters.kube.client import Client, ignoring
 from extender.errors import ApiError
 
@@ -74,13 +75,18 @@ class Leadership:
             log.warning("cannot release the lease %s, which will expire instead: %s", self._name, error)
 
     def _run(self) -> None:
+        backoff = Backoff(first=_RETRY_SECONDS)
         while not self._stop.is_set():
+            delay = _RETRY_SECONDS * random.uniform(0.8, 1.2)
             try:
                 with ignoring(409):  # another contender wrote first
                     self._contend()
+                backoff.reset()
             except ApiError as error:
                 log.warning("cannot take or renew the lease %s: %s", self._name, error)
-            self._stop.wait(_RETRY_SECONDS * random.uniform(0.8, 1.2))
+                if not self.held():  # a leader keeps trying for the few seconds that it has left
+                    delay = backoff.next_delay(error.retry_after)
+            self._stop.wait(delay)
 
     def _contend(self) -> None:
         started, lease = time.monotonic(), None

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from extender.adapters.kube.client import Client, Params
+from extender.adapters.kube.client import LIST_TIMEOUT, Client, Params
 from extender.errors import ApiError
 
 T = TypeVar("T")
@@ -145,7 +145,7 @@ def pages(
 
     def fetch(token: str) -> _Page:
         body = client.request(
-            "GET", path, params={**query, "limit": PAGE_SIZE, "continue": token}, timeout=25
+            "GET", path, params={**query, "limit": PAGE_SIZE, "continue": token}, timeout=LIST_TIMEOUT
         )
         try:
             return msgspec.json.decode(body, type=_Page)

@@ -117,9 +117,9 @@ class Watch(Generic[T]):
         query = {"watch": "1", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
         params = {**self._query, **query, "resourceVersion": self._version}
         opened = time.monotonic()
-        with self._client.open("GET", self._path, params=params, timeout=seconds + _GRACE) as response:
+        with self._client.stream(self._path, params, silence=seconds + _GRACE) as chunks:
             self._mark_current()
-            for line in _lines(response.stream(1 << 16)):
+            for line in _lines(chunks):
                 if self._stop.is_set():
                     return
                 self._apply(_decode_event(line))

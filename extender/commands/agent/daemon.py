@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 # Every node renews its watches this often, so it is longer than for the processes that run once.
 _WATCH_PERIOD = 120.0
 _STUCK_AFTER = 120.0
+# As kubelets list. After an outage all agents list at once, and each could make etcd read every pod.
+_FROM_CACHE = {"resourceVersion": "0"}
 
 _SAMPLE_SECONDS = Gauge("pressure_extender_agent_sample_seconds", "How long the newest sample took to read.")
 
@@ -39,7 +41,8 @@ class Agent:
         self._plugin = LoadPlugin()
         self._metrics = LoadMetrics()
         self._reporter = Reporter(client, self._metrics)
-        own, here = {"fieldSelector": f"metadata.name={node}"}, {"fieldSelector": f"spec.nodeName={node}"}
+        own = {"fieldSelector": f"metadata.name={node}", **_FROM_CACHE}
+        here = {"fieldSelector": f"spec.nodeName={node}", **_FROM_CACHE}
         self._nodes = Watch(client, NODES, params=own, period=_WATCH_PERIOD)
         self._pods = Watch(client, PODS, params=here, period=_WATCH_PERIOD)
         self._reports = Watch(client, REPORTS, params=own, period=_WATCH_PERIOD)

@@ -80,7 +80,7 @@ class Outbox:
                 _FAILED.inc()
                 log.warning("cannot publish the pressure of %s: %s", letter.node, error)
                 # A refusal will not change by asking again; the node's next sample tries anew.
-                self._finish(letter, again=error.status in (0, 429) or error.status >= 500)
+                self._finish(letter, again=error.transient)
                 time.sleep(backoff.next_delay(error.retry_after))
             else:
                 self._finish(letter, again=False)

@@ -23,8 +23,9 @@ HELPED = "CPUPressureResolved"
 FUTILE = "CPUPressureUnresolved"
 
 _REPEAT_SECONDS = 300.0
-# So that a storm of hot nodes does not hold up the next pass. The rest follow then.
+# So that a storm of hot nodes, or a slow server, does not hold up the next pass. The rest follow then.
 _MOST_BLOCKED_IN_A_PASS = 25
+_MOST_SECONDS_IN_A_PASS = 2.0
 # Small pods drift in and out of these from one report to the next.
 _NO_NEWS = {Reason.WITHIN_REQUEST, Reason.MINOR_LOAD}
 
@@ -64,11 +65,16 @@ class Announcer:
 
     def left_alone(self, plans: Iterable[NodePlan]) -> None:
         now, said = time.monotonic(), 0
+        deadline = now + _MOST_SECONDS_IN_A_PASS
         self._said = {name: at for name, at in self._said.items() if now - at < _REPEAT_SECONDS}
         for plan in plans:
             occasion = ",".join(sorted(plan.reasons - _NO_NEWS))
             event = Event(Subject.node(plan.node), "Warning", BLOCKED, "", occasion)
-            if event.name not in self._said and said < _MOST_BLOCKED_IN_A_PASS:
+            if (
+                event.name not in self._said
+                and said < _MOST_BLOCKED_IN_A_PASS
+                and time.monotonic() < deadline
+            ):
                 said += 1
                 self._said[event.name] = now
                 fields = _evidence(plan) | {"blockers": sorted(plan.reasons)}
