@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from extender.policy.cluster.node import Node
 from extender.policy.cluster.pools import SHARE
 
 Level = Literal["Normal", "Soft", "Hard"]
@@ -71,6 +72,10 @@ class Report(Struct, frozen=True, gc=False, kw_only=True):
 
     def is_fresh(self, now: float, max_age: float = UNKNOWN_AFTER) -> bool:
         return now - self.written_at <= max_age
+
+    def describes(self, node: Node) -> bool:
+        """And not an earlier node of the same name."""
+        return self.node_uid == node.uid if self.node_uid else self.written_at >= node.created
 
     def server_time(self, node_time: float) -> float:
         """Translate a time stamped on the node, whose clock may be minutes off."""

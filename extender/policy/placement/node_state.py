@@ -46,12 +46,16 @@ class NodeState:
 
     def adopt_report(self, lower_bound_ratio: float, hysteresis: float) -> None:
         report = self.published
-        if report and self.node and report.node_uid not in ("", self.node.uid):
+        if report and self.node and not report.describes(self.node):
             report = None
         pools = [pool for pool in report.status.pools if pool.usable] if report else []
         self.report = report
+        # Siblings on other nodes are judged by these, so a pool is not believed to be larger than its node.
+        cpus = (self.node and self.node.cpu_capacity) or float("inf")
         self.loads = {
-            pod.uid: min(pod.load, pool.size * _MOST_LOAD_PER_CPU) for pool in pools for pod in pool.pods
+            pod.uid: min(pod.load, min(pool.size, cpus) * _MOST_LOAD_PER_CPU)
+            for pool in pools
+            for pod in pool.pods
         }
         self.closed_pools = frozenset(
             pool.name
