@@ -1,11 +1,9 @@
 """A pod's selectors, affinities, tolerations and spread constraints."""
 
-from functools import lru_cache
-
 import msgspec
 
 from extender.adapters.kube.resource import Wire
-from extender.adapters.kube.sharing import CACHE_SIZE
+from extender.adapters.kube.sharing import sharing
 from extender.policy.cluster.constraints import Constraints, PodTerm, PreferredNodes, Spread, Toleration
 from extender.policy.cluster.selectors import NodeTerm, Selector, selector_for
 
@@ -64,7 +62,7 @@ def reduce_selector(selector: LabelSelector | None) -> Selector | None:
     return selector_for(selector.match_labels or {}) + (selector.match_expressions or ())
 
 
-@lru_cache(CACHE_SIZE)
+@sharing
 def constraints_from(
     node_selector: bytes, affinity: bytes, tolerations: bytes, spreads: bytes
 ) -> Constraints:

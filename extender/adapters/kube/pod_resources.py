@@ -1,13 +1,12 @@
 """A pod's requests and CPU limit, counted as the scheduler counts them."""
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from extender.adapters.kube.resource import Wire
-from extender.adapters.kube.sharing import CACHE_SIZE
+from extender.adapters.kube.sharing import sharing
 from extender.policy.units import parse_quantity
 
 Amounts = Mapping[str, float]
@@ -25,7 +24,7 @@ class _Resources(Wire):
     limits: dict[str, str | float] | None = None
 
 
-@lru_cache(CACHE_SIZE)
+@sharing
 def totals(
     containers: tuple[ContainerResources, ...], pod_level: bytes, overhead: bytes, resize_infeasible: bool
 ) -> tuple[Amounts, float | None]:

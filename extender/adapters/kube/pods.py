@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from functools import lru_cache
 
 import msgspec
 
 from extender.adapters.kube.pod_constraints import constraints_from
 from extender.adapters.kube.pod_resources import ContainerResources, Role, totals
 from extender.adapters.kube.resource import NULL, Metadata, Resource, Wire, WireCondition, seconds
-from extender.adapters.kube.sharing import CACHE_SIZE, shared
+from extender.adapters.kube.sharing import shared, sharing
 from extender.policy.cluster.pod import MIRROR_ANNOTATION, OWN_PREFIX, Owner, Pod, workload_of
 from extender.policy.cluster.pools import KATALYST_PREFIX, requested_pool
 
@@ -135,7 +134,7 @@ def reduce_pod(wire: WirePod, now: float) -> Pod:
     )
 
 
-@lru_cache(CACHE_SIZE)
+@sharing
 def _labels(raw: bytes) -> Mapping[str, str]:
     labels = msgspec.json.decode(raw, type=dict[str, str] | None) or {}
     return {shared(key): shared(value) for key, value in labels.items()}

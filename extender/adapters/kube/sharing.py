@@ -1,18 +1,32 @@
 """One copy in memory of values that thousands of objects repeat."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, TypeVar, cast
 
+F = TypeVar("F", bound=Callable[..., Any])
 H = TypeVar("H", bound=Hashable)
 
 # Bounded, unlike sys.intern on Python 3.12, so that churn cannot grow it.
-CACHE_SIZE = 1 << 14
+_CACHE_SIZE = 1 << 14
+_clears: list[Callable[[], None]] = []
 
 
-def shared(value: H) -> H:
+def sharing(function: F, size: int = _CACHE_SIZE) -> F:
+    """Equal arguments get the very same result."""
+    cached = lru_cache(size, typed=True)(function)
+    _clears.append(cached.cache_clear)
+    return cast(F, cached)
+
+
+def forget_shared() -> None:
+    """The bound is on entries and not on bytes, so an outsize object must not be left among them."""
+    for clear in _clears:
+        clear()
+
+
+def _same(value: H) -> H:
     return value
 
 
-if not TYPE_CHECKING:  # the decorator's type would hide that the argument's type is returned
-    shared = lru_cache(CACHE_SIZE * 2, typed=True)(shared)
+shared = sharing(_same, 2 * _CACHE_SIZE)

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 
 import msgspec
 from flask import Flask, Response, request
@@ -20,7 +20,9 @@ log = logging.getLogger(__name__)
 # 5,000 whole Node objects, with their lists of images, come to about 75 MiB.
 MOST_BODY_BYTES = 128 * MIB
 _TOO_LARGE = f"the body is over the limit of {MOST_BODY_BYTES // MIB} MiB"
-# Bodies beyond this are handled one at a time, which caps the memory that requests can take.
+# Together these cap the memory that requests can take. Beyond the first, one body at a time is decoded.
+# Beyond the second, one at a time is in memory, from its arrival until its reply has been sent.
+_MEDIUM_BODY_BYTES = 64 * 1024
 _LARGE_BODY_BYTES = MIB
 _TURN_SECONDS = 5.0
 _MOST_ERROR_CHARACTERS = 500
@@ -28,17 +30,21 @@ _JSON = "application/json"
 
 
 def create_app(verbs: Verbs, liveness: Checks, readiness: Checks) -> Flask:
-    app, large_body_turn = Flask(__name__, static_folder=None), threading.Lock()
+    app = Flask(__name__, static_folder=None)
+    decoding_turn, large_body_turn = threading.Lock(), threading.Lock()
 
     def add_verb(name: str, answer: Callable[[Body], bytes]) -> None:
         seconds = REQUEST_SECONDS.labels(name)
 
         def view() -> Response:
-            with _body(large_body_turn) as body:
+            with ExitStack() as until_sent:
+                body = _body(until_sent, large_body_turn)
                 started = time.perf_counter()
-                reply = answer(body)
+                with _taking(decoding_turn) if len(body) > _MEDIUM_BODY_BYTES else nullcontext():
+                    response = Response(answer(body), content_type=_JSON)
                 seconds.observe(time.perf_counter() - started)
-            return Response(reply, content_type=_JSON)
+                response.call_on_close(until_sent.pop_all().close)
+            return response
 
         app.add_url_rule(f"/{name}", name, view, methods=["POST"])
 
@@ -51,27 +57,31 @@ def create_app(verbs: Verbs, liveness: Checks, readiness: Checks) -> Flask:
     return app
 
 
-@contextmanager
-def _body(large_body_turn: threading.Lock) -> Iterator[Body]:
+def _body(until_sent: ExitStack, large_body_turn: threading.Lock) -> Body:
     environ = request.environ
     declared, stream = int(environ.get("CONTENT_LENGTH") or 0), environ["wsgi.input"]
     if declared > MOST_BODY_BYTES:
         raise RequestEntityTooLarge(_TOO_LARGE)
     body = _read(stream.read, _LARGE_BODY_BYTES)
     if len(body) < _LARGE_BODY_BYTES:
-        yield body
-        return
-    if not large_body_turn.acquire(timeout=_TURN_SECONDS):
+        return body
+    until_sent.enter_context(_taking(large_body_turn))
+    whole = bytearray(body)  # grows in place, where joining pieces would need twice the room
+    while piece := _read(stream.read, _LARGE_BODY_BYTES):
+        whole += piece
+        if len(whole) > MOST_BODY_BYTES:
+            raise RequestEntityTooLarge(_TOO_LARGE)
+    return whole
+
+
+@contextmanager
+def _taking(turn: threading.Lock) -> Iterator[None]:
+    if not turn.acquire(timeout=_TURN_SECONDS):
         raise TooManyRequests("another large body is being handled")
     try:
-        whole = bytearray(body)  # grows in place, where joining pieces would need twice the room
-        while piece := _read(stream.read, _LARGE_BODY_BYTES):
-            whole += piece
-            if len(whole) > MOST_BODY_BYTES:
-                raise RequestEntityTooLarge(_TOO_LARGE)
-        yield whole
+        yield
     finally:
-        large_body_turn.release()
+        turn.release()
 
 
 def _read(read: Callable[[int], bytes], size: int) -> bytes:

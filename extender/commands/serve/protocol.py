@@ -1,7 +1,7 @@
 """kube-scheduler's extender protocol: request bodies in, reply bodies out."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -9,6 +9,7 @@ from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
 from extender.adapters.kube.pods import WirePod, reduce_pod
 from extender.adapters.kube.resource import NULL
+from extender.adapters.kube.sharing import forget_shared
 from extender.policy.cluster.pod import Pod
 
 T = TypeVar("T")
@@ -19,6 +20,12 @@ MIB = 1 << 20
 _MOST_PART_BYTES = 4 * MIB
 _MOST_OBJECTS = 200_000
 _MOST_NODES = 50_000
+_MOST_POD_VALUES = 25_000
+_LARGE_POD_BYTES = 64 * 1024
+# Every entry that would be built needs one of the two keys, whose letters JSON allows to be escaped.
+_OBJECT_MARKS = (b'"metadata"', b'"Pods"', b"\\u005", b"\\u006", b"\\u007")
+
+_Short = Annotated[str, msgspec.Meta(max_length=253)]
 
 
 class _Message(Struct, rename="pascal", gc=False):
@@ -34,7 +41,7 @@ class _Arguments(_Message):
 
 
 class _Name(Struct, gc=False):
-    name: str
+    name: _Short
 
 
 class _Node(Struct, gc=False):
@@ -50,7 +57,7 @@ class _RawNodes(Struct):
 
 
 class _Uid(Struct, gc=False):
-    uid: str
+    uid: _Short
 
 
 class _VictimPod(Struct, gc=False):
@@ -114,7 +121,7 @@ def read_preemption(body: Body, now: float) -> Preemption:
     if arguments.node_name_to_victims == NULL:
         raise BadRequest("the body has neither NodeNameToMetaVictims nor NodeNameToVictims")
     _count_objects(body)
-    whole = _decode("NodeNameToVictims", arguments.node_name_to_victims, dict[str, _Victims])
+    whole = _decode("NodeNameToVictims", arguments.node_name_to_victims, dict[_Short, _Victims])
     victims = {
         name: _MetaVictims([_MetaPod(each.metadata.uid) for each in entry.pods or ()], entry.violations)
         for name, entry in whole.items()
@@ -146,11 +153,16 @@ def preempt_reply(preemption: Preemption, passed: Sequence[int]) -> bytes:
 
 
 def _read_pod(raw: Raw, now: float) -> Pod:
-    wire = _decode("Pod", _small("Pod", raw), WirePod)
+    if bytes(_small("Pod", raw)).count(b",") > _MOST_POD_VALUES:
+        raise RequestEntityTooLarge(f"Pod is over the limit of {_MOST_POD_VALUES} values")
+    wire = _decode("Pod", raw, WirePod)
     try:
         return reduce_pod(wire, now)
     except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
         raise BadRequest(f"Pod: {error}") from error
+    finally:
+        if len(raw) > _LARGE_POD_BYTES:
+            forget_shared()
 
 
 def _decode(part: str, raw: Body | Raw, kind: type[T]) -> T:
@@ -175,6 +187,6 @@ def _few_nodes(nodes: list[Any]) -> list[Any]:
 
 
 def _count_objects(body: Body) -> None:
-    """Before decoding: every entry that would be built needs one of these keys."""
-    if body.count(b'"metadata"') + body.count(b'"Pods"') > _MOST_OBJECTS:
+    """Before decoding."""
+    if sum(map(body.count, _OBJECT_MARKS)) > _MOST_OBJECTS:
         raise RequestEntityTooLarge(f"the body is over the limit of {_MOST_OBJECTS} objects")

@@ -4,8 +4,10 @@ import logging
 import os
 import select
 import socket
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import Any
 
@@ -25,6 +27,13 @@ class _Worker(ThreadWorker):  # type: ignore[misc]
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._deadlines: dict[Any, float] = {}
+
+    def get_thread_pool(self) -> ThreadPoolExecutor:
+        """Filled at once. It never shrinks, so it would otherwise grow with every backlog."""
+        pool, all_started = ThreadPoolExecutor(_THREADS), threading.Barrier(_THREADS)
+        for _ in range(_THREADS):
+            pool.submit(all_started.wait, _REQUEST_SECONDS)
+        return pool
 
     def handle(self, conn: Any) -> Any:
         try:
