@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-node test-image
+.PHONY: demo test lint test-node test-image soak fuzz
 
 demo: $(VENV)/.demo
 	$(BIN)/pressure-extender demo $(ARGS)
@@ -23,6 +23,11 @@ bench-%: $(VENV)/.bench
 
 # `make bench-placement TRACES=FILE`: through the environment, so that spaces in the name survive.
 export TRACES
+
+soak: bench-soak
+
+fuzz: $(VENV)/.fuzz
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 test-node: $(VENV)/.dev
 	$(BIN)/pytest -m node $(ARGS)

@@ -1,0 +1,107 @@
+"""What an audit log says happened. Nothing here or in `promises` imports the product."""
+
+import json
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+
+_WRITES = ["create", "update", "patch", "delete"]
+POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitManagedFields": True,
+    "rules": [
+        # On arrival too, in case the API server is killed before it can log the answer.
+        {"level": "Request", "resources": [{"group": "", "resources": ["pods/eviction"]}]},
+        {
+            "level": "RequestResponse",
+            "verbs": _WRITES,
+            "omitStages": ["RequestReceived"],
+            "resources": [
+                {"group": "", "resources": ["pods", "pods/status", "pods/binding", "nodes", "configmaps"]},
+                {"group": "cpu.pressure-extender"},
+                {"group": "coordination.k8s.io"},
+            ],
+        },
+        {"level": "None"},
+    ],
+}
+_SILENCE = 3.0  # with Leases and reports being written, a longer one means that the API server was down
+
+
+class Call(NamedTuple):
+    at: float
+    user: str
+    pod: str
+
+
+class Timeline:
+    """One object's versions. None stands for an object that is not there."""
+
+    def __init__(self) -> None:
+        self.versions: list[tuple[float, Any]] = []
+
+    def during(self, start: float, end: float) -> list[tuple[float, Any]]:
+        """Each version that was current at some moment, with the time at which it was written."""
+        first, last = (bisect_right(self.versions, at, key=lambda each: each[0]) for at in (start, end))
+        return [each for each in self.versions[max(first - 1, 0) : last] if each[1] is not None]
+
+
+class History:
+    """Pods are known by name, which the soak never uses twice."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self.objects: dict[str, dict[str, Timeline]] = defaultdict(lambda: defaultdict(Timeline))
+        self.bound_at: dict[str, float] = {}
+        self.deletions: list[Call] = []
+        self.renewals: list[tuple[float, str]] = []  # of evict's Lease, with the user
+        self._evictions: dict[str, Call] = {}  # by audit ID
+        moments = [self._take(event) for line in lines if (event := _parse(line))]
+        moments.sort()
+        self.end = moments[-1]
+        self.outages = [(start, end) for start, end in pairwise(moments) if end - start > _SILENCE]
+        self.evictions = sorted(self._evictions.values())  # all that were not refused
+        for timelines in self.objects.values():
+            for timeline in timelines.values():
+                timeline.versions.sort(key=lambda each: each[0])
+
+    def _take(self, event: Json) -> float:
+        at = datetime.fromisoformat(event["requestReceivedTimestamp"]).timestamp()
+        target, code = event["objectRef"], event.get("responseStatus", {}).get("code", 0)
+        call = Call(at, event["user"].get("username", ""), target.get("name", ""))
+        if target.get("subresource") == "eviction":
+            self._evictions[event["auditID"]] = call
+            if 400 <= code < 500:
+                del self._evictions[event["auditID"]]
+        elif 200 <= code < 300:
+            self._take_write(event, call)
+        return at
+
+    def _take_write(self, event: Json, call: Call) -> None:
+        resource, written = event["objectRef"]["resource"], event.get("responseObject", {})
+        name = call.pod or written["metadata"]["name"]
+        if event["objectRef"].get("subresource") == "binding":
+            self.bound_at[name] = call.at
+        elif event["verb"] == "delete":
+            self.objects[resource][name].versions.append((call.at, None))
+            if resource == "pods":
+                self.deletions.append(call)
+        elif resource == "leases":
+            if name == "pressure-extender-evict" and written["spec"].get("holderIdentity"):
+                self.renewals.append((call.at, call.user))
+        else:
+            self.objects[resource][name].versions.append((call.at, written))
+            if resource == "pods" and written["spec"].get("nodeName"):
+                self.bound_at.setdefault(name, call.at)
+
+
+def _parse(line: str) -> Json | None:
+    try:
+        return json.loads(line)
+    except ValueError:  # cut short when the API server was killed
+        return None
