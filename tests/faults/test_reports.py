@@ -70,7 +70,7 @@ def test_a_recreated_node_starts_clean_in_a_running_process_and_in_a_new_one(clu
     running = Extender(cluster)
     assert running.passed(pod, names) == ["cool"]
 
-    time.sleep(1)  # the API server tells the time in whole seconds
+    time.sleep(11)  # to a new process, a younger report with no owner could be the new node's own
     cluster.client.delete(NODES.path("again"))
     cluster.add_node("again")
     wait_for("a clean start", lambda: running.passed(pod, names) == ["again", "cool"])

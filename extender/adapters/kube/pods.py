@@ -9,7 +9,14 @@ from extender.adapters.kube.pod_constraints import constraints_from
 from extender.adapters.kube.pod_resources import ContainerResources, Role, totals
 from extender.adapters.kube.resource import NULL, Metadata, Resource, Wire, WireCondition, seconds
 from extender.adapters.kube.sharing import shared, sharing
-from extender.policy.cluster.pod import MIRROR_ANNOTATION, OWN_PREFIX, Owner, Pod, workload_of
+from extender.policy.cluster.pod import (
+    MIRROR_ANNOTATION,
+    OWN_PREFIX,
+    SYSTEM_CRITICAL_PRIORITY,
+    Owner,
+    Pod,
+    workload_of,
+)
 from extender.policy.cluster.pools import KATALYST_PREFIX, requested_pool
 
 _READ_ANNOTATIONS = (
@@ -20,6 +27,11 @@ _READ_ANNOTATIONS = (
     "cluster-autoscaler.kubernetes.io/",
     "karpenter.sh/",
 )
+# The number is missing where the Priority admission plugin has not seen the pod.
+_BUILT_IN_PRIORITIES = {
+    "system-cluster-critical": SYSTEM_CRITICAL_PRIORITY,
+    "system-node-critical": SYSTEM_CRITICAL_PRIORITY + 1000,
+}
 _NO_ANNOTATIONS: Mapping[str, str] = {}
 
 
@@ -48,6 +60,7 @@ class _Spec(Wire):
     node_name: str = ""
     scheduler_name: str = "default-scheduler"
     priority: int | None = None
+    priority_class_name: str = ""
     containers: list[_Container] | None = None
     init_containers: list[_Container] | None = None
     resources: msgspec.Raw = NULL
@@ -109,7 +122,7 @@ def reduce_pod(wire: WirePod, now: float) -> Pod:
         labels=labels,
         annotations=annotations,
         pool=requested_pool(annotations),
-        priority=spec.priority or 0,
+        priority=spec.priority or _BUILT_IN_PRIORITIES.get(spec.priority_class_name, 0),
         scheduler_name=shared(spec.scheduler_name),
         requests=requests,
         cpu_limit=cpu_limit,

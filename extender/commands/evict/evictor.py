@@ -84,7 +84,8 @@ class Evictor:
     @contextmanager
     def _snapshot(self) -> Iterator[Snapshot]:
         with self.feed.snapshot(self.journal.stored) as snapshot:
-            if isinstance(self.door, DryRunDoor) and snapshot.board.config.eviction.taint.effect != "None":
+            snapshot = replace(snapshot, dry_run=isinstance(self.door, DryRunDoor))
+            if snapshot.dry_run and snapshot.board.config.eviction.taint.effect != "None":
                 taints = plan_signals(snapshot, self.client.clock.now()).taints
                 snapshot = replace(snapshot, imagined_taints=frozenset(taints))
             yield snapshot

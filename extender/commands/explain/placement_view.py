@@ -45,7 +45,7 @@ _COLUMNS = (
 )
 _LEGEND = (
     "PENDING: pods placed but not yet measured. RING: the penalty for samples over a bound. "
-    "ORDER: pressure, ring, replicas, requests and preferences together; the lowest is picked."
+    "ORDER: pressure, ring, size, replicas, requests and preferences together; the lowest is picked."
 )
 
 

@@ -95,6 +95,10 @@ class Preemption(NamedTuple):
     pod: Pod
     victims: dict[str, _MetaVictims]
 
+    @property
+    def victim_uids(self) -> dict[str, list[str]]:
+        return {name: [pod.uid for pod in entry.pods or ()] for name, entry in self.victims.items()}
+
 
 def read_offer(body: Body, now: float) -> Offer:
     arguments = _decode("the body", body, _Arguments)

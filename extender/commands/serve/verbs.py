@@ -1,7 +1,7 @@
 """The verbs, from request body to reply body."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeVar
 
 from extender.adapters.kube.feed import BoardFeed
@@ -11,6 +11,7 @@ from extender.policy.placement.admission import VERDICT_TEXTS
 from extender.policy.placement.placer import Placer
 
 D = TypeVar("D")
+N = TypeVar("N")
 log = logging.getLogger(__name__)
 
 
@@ -44,7 +45,7 @@ class Verbs:
 
     def preempt(self, body: protocol.Body) -> bytes:
         preemption = protocol.read_preemption(body, self._now())
-        filtering = self._decide("preempt", self.placer.preempt, preemption.pod, list(preemption.victims))
+        filtering = self._decide("preempt", self.placer.preempt, preemption.pod, preemption.victim_uids)
         if filtering is not None:
             reporting.filtered("preempt", preemption.pod, filtering, self._shadow)
         if filtering is None or self._shadow:
@@ -55,16 +56,14 @@ class Verbs:
     def _shadow(self) -> bool:
         return self._feed.board.config.placement.shadow
 
-    def _decide(
-        self, verb: str, decide: Callable[[Pod, Sequence[str], float], D], pod: Pod, names: Sequence[str]
-    ) -> D | None:
+    def _decide(self, verb: str, decide: Callable[[Pod, N, float], D], pod: Pod, nodes: N) -> D | None:
         self.last_call = self._now()
         if not self._feed.filled():
             reporting.undecided(verb, "not-ready")
             return None
         try:
             with self._feed.lock:
-                return decide(pod, names, self._now())
+                return decide(pod, nodes, self._now())
         except Exception:  # a fault of ours must not keep a pod from its node
             log.exception("%s failed for %s, which is let through", verb, pod.full_name)
             reporting.undecided(verb, "failed")

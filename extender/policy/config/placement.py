@@ -18,6 +18,12 @@ class ScoringConfig(Section, frozen=True):
     sibling_penalty: Annotated[
         float, between(0, 1, "The pressure it is worth to keep replicas apart when spreading.")
     ] = 0.15
+    burst_margin: Annotated[
+        float,
+        between(
+            0, 10, "Room for bursts when spreading, in square roots of the load. Small nodes run cooler."
+        ),
+    ] = 1.0
 
 
 class ShortlistConfig(Section, frozen=True):

@@ -43,6 +43,7 @@ class Eviction(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     until: float  # how long the workload is kept off the node or, after a refusal, the pod is left alone
     node_uid: str = ""
     load: float = 0.0
+    cooled_at_load: float = 0.0  # a pool that several pods overload is cooled one pod at a time
     replicas: int = 0  # the workload's ready pods just before
     clock_offset: float = 0.0  # from the clock of the node's reports to the server's
 

@@ -64,7 +64,11 @@ def _observe(eviction: Eviction, snapshot: Snapshot, claimed: set[str]) -> Evict
     config, state = snapshot.board.config.load, snapshot.board.nodes.get(eviction.node)
     if state and state.report and sampled_since_gone(eviction, state.report, config.sample_period):
         pool = next((each for each in state.report.status.pools if each.name == eviction.pool), None)
-        if pool is None or pool.level != "Hard" or pool.load <= hard_bound(pool, config):
+        if (
+            pool is None
+            or pool.level != "Hard"
+            or pool.load <= max(hard_bound(pool, config), eviction.cooled_at_load)
+        ):
             eviction = replace(eviction, cooled=True)
     if not eviction.replacement:
         pods = _siblings(eviction, snapshot)

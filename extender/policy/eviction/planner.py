@@ -149,6 +149,7 @@ class _Planner:
             state=State.INTENDED,
             until=self._now + self._config.steer_away,
             load=destination.load if destination else candidate.load,
+            cooled_at_load=source.pool.load - candidate.load / 2,
             replicas=self._protections.replicas(pod.workload).ready,
             clock_offset=source.report.server_time(0.0),
             destination=destination.node if destination else "",

@@ -102,7 +102,7 @@ class Protections:
         names = self._config.eviction.scheduler_names
         if names and pod.scheduler_name not in names:
             yield Blocker(Reason.OTHER_SCHEDULER, f"{pod.scheduler_name} is not in schedulerNames")
-        elif self._config.placement.shadow:
+        elif self._config.placement.shadow and not self._snapshot.dry_run:
             yield Blocker(Reason.NOT_STEERED, "placement.shadow is on")
         elif (why := exemption(pod, self._config)) in (Exemption.OPTED_OUT, Exemption.OUT_OF_SCOPE):
             yield Blocker(Reason.NOT_STEERED, f"{why} for placement")

@@ -22,6 +22,7 @@ class Snapshot(Struct, frozen=True):
     volumes: Mapping[str, Volume] = {}
     paused: bool = False
     ledger_problem: str = ""
+    dry_run: bool = False
     imagined_taints: frozenset[str] = frozenset()  # the nodes that a dry run would have tainted
 
     def workload_of(self, pod: Pod) -> Workload | None:

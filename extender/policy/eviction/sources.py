@@ -73,7 +73,7 @@ class Source:
     def _is_leaving(self, uid: str) -> bool:
         if eviction := self._past.get(uid):
             return eviction.state == State.REHEARSED or not self._measured_without(eviction)
-        return uid not in self.pods or self.pods[uid].terminating
+        return self.pods[uid].terminating if uid in self.pods else uid in self._state.departed
 
     def _start_up_load(self) -> float:
         """Evicting a settled pod for the sake of a neighbour's first minutes would be futile."""

@@ -55,7 +55,7 @@ def pressure_of(load: Floats, size: Floats) -> Floats:
 
 
 class Admission:
-    """The projection of one pod onto some nodes, and the verdict on each. Unknown nodes are admitted.
+    """The projection of one pod onto some nodes, and the verdict on each.
 
     `incoming` replaces the pod's estimated cost: one load, or one for each node.
     """
@@ -99,11 +99,19 @@ class Admission:
         verdicts[self.projected > nodes.bound + _ROUNDING] = Verdict.NO_ROOM.value
         verdicts[nodes.severity == SEVERITY["Soft"]] = Verdict.SOFT.value
         verdicts[nodes.severity == SEVERITY["Hard"]] = Verdict.HARD.value
-        verdicts *= nodes.known
+        if not nodes.known.all():
+            verdicts *= nodes.known
+            verdicts[self._filled_unseen()] = Verdict.NO_ROOM.value
         if sources := self.board.evicted_from.get(self.pod.workload):
             recent = {node for node, until in sources.items() if until > self.now}
             verdicts[self.board.rows.among(nodes, recent)] = Verdict.EVICTED_FROM.value
         return verdicts
+
+    def _filled_unseen(self) -> Flags:
+        """Unknown nodes that our own placements have filled: a new node would take a whole rollout."""
+        nodes = self.nodes
+        filled: Flags = (nodes.pending > 0) & (self.projected - nodes.load > nodes.bound + _ROUNDING)
+        return filled & ~nodes.known if nodes.known.any() else nodes.known
 
     def _above_mean(self, points: float) -> Flags:
         _, high = normalizer.deviation_thresholds(

@@ -1,7 +1,7 @@
 """The snapshot that placement and eviction decide on."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -92,7 +92,10 @@ class LoadBoard:
     def drop_pod(self, pod: Pod) -> None:
         self.release(pod.uid)
         if previous := self._bound.get(pod.uid):
-            self._refresh(self._unbind(previous, forget_cost=True))
+            state = self._unbind(previous, forget_cost=True)
+            if pod.uid in state.loads:
+                state.departed.add(pod.uid)
+            self._refresh(state)
 
     def charge(self, pod: Pod, node: str, now: float) -> None:
         """Count the pod on `node` until its bind shows where it really went."""
@@ -123,6 +126,17 @@ class LoadBoard:
 
     def cost(self, pod: Pod) -> Cost:
         return self._costs.estimate(pod, self.config.placement)
+
+    def load_of(self, uids: Iterable[str], node: str, pool: str) -> float:
+        """What these pods add to the projection of a node's pool."""
+        state = self.nodes.get(node)
+        if state is None:
+            return 0.0
+        pods = [pod for uid in uids if (pod := state.pods.get(uid)) and pod.pool == pool]
+        return sum(
+            self.cost(pod).load if pod.uid in state.unmeasured else state.loads.get(pod.uid, 0.0)
+            for pod in pods
+        )
 
     def candidates(self, pool: str, names: Sequence[str], now: float) -> Candidates:
         return self._table(pool).take(names, self.rows.of(names), now)
@@ -190,11 +204,9 @@ class LoadBoard:
             return
         state.unmeasured.pop(pod.uid, None)
         # A pod that is shutting down says little about what its siblings cost.
-        if state.report and pod.uid in state.loads and not pod.terminating:
+        if state.report and not pod.terminating and (load := state.measured_load(pod)) is not None:
             age = state.report.written_at - (state.started(pod) or pod.bound_at)
-            self._costs.observe(
-                pod, state.loads[pod.uid], starting=age < self.config.placement.startup_period
-            )
+            self._costs.observe(pod, load, starting=age < self.config.placement.startup_period)
 
     def _refresh(self, state: NodeState) -> None:
         for pool, table in self._tables.items():
@@ -230,8 +242,9 @@ class LoadBoard:
             state.requested_share,
         )
         if report is None or pool is None:
-            size = node.cpus if node and node.cpus > 0 else 1.0
-            return Row(-np.inf, size, 0.0, pending, np.inf, 0.0, 0.0, 0, False, *traits)
+            cpus = node.cpus if node else 0.0
+            bound = cpus * self.config.load.lower_bound_ratio or np.inf
+            return Row(-np.inf, cpus or 1.0, 0.0, pending, bound, 0.0, 0.0, 0, False, *traits)
         return Row(
             report.written_at,
             pool.size,

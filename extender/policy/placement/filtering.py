@@ -1,7 +1,7 @@
 """Which of the offered nodes pass."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from extender.policy.placement.admission import Admission, Verdict
 from extender.policy.placement.board import LoadBoard
 from extender.policy.placement.scope import Exemption, exemption
 from extender.policy.placement.scoring import Ranking
+from extender.policy.placement.table import Flags
 
 
 class Outcome(StrEnum):
@@ -27,35 +28,54 @@ class Filtering(NamedTuple):
     refused: dict[str, Verdict]  # a node that only missed the shortlist is in neither
 
 
-def filter_nodes(board: LoadBoard, pod: Pod, names: Sequence[str], now: float) -> Filtering:
+def filter_nodes(
+    board: LoadBoard, pod: Pod, names: Sequence[str], now: float, cleared: Container[str] = ()
+) -> Filtering:
+    """`cleared`: the nodes on which this pod was allowed to preempt."""
     if (exempt := exemption(pod, board.config)) or not names:
         return Filtering(exempt or Outcome.PASSED, range(len(names)), {})
     admission = Admission(board, pod, names, now)
     passed = np.flatnonzero(admission.admitted)
-    if not len(passed):
-        return _when_all_hot(admission)
     if _wants_shortlist(admission, len(passed)):
         return Filtering(Outcome.SHORTLISTED, _shortlist(admission), admission.refusals())
-    return Filtering(Outcome.PASSED, passed.tolist(), admission.refusals())
+    if len(passed):
+        return Filtering(Outcome.PASSED, passed.tolist(), admission.refusals())
+    if list(names) != [pod.nominated_node]:
+        return _least_bad(admission, ~admission.admitted)
+    # The scheduler tries a nominated node before the others, which may well be cool, so it gets no
+    # fallback. But its report may still count the victims that have died for this pod.
+    if pod.nominated_node in cleared and _lacks_only_room(admission)[0]:
+        return Filtering(Outcome.PASSED, [0], {})
+    return Filtering(Outcome.REJECTED, [], admission.refusals())
 
 
-def preemptable_nodes(board: LoadBoard, pod: Pod, names: Sequence[str], now: float) -> Filtering:
-    """The nominated node comes back to the filter alone and gets no fallback, so there is none here."""
+def preemptable_nodes(
+    board: LoadBoard, pod: Pod, victims: Mapping[str, Iterable[str]], now: float
+) -> Filtering:
+    """Each node is judged without its victims, given by UID. One under pressure never passes."""
+    names = list(victims)
     if (exempt := exemption(pod, board.config)) or not names:
         return Filtering(exempt or Outcome.PASSED, range(len(names)), {})
-    admission = Admission(board, pod, names, now)
-    passed = np.flatnonzero(admission.admitted).tolist()
-    return Filtering(Outcome.PASSED if passed else Outcome.REJECTED, passed, admission.refusals())
+    freed = np.array([board.load_of(uids, name, pod.pool) for name, uids in victims.items()])
+    admission = Admission(board, pod, names, now, board.cost(pod).load - freed)
+    if admission.admitted.any():
+        return Filtering(Outcome.PASSED, np.flatnonzero(admission.admitted).tolist(), admission.refusals())
+    # A pod that is too large for any node's bound would otherwise wait for ever.
+    return _least_bad(admission, _lacks_only_room(admission))
 
 
-def _when_all_hot(admission: Admission) -> Filtering:
+def _lacks_only_room(admission: Admission) -> Flags:
+    """Healthy as they are, and over their bound only with this pod."""
+    lacking: Flags = (admission.verdicts == Verdict.NO_ROOM.value) & (admission.nodes.closed == 0)
+    return lacking
+
+
+def _least_bad(admission: Admission, eligible: Flags) -> Filtering:
     config = admission.board.config
-    # The scheduler tries a nominated node before the others, which may well be cool.
-    only_nominated = list(admission.nodes.names) == [admission.pod.nominated_node]
-    if only_nominated or config.placement.when_all_hot == "reject":
+    if config.placement.when_all_hot == "reject" or not eligible.any():
         return Filtering(Outcome.REJECTED, [], admission.refusals())
     badness = Ranking(admission).badness
-    kept = badness <= badness.min() + config.scoring.tolerance
+    kept = eligible & (badness <= badness[eligible].min() + config.scoring.tolerance)
     return Filtering(Outcome.LEAST_BAD, np.flatnonzero(kept).tolist(), admission.refusals(kept))
 
 

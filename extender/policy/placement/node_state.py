@@ -10,6 +10,7 @@ _MEASURED_AFTER = 30.0
 _START_TIMEOUT = 600.0
 # Beyond this many threads for each CPU, a pod's reading says nothing more about its siblings.
 _MOST_LOAD_PER_CPU = 2.0
+_IDLE_LOAD = 0.01
 
 
 class NodeState:
@@ -24,6 +25,7 @@ class NodeState:
         self.report: Report | None = None  # `published`, unless it describes an earlier node of this name
         self.pods: dict[str, Pod] = {}  # by UID
         self.loads: dict[str, float] = {}  # of the pods that the report lists, by UID
+        self.departed: set[str] = set()  # those of them that have left since
         self.unmeasured: dict[str, Pod] = {}
         self.decided: dict[str, Pod] = {}
         self.closed_pools: frozenset[str] = frozenset()
@@ -57,6 +59,7 @@ class NodeState:
             for pool in pools
             for pod in pool.pods
         }
+        self.departed.intersection_update(self.loads)
         self.closed_pools = frozenset(
             pool.name
             for pool in pools
@@ -72,8 +75,16 @@ class NodeState:
             self.report.server_time(pod.running_since) if self.report else pod.running_since, pod.seen_at
         )
 
+    def measured_load(self, pod: Pod) -> float | None:
+        """A pod is listed as soon as it has a sandbox, and shows no load while its image is pulled."""
+        load = self.loads.get(pod.uid)
+        if load is None or load >= _IDLE_LOAD:
+            return load
+        started = self.started(pod)
+        return load if self.report and started is not None and started <= self.report.written_at else None
+
     def awaits_measurement(self, pod: Pod, now: float) -> bool:
-        if pod.uid in self.loads or pod.terminating:
+        if self.measured_load(pod) is not None or pod.terminating:
             return False
         started = self.started(pod)
         if started is None:

@@ -1,7 +1,7 @@
 """The three verbs, with the bookkeeping that keeps a burst of pods from herding onto one node."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 from extender.policy.cluster.pod import Pod
 from extender.policy.placement.admission import Admission
@@ -10,8 +10,12 @@ from extender.policy.placement.filtering import Filtering, Outcome, filter_nodes
 from extender.policy.placement.scope import exemption
 from extender.policy.placement.scoring import Ranking
 
+V = TypeVar("V")
+
 # One pod that can go somewhere is enough to wake them all, so a sample of the waiting will do.
-_MOST_WAITING = 256
+_MOST_REMEMBERED = 256
+# From this many nodes on, the scheduler may have offered only a sample of those that fit.
+_SMALLEST_SAMPLE = 100
 # The scheduler retries every waiting pod within five minutes, which renews its entry.
 _WAITING_EXPIRES = 360.0
 
@@ -28,13 +32,14 @@ class Placer:
     def __init__(self, board: LoadBoard) -> None:
         self.board = board
         self.waiting: dict[str, _Waiting] = {}  # pods that we left with no node, by UID
+        self._cleared: dict[str, list[str]] = {}  # where each pod was allowed to preempt, by UID
 
     def filter(self, pod: Pod, names: Sequence[str], now: float) -> Filtering:
         self.board.release(pod.uid)  # it is back, so its last placement came to nothing
-        filtering = filter_nodes(self.board, pod, names, now)
+        filtering = filter_nodes(self.board, pod, names, now, self._cleared.get(pod.uid, ()))
         self.waiting.pop(pod.uid, None)
-        if filtering.outcome == Outcome.REJECTED:
-            self._remember_waiting(pod, names, now)
+        if filtering.outcome == Outcome.REJECTED and not self.board.config.placement.shadow:
+            _remember(self.waiting, pod.uid, _Waiting(pod, names, now))
         elif len(filtering.passed) == 1:  # prioritize will not be called
             self._charge(pod, names[filtering.passed[0]], now)
         return filtering
@@ -50,9 +55,11 @@ class Placer:
         self._charge(pod, names[ranking.pick], now)
         return ranking
 
-    def preempt(self, pod: Pod, names: Sequence[str], now: float) -> Filtering:
+    def preempt(self, pod: Pod, victims: Mapping[str, Iterable[str]], now: float) -> Filtering:
         self.board.release(pod.uid)
-        return preemptable_nodes(self.board, pod, names, now)
+        filtering, names = preemptable_nodes(self.board, pod, victims, now), list(victims)
+        _remember(self._cleared, pod.uid, [names[index] for index in filtering.passed])
+        return filtering
 
     def room_for(self, uid: str, now: float) -> str | None:
         """A node that a waiting pod could go to by now."""
@@ -62,6 +69,8 @@ class Placer:
             del self.waiting[uid]
             return None
         names = [name for name in waiting.names if name in self.board.nodes]
+        if len(waiting.names) >= _SMALLEST_SAMPLE:
+            names = list(self.board.nodes)
         passed = filter_nodes(self.board, waiting.pod, names, now).passed
         if passed or (names and self.board.config.placement.shadow):
             return names[passed[0] if passed else 0]
@@ -77,9 +86,8 @@ class Placer:
         if pod.uid and not self.board.config.placement.shadow:
             self.board.charge(pod, node, now)
 
-    def _remember_waiting(self, pod: Pod, names: Sequence[str], now: float) -> None:
-        if self.board.config.placement.shadow:
-            return
-        self.waiting[pod.uid] = _Waiting(pod, names, now)
-        if len(self.waiting) > _MOST_WAITING:
-            del self.waiting[next(iter(self.waiting))]
+
+def _remember(entries: dict[str, V], uid: str, value: V) -> None:
+    entries[uid] = value
+    if len(entries) > _MOST_REMEMBERED:
+        del entries[next(iter(entries))]

@@ -23,8 +23,9 @@ _UNKNOWN = 1e-6  # loses a tie to a node that is known to be average
 _AFFINITY_WEIGHT = 0.5
 _TAINT_WEIGHT = 0.75
 _REQUESTS_WEIGHT = 0.1
-# Each replica that a zone is ahead costs a third of the sibling penalty. Capped, or a tiny zone would choke.
-_ZONE_STEP, _MOST_ZONE_STEPS = 1 / 3, 9
+# In sibling penalties, by how many replicas a zone is ahead. The first matters most for availability,
+# and the list ends so that a tiny zone does not choke.
+_ZONE_PENALTIES = np.array([0, 2, 2.25, 2.5, 2.75, 3])
 
 _RAW_PER_PRESSURE = 1000
 # At the shipped weight this is 150 points: more than the scoring by requests, less than an affinity.
@@ -55,7 +56,7 @@ class Ranking:
         """Lowest first: by load, and then by what else the scheduler cares about."""
         admission = self.admission
         if self._config.reverse:
-            order = self.badness + self._crowding()
+            order = self.badness + self._burst_margin() + self._crowding()
         else:
             order = np.where(admission.admitted, self.ratio_penalty - self.pressure, self.badness)
         if admission.nodes.discouraged.any():
@@ -80,9 +81,12 @@ class Ranking:
         admission = self.admission
         if admission.pod.constraints.has_preferences:
             return False
-        weighty = admission.cost.load >= self._config.tolerance * admission.nodes.size[self.pick]
         return bool(
-            weighty or admission.board.decisions or not self._config.reverse or not admission.admitted.any()
+            admission.board.decisions
+            or not self._config.reverse
+            or admission.cost.load >= self._config.tolerance * admission.nodes.size[self.pick]
+            or not admission.admitted.any()
+            or self._zone_penalties[self.pick] < self._zone_penalties[self.badness.argmin()]
         )
 
     @cached_property
@@ -124,17 +128,32 @@ class Ranking:
         runner_up_level = top * int(others.min()) // highest
         return min(own, math.ceil(max(runner_up_level - lead, 0) * highest / top))
 
+    def _burst_margin(self) -> Floats:
+        """Load swings by about its square root, so at equal pressure a small node overflows sooner."""
+        nodes = self.admission.nodes
+        # An unknown node must not get ahead of an average one by being large.
+        size = np.where(nodes.known, nodes.size, nodes.size.min(initial=np.inf))
+        return self._config.burst_margin * np.sqrt(_clamped(self.pressure) / size)
+
     def _crowding(self) -> Floats:
         """Our lead would override the scheduler's default spreading, so the pick does it too."""
-        admission, penalty = self.admission, self._config.sibling_penalty
-        nodes, replicas, workload = admission.nodes, admission.board.replicas, admission.pod.workload
+        board, nodes, penalty = self.admission.board, self.admission.nodes, self._config.sibling_penalty
         crowding = _REQUESTS_WEIGHT * np.minimum(nodes.requested_share, 1.0)
-        if on_nodes := replicas.by_node(workload):
-            crowding += penalty * admission.board.rows.among(nodes, on_nodes)
-            zones, by_zone = nodes.zone.astype(np.intp), replicas.by_zone(workload)
-            in_zone = np.array([by_zone.get(zone, 0) for zone in range(zones.max() + 1)])[zones]
-            crowding += np.minimum(in_zone - in_zone.min(), _MOST_ZONE_STEPS) * (penalty * _ZONE_STEP)
+        if on_nodes := board.replicas.by_node(self.admission.pod.workload):
+            crowding += penalty * (board.rows.among(nodes, on_nodes) + self._zone_penalties)
+        if not nodes.known.all():  # being empty must not lift an unknown node above the average
+            crowding[~nodes.known] += crowding[nodes.known].max(initial=0.0)
         return crowding
+
+    @cached_property
+    def _zone_penalties(self) -> Floats:
+        zones = self.admission.nodes.zone.astype(np.intp)
+        by_zone = self.admission.board.replicas.by_zone(self.admission.pod.workload)
+        in_zone = np.array([by_zone.get(zone, 0) for zone in range(zones.max() + 1)])[zones]
+        # A zone with no room must not make all the others look equally crowded.
+        fewest = in_zone.min(initial=in_zone.max(), where=self.admission.admitted)
+        penalties: Floats = _ZONE_PENALTIES.take(in_zone - fewest, mode="clip")
+        return penalties
 
     def _discouraged(self) -> Floats:
         admission, constraints = self.admission, self.admission.pod.constraints

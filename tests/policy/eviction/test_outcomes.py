@@ -28,13 +28,21 @@ def test_an_eviction_helped_only_if_the_node_cooled_and_the_replacement_is_ready
     world, cools, replacement, state
 ):
     world.evict()
-    world.background["hot"] = 12 if cools else 20
+    world.background["hot"] = 12 if cools else 24
     if replacement is not None:
         world.add_replacement("hog", "cool", **replacement)
     assert bool(world.wait(299).concluded) == (state == State.HELPED)
     world.wait(1)
     assert world.states() == {"hog": state}
     assert (KEY in world.snapshot.ledger.back_offs) == (state != State.HELPED)
+
+
+def test_a_node_that_is_still_hard_has_cooled_if_it_shed_the_victims_load(world):
+    world.evict()
+    world.add_replacement("hog", "cool")
+    world.wait(10)
+    assert world.board.nodes["hot"].report.status.level == "Hard"
+    assert world.states() == {"hog": State.HELPED}
 
 
 def test_a_node_that_stops_reporting_is_not_held_against_the_workload(world):

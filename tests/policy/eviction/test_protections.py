@@ -161,3 +161,10 @@ def test_our_taint_stands_in_for_the_extender_unless_the_pod_tolerates_it(tolera
 def test_a_dry_run_counts_the_taint_that_it_would_have_set():
     config = {"schedulerNames": ["second"], "taint": {"effect": "NoSchedule"}}
     assert blockers({}, config, imagined_taints=frozenset({"hot"})) == set()
+
+
+def test_a_dry_run_beside_shadow_placement_shows_what_enforcing_both_would_evict():
+    world = World(config={"placement": {"shadow": True}})
+    world.add_hog()
+    world.set(dry_run=True)
+    assert world.victims() == ["hog"]

@@ -32,13 +32,20 @@ def world():
         ({"load": 9.5, "admitBound": 8}, set()),
         ({"load": 7.5, "admitBound": 8}, {"recovering"}),
         ({"pods": {}}, {"no-pod-loads"}),
-        ({"pods": {"first": 5, "a-pod-that-has-gone": 15}}, {"recovering"}),
+        ({"pods": {"first": 5, "a-cgroup-of-no-known-pod": 15}}, set()),
     ],
 )
 def test_a_source_needs_a_fresh_report_of_load_that_is_still_there(world, report, blockers):
     world.report("hot", **report)
     assert world.blockers().keys() == blockers
     assert world.victims() == ([] if blockers else ["first"])
+
+
+def test_the_load_of_a_pod_that_someone_else_removed_is_not_acted_on(world):
+    world.add_hog("deleted", 15)
+    world.remove("deleted")
+    world.report("hot", load=30, pods={"first": 5, "deleted": 15})
+    assert world.blockers().keys() == {"recovering"}
 
 
 @pytest.mark.parametrize(

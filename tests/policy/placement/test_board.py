@@ -21,6 +21,16 @@ def test_a_pod_counts_once_from_its_decision_until_a_report_lists_it():
     assert seen == [(2, 0), (2, 0), (0, 2), (0, 2), (0, 2), (0, 0)]
 
 
+def test_a_pod_that_is_listed_before_it_has_started_is_not_measured_yet():
+    scene = Scene({"a": 1})
+    scene.board.set_pod(a_pod("p", "a", cpu=2, app="web"), NOW)
+    scene.report("a", 1, at=NOW - 5, pods={"p": 0})
+    scene.board.set_pod(a_pod("p", "a", cpu=2, app="web", running_for=0), NOW)
+    assert (scene.pending("a"), scene.board.cost(a_pod("q", app="web")).source) == (2, "request")
+    scene.report("a", 1, at=NOW + 5, pods={"p": 0})
+    assert scene.pending("a") == 0
+
+
 def test_a_pod_is_charged_when_prioritize_will_be_skipped():
     scene = Scene({"a": 1, "b": 30})
     assert scene.passed(a_pod("p", cpu=2)) == ["a"]

@@ -77,7 +77,39 @@ def test_a_nominated_node_offered_alone_gets_no_fallback():
     pod = a_pod("new", nominated_node="a")
     assert scene.passed(pod, ["a"]) == []
     assert scene.passed(pod, ["a", "b"]) == ["a"]
-    assert scene.placer.preempt(pod, ["a", "b"], NOW).passed == []
+    assert scene.placer.preempt(pod, {"a": [], "b": []}, NOW).passed == []
+
+
+@pytest.mark.parametrize("measured", [True, False])
+def test_preemption_judges_a_node_without_its_victims_and_the_filter_then_agrees(measured):
+    scene = Scene({"a": 1, "b": 8})
+    scene.board.set_pod(a_pod("victim", "a", cpu=8), NOW)
+    if measured:
+        scene.report("a", 9, pods={"victim": 8})
+    urgent = a_pod("urgent", cpu=4, nominated_node="a")
+    assert scene.passed(urgent, ["a"]) == []
+    assert scene.placer.preempt(urgent, {"a": ["victim"], "b": ["unheard-of"]}, NOW).passed == [0]
+    assert scene.passed(urgent, ["a"]) == ["a"]
+    scene.report("a", 30, level="Hard")
+    assert scene.passed(urgent, ["a"]) == []
+
+
+def test_a_pod_too_large_for_every_bound_may_still_preempt_on_a_healthy_node():
+    scene, urgent = Scene({"a": 3, "b": 6, "c": 30}), a_pod("urgent", cpu=9, nominated_node="a")
+    assert scene.placer.preempt(urgent, {"a": [], "b": [], "c": []}, NOW).passed == [0]
+    assert scene.passed(urgent, ["a"]) == ["a"]
+
+
+def test_a_new_node_with_no_report_takes_no_more_than_its_size():
+    scene = Scene({"a": 9.5, "b": 9.5, "new": None})
+    assert [scene.place(a_pod(f"p{index}", cpu=1)) for index in range(16)].count("new") == 10
+
+
+def test_a_pod_rejected_on_a_sample_is_woken_for_a_node_outside_it():
+    scene = Scene({f"n{index}": 30 for index in range(150)}, placement={"whenAllHot": "reject"})
+    assert scene.passed(names=scene.names[:100]) == []
+    scene.report("n149", 1)
+    assert scene.placer.room_for("new", NOW) == "n149"
 
 
 def test_a_rejected_pod_waits_until_a_node_has_room():

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from extender.policy.cluster.constraints import Constraints
+from extender.policy.cluster.node import ZONE_LABEL
 from extender.policy.normalize_score import default_normalize_score
 from tests.support.boards import Scene
 from tests.support.values import NOW, a_node, a_pod
@@ -43,6 +44,25 @@ def test_an_unknown_node_ranks_no_better_than_the_average():
         assert scores["silent"] <= scores["mean"] < max(scores.values())
 
 
+def test_an_unknown_node_gains_nothing_by_having_no_sibling():
+    scene = Scene({"low": 2.5, "high": 4.5, "silent": None})
+    for name in ("low", "high"):
+        scene.board.set_pod(a_pod(f"on-{name}", name, app="web", running_for=600), NOW)
+    assert scene.place(a_pod("new", cpu=1, app="web")) == "low"
+
+
+def test_replicas_spread_over_zones_though_one_zone_is_cooler():
+    scene = Scene({"a1": 1, "a2": 1, "a3": 1, "b1": 3, "c1": 3})
+    for name in scene.names:
+        scene.board.set_node(a_node(name, labels={ZONE_LABEL: name[0]}), NOW)
+    zones = []
+    for name in "pqr":
+        node = scene.place(a_pod(name, app="web"))
+        scene.board.set_pod(a_pod(name, node, app="web"), NOW)
+        zones.append(node[0])
+    assert sorted(zones) == ["a", "b", "c"]
+
+
 def test_with_no_report_at_all_every_node_scores_alike():
     assert len(set(Scene({"a": None, "b": None}).scores().values())) == 1
 
@@ -58,6 +78,18 @@ def test_a_burst_evens_the_load_out_and_does_not_swamp_an_empty_node():
 def test_replicas_are_kept_apart_when_loads_are_alike():
     scene = Scene({"a": 1, "b": 1.5, "c": 2})
     assert [scene.place(a_pod(f"p{index}", app="web")) for index in range(3)] == ["a", "b", "c"]
+
+
+def test_a_large_node_wins_a_near_tie_unless_it_is_unknown():
+    def pick(large_load, **scoring):
+        scene = Scene({"small": 4}, scoring=scoring)
+        scene.board.set_node(a_node("large", 100), NOW)
+        if large_load:
+            scene.report("large", large_load, size=100)
+        return ("small", "large")[scene.placer.prioritize(a_pod("new", cpu=1), ["small", "large"], NOW).pick]
+
+    assert pick(55) == "large"
+    assert pick(55, burstMargin=0) == pick(75) == pick(None) == "small"
 
 
 def test_packing_fills_each_node_to_its_bound_and_passes_it_only_when_none_has_room():
