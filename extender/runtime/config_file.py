@@ -1,6 +1,7 @@
 """The config file, read at start and again whenever it changes."""
 
 import logging
+import re
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,12 @@ class _StrictLoader(yaml.SafeLoader):
                     )
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        # YAML 1.1 would silently make 8 of 010, and 90 of 1:30.
+        if node.tag.endswith((":int", ":float")) and re.search(r"^[-+]?0\d|:", str(node.value)):
+            return node.value
+        return super().construct_object(node, deep)
 
 
 def read_yaml(path: Path) -> object:
@@ -91,8 +98,9 @@ def _parse_yaml(path: Path | str, content: bytes) -> object:
         return yaml.load(content, _StrictLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hint = "the file has a no-break space" if "\N{NO-BREAK SPACE}".encode() in content else ""
         raise ConfigError(
-            f"{path}{line}: {', '.join(filter(None, (error.context, error.problem)))}"
+            f"{path}{line}: {', '.join(filter(None, (error.context, error.problem, hint)))}"
         ) from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not YAML in UTF-8: {' '.join(str(error).split())}") from error
