@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 # How long past its own end a silent watch is given before the link counts as dead.
 _GRACE = 5.0
+# An attempt that lasted this long, whether it worked or hung, has been its own back-off.
+_LONG_ATTEMPT = 10.0
 # Lists come together after an outage, and each busy thread lengthens a request's wait for the interpreter.
 _ONE_PAGE_AT_A_TIME = threading.Lock()
 
@@ -79,11 +81,14 @@ class Watch(Generic[T]):
 
     def _run(self) -> None:
         while not self._stop.is_set():
+            started = time.monotonic()
             try:
                 if not self._version:
                     self._list()
                 self._follow()
             except (ApiError, msgspec.DecodeError) as error:
+                if time.monotonic() - started > _LONG_ATTEMPT:
+                    self._backoff.reset()
                 self._recover(error if isinstance(error, ApiError) else ApiError(f"a garbled reply: {error}"))
 
     def _recover(self, error: ApiError) -> None:
