@@ -1,4 +1,4 @@
-"""Who is compared. The tuned parameters are what `tuning` found on the other half of the traces."""
+"""Who is compared. The peers' tuned parameters are what `tuning` found on the other half of the traces."""
 
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +21,7 @@ KOORDINATOR = "Koordinator"
 KOORDINATOR_TUNED = "Koordinator, 5 s data, tuned"
 TRIMARAN = "Trimaran TargetLoadPacking"
 
-_TIGHT = {"lowerBoundRatio": 0.95, "upperBoundRatio": 1.0}
+_TIGHT = {"lowerBoundRatio": 0.85, "upperBoundRatio": 1.0}
 
 PEERS: Contenders = {
     KOORDINATOR: Koordinator,
@@ -35,10 +35,17 @@ PEERS: Contenders = {
 
 IMPROVED_PEERS: Contenders = {
     f"{TRIMARAN}, 5 s data": partial(TargetLoadPacking, period=STEP, window=STEP, delay=0),
-    f"{TRIMARAN}, 5 s data, tuned": partial(TargetLoadPacking, period=STEP, window=STEP, delay=0),
+    f"{TRIMARAN}, 5 s data, tuned": partial(TargetLoadPacking, period=STEP, window=30, delay=0, target=60),
     f"{KOORDINATOR}, 5 s data": partial(Koordinator, period=STEP, window=STEP),
     KOORDINATOR_TUNED: partial(
-        Koordinator, period=STEP, window=STEP, reject_above=100, weight=30, hot_above=95, cool_up_to=70
+        Koordinator,
+        period=STEP,
+        window=STEP,
+        reject_above=100,
+        weight=30,
+        hot_above=95,
+        cool_up_to=60,
+        hot_rounds=0,
     ),
 }
 
@@ -59,7 +66,7 @@ SPREADING: Contenders = {DEFAULT: Policy, **PEERS, **IMPROVED_PEERS, **OUR_VARIA
 PACKING: Contenders = {
     "default scheduler, MostAllocated": MostAllocated,
     "ours, reverse: false": partial(Ours, scoring={"reverse": False}),
-    "ours, reverse: false, bounds 0.7 and 1.0": partial(
-        Ours, scoring={"reverse": False}, load=_TIGHT | {"lowerBoundRatio": 0.7}
+    "ours, reverse: false, bounds 0.8 and 1.0": partial(
+        Ours, scoring={"reverse": False}, load=_TIGHT | {"lowerBoundRatio": 0.8}
     ),
 }

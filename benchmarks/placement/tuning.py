@@ -31,7 +31,7 @@ _SEARCHES: dict[str, tuple[Callable[..., Policy], Grid]] = {
             "cool_up_to": (70, 45, 60, 80),
             "hot_rounds": (5, 0, 2, 10),
             "window": (5, 30, 60, 300),
-            "cpu_factor": (0.85, 1.2, 1.7),
+            "cpu_factor": (0.85, 0.4, 0.6, 1.2, 1.7),
         },
     ),
     "trimaran": (
