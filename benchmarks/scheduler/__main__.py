@@ -4,7 +4,7 @@ import click
 
 from benchmarks.scheduler import herding, latency, scale, throughput
 
-_PARTS = ("throughput", "latency", "herding", "start", "growth")
+_PARTS = ("throughput", "latency", "herding", "start", "growth", "churn")
 
 
 @click.command()
@@ -20,6 +20,7 @@ def main(parts: tuple[str, ...], nodes: int, pods: int, rounds: int) -> None:
         "herding": lambda: herding.measure(rounds),
         "start": lambda: scale.measure_start(nodes),
         "growth": lambda: scale.measure_growth(nodes),
+        "churn": lambda: scale.measure_churn(nodes),
     }
     figures = {}
     for part in parts or _PARTS:

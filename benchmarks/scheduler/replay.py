@@ -14,7 +14,7 @@ from extender.adapters.kube.resource import PAGE_SIZE
 from extender.sandbox.control_plane import ControlPlane
 
 REPORTS_PER_SECOND = 200
-CHURNED_PODS_PER_SECOND = 1000
+CHURNED_PODS_PER_SECOND = 2000
 _EXPIRED = b'{"type":"ERROR","object":{"code":410,"message":"too old resource version"}}\n'
 _fork = multiprocessing.get_context("fork")
 

@@ -48,19 +48,20 @@ def measure_growth(nodes: int) -> dict[str, float]:
                 serving = plane.start_serve(kubeconfig=replay.kubeconfig)
                 figures[f"ready_seconds_at_{size}_nodes"] = time.monotonic() - started
                 figures[f"mib_at_{size}_nodes"] = _mebibytes(serving)
-                if size == nodes:
-                    figures |= _churn(replay, serving, nodes * PODS_PER_NODE)
                 serving.child.kill()
     return figures
 
 
-def _churn(replay: Replay, serving: Serving, pods: int) -> dict[str, float]:
+def measure_churn(nodes: int) -> dict[str, float]:
+    """Every pod is replaced by one of a new workload, again and again."""
     figures = {}
-    replay.churning.set()
-    for turnovers in (1, 2, 3):
-        while replay.first_pod.value < turnovers * pods:
-            time.sleep(0.2)
-        figures[f"mib_after_replacing_every_pod_{turnovers}x"] = _mebibytes(serving)
+    with ControlPlane() as plane, Replay(plane, nodes) as replay:
+        serving = plane.start_serve(kubeconfig=replay.kubeconfig)
+        replay.churning.set()
+        for turnovers in range(1, 7):
+            while replay.first_pod.value < turnovers * nodes * PODS_PER_NODE:
+                time.sleep(0.2)
+            figures[f"mib_after_replacing_every_pod_{turnovers}x"] = _mebibytes(serving)
     return figures
 
 
