@@ -23,6 +23,7 @@ _DROP_ALL = ctypes.create_string_buffer(struct.pack("HBBI", 0x06, 0, 0, 0))  # B
 class _Link:
     def __init__(self, writer):
         self.writer = writer
+        self.task = asyncio.current_task()  # the loop holds it only weakly
         self.watching = self.dead = self.refused = False
 
 
@@ -34,7 +35,6 @@ class FaultProxy:
         self.throttling = False
         self.expiring = False  # each watch asks for a version that the server has long dropped
         self.swallows = None  # which links die: they stay open and silent for good, whatever happens later
-        self.requests = 0
         self._links = set()
         self._upstream = plane.port
         certificates = plane.folder / "certs"
@@ -92,14 +92,13 @@ class FaultProxy:
             with suppress(OSError):
                 await self._pass_requests(link, reader, upstream)
             upstream.transport.abort()
-            await answering
+            answering.cancel()
         self._links.discard(link)
         writer.transport.abort()
 
     async def _pass_requests(self, link, reader, upstream):
         while data := await reader.read(1 << 16):
             if line := _REQUEST.match(data):
-                self.requests += 1
                 link.watching, link.refused = b"watch=1" in line[0], self.throttling
                 link.dead = link.dead or bool(self.swallows and self.swallows(link))
                 await asyncio.sleep(self.delay)
