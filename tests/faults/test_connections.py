@@ -99,3 +99,12 @@ def test_a_loop_backs_off_from_a_server_in_trouble(monkeypatch):
 
     process.repeat("test", one_pass, lambda: 0.001)
     assert tried[2] - tried[0] >= 0.25 + 0.5 - 0.01
+
+
+def test_connections_that_are_given_up_are_closed_without_waiting_for_the_garbage_collector(cluster, proxy):
+    client, errors = Client(str(cluster.plane.write_kubeconfig("revoked", proxy.port))), []
+    for _ in range(5):
+        with pytest.raises(ApiError, match="HTTP 401") as error:
+            client.get(NODES.path())
+        errors.append(error)  # its traceback keeps the pool alive, as a cycle would
+    wait_for("the connections to close", lambda: proxy.open_links() <= 1)

@@ -56,6 +56,9 @@ class FaultProxy:
         self._thread.join()
         self._loop.close()
 
+    def open_links(self):
+        return len(self._links)
+
     def swallow(self, which):
         self.swallows = which
         for link in list(self._links):

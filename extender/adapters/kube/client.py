@@ -161,8 +161,7 @@ class Client:
             self.clock.observe(response.headers.get("Date"), sent, time.monotonic())
             self._streams.cut_doubted()
             if response.status == 401:
-                with suppress(ExtenderError):  # the credentials may have been rotated
-                    self._load_credentials()
+                self._reload_credentials()
             if not 200 <= response.status < 300:
                 raise refusal(f"{method} {path}", response.read(), response.status)
             yield response
@@ -186,6 +185,13 @@ class Client:
             raise ApiError(f"cannot refresh the credentials: {error}") from error
         return headers | {each["key"]: each["value"] for each in credentials if each["value"]}
 
+    def _reload_credentials(self) -> None:
+        """They may have been rotated."""
+        retired = self._pool
+        with suppress(ExtenderError):
+            self._load_credentials()
+            retired.clear()
+
     def _load_credentials(self) -> None:
         # Imported late: it is slow to load, and commands that need no cluster come through here too.
         import kubernetes
@@ -207,9 +213,12 @@ class Client:
                 f"no cluster: cannot use {source}: {cause} (try --kubeconfig FILE)"
             ) from error
         self._api = package.client.ApiClient(configuration)
-        self._api.rest_client.pool_manager.connection_pool_kw["socket_options"] = SOCKET_OPTIONS
+        pool: urllib3.PoolManager = self._api.rest_client.pool_manager
+        pool.connection_pool_kw["socket_options"] = SOCKET_OPTIONS
+        # Or `clear` would leave idle connections open until the next full garbage collection.
+        pool.pools.dispose_func = lambda each: each.close()
         self._configuration = configuration
-        self._pool: urllib3.PoolManager = self._api.rest_client.pool_manager
+        self._pool: urllib3.PoolManager = pool
 
 
 @contextmanager
