@@ -22,6 +22,7 @@ KOORDINATOR_TUNED = "Koordinator, 5 s data, tuned"
 TRIMARAN = "Trimaran TargetLoadPacking"
 
 _TIGHT = {"lowerBoundRatio": 0.85, "upperBoundRatio": 1.0}
+_OURS_TIGHT = partial(Ours, load=_TIGHT)
 
 PEERS: Contenders = {
     KOORDINATOR: Koordinator,
@@ -49,19 +50,19 @@ IMPROVED_PEERS: Contenders = {
     ),
 }
 
-OUR_VARIANTS: Contenders = {
+ABLATIONS: Contenders = {
     OURS: Ours,
     "ours, pending placements off": partial(Ours, placement={"countPending": False}),
     "ours, learned cost off": partial(Ours, placement={"learnCost": False}),
     "ours, shortlist forced on": partial(Ours, placement={"shortlist": {"aboveNodes": 0}}),
-    OURS_TIGHT: partial(Ours, load=_TIGHT),
+    OURS_TIGHT: _OURS_TIGHT,
     # At the default bounds there are too few evictions for the check to show.
     f"{OURS_TIGHT}, destination check off": partial(
         Ours, load=_TIGHT, eviction={"requireDestination": False}
     ),
 }
 
-SPREADING: Contenders = {DEFAULT: Policy, **PEERS, **IMPROVED_PEERS, **OUR_VARIANTS}
+SPREADING: Contenders = {DEFAULT: Policy, **PEERS, **IMPROVED_PEERS, OURS: Ours, OURS_TIGHT: _OURS_TIGHT}
 
 PACKING: Contenders = {
     "default scheduler, MostAllocated": MostAllocated,

@@ -7,7 +7,7 @@ from benchmarks.placement.contenders import DEFAULT, IMPROVED_PEERS, OURS, PEERS
 from benchmarks.placement.scenario import USES
 from benchmarks.placement.simulation import Result
 from benchmarks.placement.sizing import MOST_UNSERVED
-from benchmarks.placement.study import PACKING_USE, Study
+from benchmarks.placement.study import ABLATION_USE, PACKING_USE, Study
 
 TARGETS = {"unserved_vs_default": 0.1, "unserved_vs_best_peer": 0.5, "evictions_vs_best_peer": 0.5}
 _MEASURES = {
@@ -53,6 +53,15 @@ def tables(study: Study) -> Iterable[str]:
     yield _table(
         ["Policy", *_MEASURES],
         ([name, *(_cell(study, name, each) for each in _MEASURES.values())] for name in study.spreading),
+    )
+    yield f"One part changed at a time, at {ABLATION_USE:.0%} use."
+    measures = {"Unserved CPU-minutes": "unserved", **_MEASURES}
+    yield _table(
+        ["Policy", *measures],
+        (
+            [name, *(_spread([getattr(run, each) for run in runs]) for each in measures.values())]
+            for name, runs in study.ablations.items()
+        ),
     )
     yield f"The fewest nodes that leave at most {MOST_UNSERVED:.1%} of the {PACKING_USE:.0%} load unserved."
     yield _table(

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from benchmarks.placement.contenders import (
+    ABLATIONS,
     DEFAULT,
     KOORDINATOR,
     KOORDINATOR_TUNED,
@@ -21,7 +22,8 @@ from benchmarks.placement.simulation import Result, simulate
 from benchmarks.placement.sizing import fewest_nodes
 from benchmarks.placement.traces import Job
 
-PACKING_USE = 0.6
+# Our own code is twenty times slower to simulate than a formula, so these parts run at one level of use.
+PACKING_USE, ABLATION_USE = 0.6, 0.75
 _SIZED = (OURS, DEFAULT, KOORDINATOR, KOORDINATOR_TUNED, TRIMARAN)
 _PROGRESS_SECONDS = 5
 
@@ -32,16 +34,18 @@ class Study(NamedTuple):
     """Every list has one entry for each seed."""
 
     spreading: dict[str, dict[float, list[Result]]]  # by contender and mean use
+    ablations: dict[str, list[Result]]
     packing: dict[str, list[Result]]
     fewest_nodes: dict[str, list[int | None]]
 
 
 def run(jobs: list[Job], seeds: int, nodes: int, minutes: int) -> Study:
     settings = {use: [Setting(use, seed, nodes, minutes) for seed in range(seeds)] for use in USES}
-    packed = settings[PACKING_USE]
+    packed, ablated = settings[PACKING_USE], settings[ABLATION_USE]
     # The longest first, so that the workers end together.
     tasks = [
         *((_size, name, each) for name in _SIZED for each in packed),
+        *((_simulate, name, each) for name in ABLATIONS for each in ablated),
         *((_simulate, name, each) for name in PACKING for each in packed),
         *((_simulate, name, each) for name in reversed(SPREADING) for use in USES for each in settings[use]),
     ]
@@ -51,6 +55,7 @@ def run(jobs: list[Job], seeds: int, nodes: int, minutes: int) -> Study:
             name: {use: [done[_simulate, name, each] for each in settings[use]] for use in USES}
             for name in SPREADING
         },
+        {name: [done[_simulate, name, each] for each in ablated] for name in ABLATIONS},
         {name: [done[_simulate, name, each] for each in packed] for name in PACKING},
         {name: [done[_size, name, each] for each in packed] for name in _SIZED},
     )
@@ -76,7 +81,7 @@ def _keep(jobs: Iterable[Job]) -> None:
 
 
 def _simulate(name: str, setting: Setting) -> Result:
-    return simulate(build(_jobs, setting), (SPREADING | PACKING)[name]())
+    return simulate(build(_jobs, setting), (SPREADING | ABLATIONS | PACKING)[name]())
 
 
 def _size(name: str, setting: Setting) -> int | None:

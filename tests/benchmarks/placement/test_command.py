@@ -55,7 +55,9 @@ def test_the_headline_is_against_the_best_peer_even_a_tuned_one_and_a_miss_is_na
     def runs(unserved, evictions):
         return {use: [Result(lost_to_overload=unserved, evicted=Counter({0: evictions}))] for use in USES}
 
-    figures = report.headline(Study({name: runs(*outcomes.get(name, (99, 1))) for name in SPREADING}, {}, {}))
+    figures = report.headline(
+        Study({name: runs(*outcomes.get(name, (99, 1))) for name in SPREADING}, {}, {}, {})
+    )
     assert [figures[name] for name in report.TARGETS] == [0.05, 2.0, 0.1]
     assert (figures["unserved_vs_best_stock_peer"], figures["evictions_vs_best_stock_peer"]) == (0.25, 0.02)
     assert ["MISSED" in line for line in report.verdicts(figures)] == [False, True, False]
