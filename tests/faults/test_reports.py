@@ -70,10 +70,16 @@ def test_a_recreated_node_starts_clean_in_a_running_process_and_in_a_new_one(clu
     running = Extender(cluster)
     assert running.passed(pod, names) == ["cool"]
 
-    time.sleep(11)  # to a new process, a younger report with no owner could be the new node's own
+    owner = {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "name": "again",
+        "uid": NODES.get(cluster.client, "again").uid,
+    }
     cluster.client.delete(NODES.path("again"))
     cluster.add_node("again")
     wait_for("a clean start", lambda: running.passed(pod, names) == ["again", "cool"])
+    cluster.client.patch(REPORTS.path("again"), {"metadata": {"ownerReferences": [owner]}})
     assert Extender(cluster).passed(pod, names) == ["again", "cool"]
 
 

@@ -12,8 +12,6 @@ Level = Literal["Normal", "Soft", "Hard"]
 SEVERITY: dict[Level, int] = {"Normal": 0, "Soft": 1, "Hard": 2}
 
 UNKNOWN_AFTER = 180.0
-# A producer on the node may be up before its kubelet has registered it.
-_EARLY_REPORT = 10.0
 # No machine comes near either; a pool beyond them would only distort the cluster's mean.
 _LEAST_SIZE = 1e-3
 _MOST_THREADS = 1e7
@@ -76,8 +74,8 @@ class Report(Struct, frozen=True, gc=False, kw_only=True):
         return now - self.written_at <= max_age
 
     def describes(self, node: Node) -> bool:
-        """And not an earlier node of the same name."""
-        return self.node_uid == node.uid if self.node_uid else self.written_at >= node.created - _EARLY_REPORT
+        """And not an earlier node of the same name. With no owner, it may well have come before its node."""
+        return self.node_uid in ("", node.uid)
 
     def server_time(self, node_time: float) -> float:
         """Translate a time stamped on the node, whose clock may be minutes off."""

@@ -151,7 +151,7 @@ class LoadBoard:
 
     def _forget_node(self, state: NodeState) -> None:
         """A node that comes back under the same name starts clean."""
-        if state.published and state.node and state.published.node_uid in ("", state.node.uid):
+        if state.published and state.node and state.published.describes(state.node):
             self._publish(state, None)
         state.node, state.closed_pools = None, frozenset()
         self.affinity.forget(state.name)
