@@ -41,7 +41,7 @@ def _load_per_node(study: Study, minutes: int) -> Figure:
         image = panel.imshow(hottest_first, colours, aspect="auto", interpolation="none", extent=extent)
         image.set_clim(0, 1)
         outcome = f"{result.unserved / result.wanted:.2%} unserved, {result.evictions} evictions"
-        panel.set_title(f"{name}\n{outcome}", fontsize=10, fontweight="bold" if name == OURS else "normal")
+        panel.set_title(f"{name}\n{outcome}", fontsize=8.5, fontweight="bold" if name == OURS else "normal")
         panel.set_xlabel("minutes")
     axes[0].set_ylabel("nodes, hottest on top")
     figure.colorbar(image, ax=axes, extend="max", pad=0.01, label="load per CPU (red: overloaded)")

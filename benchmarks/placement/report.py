@@ -66,10 +66,7 @@ def tables(study: Study) -> Iterable[str]:
     yield f"The fewest nodes that leave at most {MOST_UNSERVED:.1%} of the {PACKING_USE:.0%} load unserved."
     yield _table(
         ["Policy", "Nodes"],
-        (
-            [name, "more than were tried" if None in counts else _spread(counts)]
-            for name, counts in study.fewest_nodes.items()
-        ),
+        ([name, _node_counts(counts)] for name, counts in study.fewest_nodes.items()),
     )
     yield "The same load under the packing profile, with every node on offer."
     yield _table(
@@ -109,6 +106,12 @@ def _by_seed(study: Study, name: str, measure: str, uses: Sequence[float] = USES
 def _spread(values: Sequence[float]) -> str:
     low, high = f"{min(values):,.0f}", f"{max(values):,.0f}"
     return low if low == high else f"{mean(values):,.0f} ({low} to {high})"
+
+
+def _node_counts(counts: list[int | None]) -> str:
+    if None in counts:
+        return ", ".join(str(count or "none found") for count in counts)
+    return _spread(counts)
 
 
 def _share(runs: Sequence[Result]) -> str:
