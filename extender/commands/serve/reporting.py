@@ -18,7 +18,7 @@ REQUEST_SECONDS = Histogram(
     "pressure_extender_request_seconds",
     "Time from the body's arrival to the reply.",
     ["verb"],
-    buckets=(0.0001, 0.0002, 0.0003, 0.0004, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5),
+    buckets=[each / 1000 for each in (0.2, 0.3, 0.4, 0.5, 0.6, 0.75, 1, 2.5, 5, 10, 25, 50, 100, 250, 500)],
 )
 BAD_REQUESTS = Counter("pressure_extender_bad_requests", "Requests that were refused.", ["code"])
 WAKE_UPS = Counter("pressure_extender_wake_ups", "Times the scheduler was told that a node has room again.")

@@ -37,6 +37,7 @@ class Verdict(IntEnum):
         return self.name.lower().replace("_", "-")
 
 
+_BY_CODE = tuple(Verdict)
 # Constant: the scheduler retries a pod whenever the text changes.
 VERDICT_TEXTS = {
     Verdict.ADMITTED: "node(s) had room",
@@ -76,6 +77,7 @@ class Admission:
         self.projected = self.nodes.projected(self.cost.load if incoming is None else incoming)
         self.verdicts = self._judge()
         self.admitted: Flags = self.verdicts == 0
+        self.admitted_count = int(np.count_nonzero(self.admitted))
 
     @cached_property
     def mean_pressure(self) -> float | None:
@@ -83,10 +85,10 @@ class Admission:
         return normalizer.average({"cluster": {"cpu": self._known_pressures(self.cost.load)}}).get("cpu")
 
     def refusals(self, kept: Flags | None = None) -> dict[str, Verdict]:
-        refused = np.flatnonzero(~self.admitted if kept is None else ~(self.admitted | kept))
-        names, verdicts = self.nodes.names, list(Verdict)
+        refused = (self.verdicts if kept is None else ~(self.admitted | kept)).nonzero()[0]
+        names = self.nodes.names
         return {
-            names[index]: verdicts[code]
+            names[index]: _BY_CODE[code]
             for index, code in zip(refused.tolist(), self.verdicts[refused].tolist(), strict=True)
         }
 
@@ -99,7 +101,7 @@ class Admission:
         verdicts[self.projected > nodes.bound + _ROUNDING] = Verdict.NO_ROOM.value
         verdicts[nodes.severity == SEVERITY["Soft"]] = Verdict.SOFT.value
         verdicts[nodes.severity == SEVERITY["Hard"]] = Verdict.HARD.value
-        if not nodes.known.all():
+        if not nodes.all_known:
             verdicts *= nodes.known
             verdicts[self._filled_unseen()] = Verdict.NO_ROOM.value
         if sources := self.board.evicted_from.get(self.pod.workload):

@@ -35,11 +35,10 @@ def filter_nodes(
     if (exempt := exemption(pod, board.config)) or not names:
         return Filtering(exempt or Outcome.PASSED, range(len(names)), {})
     admission = Admission(board, pod, names, now)
-    passed = np.flatnonzero(admission.admitted)
-    if _wants_shortlist(admission, len(passed)):
+    if _wants_shortlist(admission):
         return Filtering(Outcome.SHORTLISTED, _shortlist(admission), admission.refusals())
-    if len(passed):
-        return Filtering(Outcome.PASSED, passed.tolist(), admission.refusals())
+    if admission.admitted_count:
+        return _admitted(admission)
     if list(names) != [pod.nominated_node]:
         return _least_bad(admission, ~admission.admitted)
     # The scheduler tries a nominated node before the others, which may well be cool, so it gets no
@@ -58,10 +57,14 @@ def preemptable_nodes(
         return Filtering(exempt or Outcome.PASSED, range(len(names)), {})
     freed = np.array([board.load_of(uids, name, pod.pool) for name, uids in victims.items()])
     admission = Admission(board, pod, names, now, board.cost(pod).load - freed)
-    if admission.admitted.any():
-        return Filtering(Outcome.PASSED, np.flatnonzero(admission.admitted).tolist(), admission.refusals())
+    if admission.admitted_count:
+        return _admitted(admission)
     # A pod that is too large for any node's bound would otherwise wait for ever.
     return _least_bad(admission, _lacks_only_room(admission))
+
+
+def _admitted(admission: Admission) -> Filtering:
+    return Filtering(Outcome.PASSED, admission.admitted.nonzero()[0].tolist(), admission.refusals())
 
 
 def _lacks_only_room(admission: Admission) -> Flags:
@@ -79,18 +82,18 @@ def _least_bad(admission: Admission, eligible: Flags) -> Filtering:
     return Filtering(Outcome.LEAST_BAD, np.flatnonzero(kept).tolist(), admission.refusals(kept))
 
 
-def _wants_shortlist(admission: Admission, admitted: int) -> bool:
+def _wants_shortlist(admission: Admission) -> bool:
     shortlist = admission.board.config.placement.shortlist
     return (
         shortlist.enabled
         and len(admission.board.nodes) > shortlist.above_nodes
-        and admitted > shortlist.size
+        and admission.admitted_count > shortlist.size
         # Only the scheduler can weigh a pod's own preferences, and it needs every node for that.
         and not admission.pod.constraints.has_preferences
         # A later extender may have refused the whole shortlist, and would do so again.
         and not admission.pod.unschedulable
         # With no report at all, the scheduler is the better judge.
-        and bool(admission.nodes.known.any())
+        and bool(np.count_nonzero(admission.nodes.known))
     )
 
 
@@ -100,8 +103,8 @@ def _shortlist(admission: Admission) -> list[int]:
     if board.config.placement.shortlist.one_in_bursts and board.decisions.in_burst(admission.now):
         # The pick would get a winning score anyway. Alone, it spares the scheduler all its scoring.
         return [ranking.pick]
-    best_first = ranking.order.argsort()[: np.count_nonzero(admission.admitted)]
+    best_first = ranking.order.argsort()[: admission.admitted_count]
     zones = admission.nodes.zone[best_first].astype(np.intp)
-    present = np.flatnonzero(np.bincount(zones)).tolist()
+    present = np.bincount(zones).nonzero()[0].tolist()
     each = math.ceil(board.config.placement.shortlist.size / len(present))
     return [index for zone in present for index in best_first[zones == zone][:each].tolist()]

@@ -40,7 +40,7 @@ class Ranking:
         self.pressure = pressure_of(admission.projected, nodes.size)
         self.ratio_penalty: Floats = (nodes.soft_ratio + nodes.hard_ratio) * (nodes.known * _RATIO_WEIGHT)
         self.blind = False  # no node of the cluster is known
-        if not nodes.known.all():
+        if not nodes.all_known:
             self.blind = admission.mean_pressure is None
             worse = (nodes.pending / nodes.size + _UNKNOWN) * (1 if self._config.reverse else -1)
             self.pressure = np.where(nodes.known, self.pressure, (admission.mean_pressure or 0.0) + worse)
@@ -59,12 +59,12 @@ class Ranking:
             order = self.badness + self._burst_margin() + self._crowding()
         else:
             order = np.where(admission.admitted, self.ratio_penalty - self.pressure, self.badness)
-        if admission.nodes.discouraged.any():
+        if np.count_nonzero(admission.nodes.discouraged):
             order += _TAINT_WEIGHT * self._discouraged()
         if preferences := admission.pod.constraints.preferred_nodes:
             order -= _AFFINITY_WEIGHT * admission.board.affinity.liking(preferences, admission.nodes.names)
-        if admission.admitted.any():
-            order[~admission.admitted] += np.ptp(order) + 1
+        if 0 < admission.admitted_count < len(order):
+            order[~admission.admitted] += order.max() - order.min() + 1
         return order
 
     @cached_property
@@ -85,7 +85,7 @@ class Ranking:
             admission.board.decisions
             or not self._config.reverse
             or admission.cost.load >= self._config.tolerance * admission.nodes.size[self.pick]
-            or not admission.admitted.any()
+            or not admission.admitted_count
             or self._zone_penalties[self.pick] < self._zone_penalties[self.badness.argmin()]
         )
 
@@ -141,7 +141,7 @@ class Ranking:
         crowding = _REQUESTS_WEIGHT * np.minimum(nodes.requested_share, 1.0)
         if on_nodes := board.replicas.by_node(self.admission.pod.workload):
             crowding += penalty * (board.rows.among(nodes, on_nodes) + self._zone_penalties)
-        if not nodes.known.all():  # being empty must not lift an unknown node above the average
+        if not nodes.all_known:  # being empty must not lift an unknown node above the average
             crowding[~nodes.known] += crowding[nodes.known].max(initial=0.0)
         return crowding
 
@@ -151,7 +151,7 @@ class Ranking:
         by_zone = self.admission.board.replicas.by_zone(self.admission.pod.workload)
         in_zone = np.array([by_zone.get(zone, 0) for zone in range(zones.max() + 1)])[zones]
         # A zone with no room must not make all the others look equally crowded.
-        fewest = in_zone.min(initial=in_zone.max(), where=self.admission.admitted)
+        fewest = (in_zone[self.admission.admitted] if self.admission.admitted_count else in_zone).min()
         penalties: Floats = _ZONE_PENALTIES.take(in_zone - fewest, mode="clip")
         return penalties
 

@@ -50,6 +50,7 @@ class Candidates:
             self.requested_share,
         ) = list[Floats](rows.T)
         self.known: Flags = self.written_at >= now - UNKNOWN_AFTER
+        self.all_known = np.count_nonzero(self.known) == len(rows)
 
     def projected(self, incoming: float | Floats) -> Floats:
         """Reported load, plus pods placed but not yet measured, plus the incoming pod."""
