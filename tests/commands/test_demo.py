@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -22,8 +23,9 @@ def scratch(tmp_path):
     (folder := tmp_path / "scratch").mkdir()
     yield folder
     assert list(folder.iterdir()) == []
-    listing = subprocess.run(["ps", "-eww", "-o", "args"], capture_output=True, text=True, check=True)
-    assert str(folder) not in listing.stdout
+    for command_line in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):  # it has exited meanwhile
+            assert bytes(folder) not in command_line.read_bytes()
 
 
 def start_demo(scratch, *flags, **environment):
