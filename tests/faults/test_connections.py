@@ -53,7 +53,10 @@ def test_the_kernel_notices_a_watch_whose_packets_are_dropped(cluster, proxy, mo
     hurried = [(socket.IPPROTO_TCP, each, 1) for each in (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL)]
     monkeypatch.setattr(client_module, "SOCKET_OPTIONS", client_module.SOCKET_OPTIONS + hurried)
     _, watch = patient_watch(cluster, proxy)
-    proxy.drop_packets()
+    try:
+        proxy.drop_packets()
+    except PermissionError:
+        pytest.skip("this kernel lets only root filter a TCP socket")
     cluster.add_node("after")
     wait_for("the second node", lambda: "after" in watch.items)
 

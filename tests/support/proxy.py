@@ -83,7 +83,10 @@ class FaultProxy:
         for link in list(self._links):
             link.writer.transport.abort()
         if others := asyncio.all_tasks() - {asyncio.current_task()}:
-            await asyncio.wait(others, timeout=5)
+            _, stuck = await asyncio.wait(others, timeout=5)
+            for task in stuck:  # still connecting to an API server that is down
+                task.cancel()
+            await asyncio.gather(*stuck, return_exceptions=True)
 
     async def _relay(self, reader, writer):
         self._links.add(link := _Link(writer))
