@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.memory import peak_mebibytes
 from extender.adapters.kube.reports import REPORTS
 from extender.sandbox.children import wait_for
 from extender.sandbox.control_plane import ControlPlane
@@ -40,14 +41,9 @@ def _measure(threads: int) -> Iterator[tuple[str, float]]:
         before = _cpu_seconds(process)
         time.sleep(_SECONDS)
         yield f"{threads} threads: % of a core", 100 * (_cpu_seconds(process) - before) / _SECONDS
-        yield f"{threads} threads: peak MiB", _peak_mebibytes(process)
+        yield f"{threads} threads: peak MiB", peak_mebibytes(agent.process.pid)
         yield f"{threads} threads: pods in the report", len(report.status.pools[0].pods)
 
 
 def _cpu_seconds(process: Path) -> float:
     return sum(int(each.read_text().split()[0]) for each in process.glob("task/*/schedstat")) / 1e9
-
-
-def _peak_mebibytes(process: Path) -> float:
-    fields = dict(line.split(":", 1) for line in (process / "status").read_text().splitlines())
-    return int(fields["VmHWM"].split()[0]) / 1024

@@ -14,6 +14,7 @@ import click
 
 from benchmarks.collect.fleet import Fleet
 from benchmarks.collect.server import SHARDS, StandIn, serving
+from benchmarks.memory import peak_mebibytes
 from extender.sandbox.children import Child, free_port, wait_for
 from extender.sandbox.programs import fetch
 
@@ -50,7 +51,7 @@ def _measure(fleet: Fleet, source: str, cycles: int) -> bool:
         stack.callback(collect.kill)
         durations = _cycle_durations(collect, port, cycles)
         collect.wait_until("every pod", lambda: sum(list(server.pods_reported.values())) == len(fleet.pods))
-        peak = _number(r"VmHWM:\s+(\d+)", Path(f"/proc/{collect.process.pid}/status").read_text()) / 1024
+        peak = peak_mebibytes(collect.process.pid)
     line = f"{source}: cycle median {statistics.median(durations):.1f} s, slowest {max(durations):.1f} s"
     if server.first_poll:
         durations.append(server.last_first_write - server.first_poll)

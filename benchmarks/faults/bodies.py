@@ -5,10 +5,10 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from urllib3.exceptions import ProtocolError
 
+from benchmarks.memory import peak_mebibytes
 from extender.commands.serve.app import MOST_BODY_BYTES
 from extender.commands.serve.protocol import MIB
 from extender.sandbox.objects import node_object
@@ -52,8 +52,7 @@ def measure(cluster: Cluster) -> Iterator[tuple[str, dict[str, float]]]:
         with ThreadPoolExecutor(clients) as pool:
             calls = [pool.submit(_post, extender, body, chunked) for _ in range(clients)]
         statuses, seconds = zip(*(call.result() for call in calls), strict=True)
-        status = Path(f"/proc/{worker_of(extender.child)}/status").read_text()
-        peak = int(status.partition("VmHWM:")[2].split()[0]) / 1024
+        peak = peak_mebibytes(worker_of(extender.child))
         yield f"{clients} x {name}", {"peak MiB": peak, "slowest": max(seconds), **Counter(statuses)}
         extender.child.kill()
 

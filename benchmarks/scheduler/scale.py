@@ -72,7 +72,6 @@ def _bare_list(client: Client) -> int:
 
 def _mebibytes(serving: Serving) -> float:
     """Proportional set size, so that what gunicorn's master and worker share counts once."""
-    master = serving.child.process.pid
-    workers = Path(f"/proc/{master}/task/{master}/children").read_text().split()
-    rollups = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (master, *workers))
+    pids = (serving.child.process.pid, *serving.child.forks())
+    rollups = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
     return sum(map(int, re.findall(r"^Pss: +(\d+)", rollups, re.MULTILINE))) / 1024

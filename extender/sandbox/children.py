@@ -35,6 +35,11 @@ class Child:
     def running(self) -> bool:
         return self.process.poll() is None
 
+    def forks(self) -> list[int]:
+        """The IDs of its own children, oldest first."""
+        pid = self.process.pid
+        return [int(each) for each in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
     def log(self) -> str:
         return self.log_file.read_text(errors="replace")
 

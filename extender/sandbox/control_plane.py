@@ -158,7 +158,7 @@ class ControlPlane:
             f"--initial-cluster=default={peer}",
             "--unsafe-no-fsync",
         ]
-        self.etcd = self.spawn("etcd", [self.programs / "etcd", *flags])
+        self.spawn("etcd", [self.programs / "etcd", *flags])
 
     def _start_api_server(self) -> None:
         self.token = secrets.token_hex(16)

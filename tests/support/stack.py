@@ -2,7 +2,6 @@
 
 import secrets
 import shutil
-from pathlib import Path
 
 from extender.adapters.kube.client import ignoring
 from extender.sandbox.children import free_port, wait_for
@@ -19,9 +18,8 @@ _BINDINGS = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"
 
 def worker_of(serve):
     """The process ID of gunicorn's worker, or None while there is none."""
-    master = serve.process.pid
-    found = Path(f"/proc/{master}/task/{master}/children").read_text().split()
-    return int(found[-1]) if found else None
+    found = serve.forks()
+    return found[-1] if found else None
 
 
 class Stack:

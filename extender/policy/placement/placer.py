@@ -68,9 +68,10 @@ class Placer:
         if now - waiting.since > _WAITING_EXPIRES:
             del self.waiting[uid]
             return None
-        names = [name for name in waiting.names if name in self.board.nodes]
         if len(waiting.names) >= _SMALLEST_SAMPLE:
             names = list(self.board.nodes)
+        else:
+            names = [name for name in waiting.names if name in self.board.nodes]
         passed = filter_nodes(self.board, waiting.pod, names, now).passed
         if passed or (names and self.board.config.placement.shadow):
             return names[passed[0] if passed else 0]
