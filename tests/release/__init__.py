@@ -1,0 +1,10 @@
+"""Today's code, held to what each release offered and to what it stores in a cluster.
+
+Every archive here is a release, so a shallow clone is enough. To add the next one, run from the root:
+
+    git archive COMMIT extender manifests examples monitoring scheduler-config pyproject.toml \\
+        | xz -9e > tests/release/VERSION.tar.xz
+
+`names`, `samples`, `interfaces` and `stored` run on both sides, through `Code.call`. So they may import
+only what the oldest release has, and nothing from `tests.support`.
+"""
