@@ -27,7 +27,8 @@ def main(path: Path | None, seeds: int, nodes: int, minutes: int, checked: bool,
         source = traces.read(path.expanduser()) if path else traces.synthetic()
         jobs = source.half(tuning=False)
         print(f"Traces: {printable(source.name)}, {len(jobs)} of its {len(source.jobs)} workloads.")
-        print("Requests, arrivals, bursts, runaways and nodes are modelled. Peers are re-implementations.")
+        print("Requests, threads, arrivals, bursts, runaways and nodes are modelled.")
+        print("Peers are re-implementations.")
         results = study.run(jobs, seeds, nodes, minutes)
     except ExtenderError as error:
         raise click.ClickException(printable(str(error))) from error

@@ -61,6 +61,7 @@ def _scenario(burst: Burst, seed: int) -> tuple[Scenario, list[int]]:
         limit=np.full(len(workload), np.inf),
         memory=_POD_GIB * is_pod,
         burst=np.zeros(len(workload)),
+        threads=np.ones(len(workload)),  # no pools: the real run's reports have load equal to demand
         cpus=np.full(len(nodes), float(CPUS)),
         gib=np.full(len(nodes), _NODE_GIB),
         zone=np.zeros(len(nodes), np.intp),

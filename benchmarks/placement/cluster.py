@@ -4,6 +4,7 @@ import numpy as np
 
 from benchmarks.placement.scenario import Ints, Scenario
 from extender.policy.placement.table import Flags, Floats
+from extender.sandbox._physics import Pods, readings
 
 NOWHERE = -1
 START_SECONDS = 30.0  # from bind to running
@@ -22,13 +23,15 @@ class Cluster:
         self.revision = np.zeros(slots, np.intp)
         self.bound_at = np.full(slots, np.inf)
         self.evicted = np.zeros(slots, bool)  # its last pod was
-        self.load = np.zeros(slots)  # CPUs wanted within its limit, over the last step
+        self.demand = np.zeros(slots)  # CPUs wanted within its limit, over the last step; no policy sees it
         self.use = np.zeros(slots)
+        self.load = np.zeros(slots)  # threads running or waiting
         self.pod_cpu_seconds = np.zeros((steps, slots))
         # By node
         self.cpu_requested = np.zeros(len(scenario.cpus))
         self.memory_requested = np.zeros(len(scenario.cpus))
         self.pod_count = np.zeros(len(scenario.cpus))
+        self.node_use = np.zeros(len(scenario.cpus))
         self.node_load = np.zeros(len(scenario.cpus))
         self.node_cpu_seconds = np.zeros((steps, len(scenario.cpus)))
 
@@ -65,17 +68,27 @@ class Cluster:
         self.node[slot], self.bound_at[slot] = NOWHERE, np.inf
 
     def advance(self) -> None:
-        """Run until the next step. A node that is asked for too much slows all its pods alike."""
+        """Run until the next step."""
         scenario, age = self.scenario, self.now - self.running_since
         step = self.step = self.step + 1
         seconds, self.now = scenario.times[step] - self.now, float(scenario.times[step])
         wanted = scenario.demand[step] + scenario.burst * (age < BURST_SECONDS)
-        self.load = np.minimum(wanted, scenario.limit) * (age >= 0)
-        self.node_load = self.by_node(self.load)
-        served = scenario.cpus / np.maximum(self.node_load, scenario.cpus)
-        self.use = self.load * served[self.node]
+        self.demand = np.minimum(wanted, scenario.limit) * (age >= 0)
+        self.use, self.load = readings(self._pods(), scenario.cpus)
+        self.node_use, self.node_load = self.by_node(self.use), self.by_node(self.load)
         self.pod_cpu_seconds[step] = self.pod_cpu_seconds[step - 1] + self.use * seconds
-        self.node_cpu_seconds[step] = self.node_cpu_seconds[step - 1] + self.node_load * served * seconds
+        self.node_cpu_seconds[step] = self.node_cpu_seconds[step - 1] + self.node_use * seconds
+
+    def _pods(self) -> Pods:
+        scenario = self.scenario
+        return Pods(
+            node=np.maximum(self.node, 0),  # a pod that is nowhere wants nothing, so any node will do
+            demand=self.demand,
+            request=scenario.request,
+            limit=scenario.limit,
+            # A pod starts the threads that its work needs, or their number would cut the traces' peaks off.
+            threads=np.maximum(scenario.threads, np.ceil(self.demand)),
+        )
 
     def _count(self, slot: int, change: int) -> None:
         node = self.node[slot]

@@ -108,13 +108,18 @@ class Ours(Policy):
         cluster, now = self.cluster, self._now
         containers: dict[int, list[ContainerSample]] = {node: [] for node in self._agents}
         running = np.flatnonzero(cluster.load)
-        columns = (running, cluster.node[running], cluster.load[running])
-        for slot, node, load in zip(*(column.tolist() for column in columns), strict=True):
-            containers[node].append(ContainerSample(self._pods[slot].uid, load))
+        columns = (running, cluster.node[running], cluster.load[running], cluster.use[running])
+        for slot, node, load, usage in zip(*(column.tolist() for column in columns), strict=True):
+            containers[node].append(ContainerSample(self._pods[slot].uid, load, usage))
         sizes, loads = cluster.scenario.cpus.tolist(), cluster.node_load.tolist()
+        usages = cluster.node_use.tolist()
         for node, (plugin, rule) in self._agents.items():
             pool = PoolSample(
-                name=SHARE, size=sizes[node], load=loads[node], containers=tuple(containers[node])
+                name=SHARE,
+                size=sizes[node],
+                load=loads[node],
+                usage=usages[node],
+                containers=tuple(containers[node]),
             )
             status = plugin.observe(NodeSample(time=now, source="model", pools=(pool,)), self._config.load)
             if status and rule.reason(status, now):

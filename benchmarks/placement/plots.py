@@ -44,8 +44,8 @@ def _load_per_node(study: Study, minutes: int) -> Figure:
         panel.set_title(f"{name}\n{outcome}", fontsize=8.5, fontweight="bold" if name == OURS else "normal")
         panel.set_xlabel("minutes")
     axes[0].set_ylabel("nodes, hottest on top")
-    figure.colorbar(image, ax=axes, extend="max", pad=0.01, label="load per CPU (red: overloaded)")
-    figure.suptitle(f"Simulated load of each node at {use:.0%} mean use, first seed")
+    figure.colorbar(image, ax=axes, extend="max", pad=0.01, label="demand per CPU (red: overloaded)")
+    figure.suptitle(f"Simulated demand on each node at {use:.0%} mean use, first seed")
     return figure
 
 

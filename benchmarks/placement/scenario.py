@@ -36,6 +36,8 @@ _NOISE, _NOISE_STEPS = 0.1, 6
 _THROTTLED, _BURSTING, _ROLLING, _SCALING = 0.15, 0.25, 0.3, 0.1
 _ROLLOUT_WAVES, _WAVE_SECONDS = 4, 45.0
 _RUNAWAYS_PER_NODE, _RUNAWAY_CPUS = 0.03, (4, 12)
+# A share of the Deployments is CPU-bound, with few threads. The rest are servers with a pool of them.
+_CPU_BOUND, _FEW_THREADS, _POOL_THREADS = 0.2, (1, 4), (8, 500)
 
 
 class Change(Enum):
@@ -56,6 +58,7 @@ class Scenario:
     limit: Floats
     memory: Floats  # GiB, requested and used
     burst: Floats  # more CPUs while it starts
+    threads: Floats  # all runnable while it is starved
     # By node
     cpus: Floats
     gib: Floats
@@ -111,6 +114,8 @@ def build(jobs: list[Job], setting: Setting) -> Scenario:
         limit=limit,
         memory=memory,
         burst=burst,
+        # From a stream of their own, so that another mix of threads leaves the rest of a scenario alone.
+        threads=_threads(rng.spawn(1)[0], len(deployments))[workload],
         cpus=cpus,
         gib=cpus * _NODE_GIB_PER_CPU,
         zone=positions % _ZONES,
@@ -163,6 +168,13 @@ def _replay(rng: np.random.Generator, job: Job, times: Floats, slots: int) -> Fl
     shares = np.array([np.interp(seconds, *job[slot % len(job)]) for slot in range(slots)]).T
     walk = rng.normal(0, _NOISE / np.sqrt(_NOISE_STEPS), (len(times) + _NOISE_STEPS, slots)).cumsum(axis=0)
     return shares * np.exp(walk[_NOISE_STEPS:] - walk[:-_NOISE_STEPS])
+
+
+def _threads(rng: np.random.Generator, deployments: int) -> Floats:
+    """Pool sizes are log-uniform: as many have 8 to 63 threads as 63 to 500."""
+    pools = np.exp(rng.uniform(*np.log(_POOL_THREADS), deployments)).round()
+    few = rng.integers(*_FEW_THREADS, deployments, endpoint=True)
+    return np.where(rng.random(deployments) < _CPU_BOUND, few, pools)
 
 
 def _schedule(deployments: list[_Deployment], times: Floats) -> dict[int, list[tuple[Change, int]]]:

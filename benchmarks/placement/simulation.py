@@ -25,7 +25,7 @@ class Result:
     pending_pod_minutes: float = 0.0
     evicted: Counter[int] = field(default_factory=Counter)  # by workload
     nodes_in_use: float = 0.0  # the mean over time, in nodes of average size
-    pressures: list[Floats] = field(default_factory=list)  # of every node, each half minute
+    pressures: list[Floats] = field(default_factory=list)  # demand per CPU of every node, each half minute
 
     @property
     def unserved(self) -> float:
@@ -86,14 +86,14 @@ def _measure(cluster: Cluster, result: Result) -> None:
     scenario, pending = cluster.scenario, cluster.pending
     demand = np.minimum(scenario.demand[cluster.step], scenario.limit)
     restarting = cluster.evicted & ~pending & (cluster.running_since >= cluster.now)
-    excess = np.maximum(cluster.node_load - scenario.cpus, 0)
+    denied = cluster.by_node(cluster.demand - cluster.use)
     result.wanted += demand[cluster.exists].sum() * _STEP_MINUTES
-    result.lost_to_overload += excess.sum() * _STEP_MINUTES
+    result.lost_to_overload += denied.sum() * _STEP_MINUTES
     result.lost_pending += demand[pending].sum() * _STEP_MINUTES
     result.lost_restarting += demand[restarting].sum() * _STEP_MINUTES
-    result.overloaded_node_minutes += np.count_nonzero(excess) * _STEP_MINUTES
+    result.overloaded_node_minutes += np.count_nonzero(denied) * _STEP_MINUTES
     result.pending_pod_minutes += np.count_nonzero(pending) * _STEP_MINUTES
     in_use = scenario.cpus[cluster.pod_count > 0].sum() / scenario.cpus.mean()
     result.nodes_in_use += in_use * STEP / scenario.times[-1]
     if cluster.now % 30 == 0:
-        result.pressures.append(cluster.node_load / scenario.cpus)
+        result.pressures.append(cluster.by_node(cluster.demand) / scenario.cpus)

@@ -16,12 +16,13 @@ class Slot(NamedTuple):
     memory: float = 0.0
     burst: float = 0.0
     workload: int = 0
+    threads: float = 1.0  # or as many as its demand needs
 
 
 def scenario_of(slots, nodes=2, seconds=1200, changes=None):
     """Nodes of 10 CPUs and 40 GiB, with no zones. Time 0 is step 1."""
     times = np.arange(-STEP, seconds + STEP, STEP)
-    columns = ("workload", "request", "limit", "memory", "burst")
+    columns = ("workload", "request", "limit", "memory", "burst", "threads")
     return Scenario(
         seed=0,
         times=times,

@@ -7,6 +7,7 @@ from benchmarks.placement.peers.crane import Crane
 from benchmarks.placement.peers.descheduler import Descheduler
 from benchmarks.placement.peers.katalyst import Katalyst
 from benchmarks.placement.peers.koordinator import Koordinator, most_unavailable, usage_fit
+from benchmarks.placement.peers.metrics import UseFeed
 from benchmarks.placement.peers.trimaran import LoadVariationRiskBalancing, TargetLoadPacking
 from tests.support.simulating import Slot, passing, running, scores, wait
 
@@ -106,6 +107,20 @@ def test_the_descheduler_sees_use_only_when_told_to():
     slots = [Slot(2, node=0)] * 4
     assert wait(running(Descheduler(), *slots), 120) == {}
     assert len(wait(running(Descheduler(by_use=True), *slots), 120)[120]) == 2
+
+
+def test_a_feed_of_use_shows_what_pods_got_and_not_their_threads():
+    policy = running(
+        Katalyst(), Slot(9, node=0, request=3, threads=64), Slot(9, node=0, request=1, threads=64)
+    )
+    feed = UseFeed(policy.cluster, period=5, window=5)
+    feed.refresh()
+    assert [*feed.nodes, *feed.pods] == pytest.approx([10, 0, 7.5, 2.5])
+
+
+def test_katalyst_sees_load_so_it_evicts_a_starved_pool_and_not_the_hog():
+    policy = running(Katalyst(), Slot(10, node=0, request=2), Slot(1, node=0, threads=200))
+    assert list(wait(policy, 300).values()) == [[1]]
 
 
 def test_katalyst_evicts_the_highest_load_above_1_8_and_holds_its_taint():

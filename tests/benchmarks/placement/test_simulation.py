@@ -10,6 +10,7 @@ from benchmarks.placement.simulation import simulate
 from benchmarks.placement.sizing import fewest_nodes
 from benchmarks.placement.tuning import descend
 from benchmarks.scheduler.herding import burst_of
+from extender.policy.placement.board import LoadBoard
 from tests.support.simulating import Slot, running, scenario_of, wait
 
 JOBS = traces.synthetic().half(tuning=False)
@@ -40,6 +41,42 @@ def test_the_built_in_plugins_score_room_balance_and_spread():
 def test_demand_beyond_the_node_is_unserved_but_demand_beyond_a_limit_is_not():
     result = simulate(created_early([Slot(11), Slot(50, limit=1)], nodes=1), Policy())
     assert (result.unserved, result.overloaded_node_minutes) == pytest.approx((2 * 2, 2))
+
+
+def test_a_full_node_serves_by_request_and_the_starved_show_their_threads():
+    slots = [
+        Slot(2, node=0, request=2, threads=200),
+        Slot(6, node=0, request=1, threads=64),
+        Slot(5.5, node=0, request=1),
+        Slot(6, node=1, threads=64),
+        Slot(3, threads=64),
+    ]
+    cluster = running(Policy(), *slots).cluster
+    assert cluster.use.tolist() == pytest.approx([2, 4, 4, 6, 0])
+    assert cluster.load.tolist() == [2, 64, 6, 6, 0]
+    assert cluster.node_use.tolist() == pytest.approx([10, 6])
+
+
+def test_threads_change_nothing_of_what_is_unserved():
+    result = simulate(created_early([Slot(11, threads=500)], nodes=1), Policy())
+    assert (result.unserved, result.pressures[-1][0]) == pytest.approx((2, 1.1))
+
+
+def test_our_agent_reports_load_and_usage_for_pools_and_pods(monkeypatch):
+    reports = []
+    monkeypatch.setattr(LoadBoard, "set_report", lambda _, report, now: reports.append(report))
+    running(Ours(), Slot(2, node=0, request=2, threads=200), Slot(9, node=0, threads=64), nodes=1)
+    (pool,) = reports[-1].status.pools
+    assert (pool.load, pool.usage) == (66, 10)
+    assert [(pod.load, pod.usage) for pod in pool.pods] == [(2, 2), (64, 8)]
+
+
+def test_most_deployments_are_thread_pools_and_replicas_are_alike():
+    scenario = build(JOBS, Setting(0.6, 0, minutes=1))
+    threads = scenario.threads[np.unique(scenario.workload, return_index=True)[1]]
+    assert np.array_equal(scenario.threads, threads[scenario.workload])
+    assert ((threads >= 1) & (threads <= 500)).all()
+    assert np.mean(threads >= 8) == pytest.approx(0.8, abs=0.1)
 
 
 def test_a_start_up_burst_lasts_a_minute():
