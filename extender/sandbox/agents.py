@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Self
 
+import numpy as np
+
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.publisher import publish
@@ -18,20 +20,30 @@ from extender.policy.config.load import LoadConfig
 from extender.policy.load.plugin import LoadPlugin
 from extender.policy.load.publishing import PublishingRule
 from extender.policy.load.sample import ContainerSample, NodeSample, PoolSample
+from extender.sandbox._physics import Pods, readings
 from extender.sandbox.kubelets import ModelledKubelets
 
 log = logging.getLogger(__name__)
 
 
 class ModelledAgents:
-    """`load_of` says how many threads a running pod keeps runnable."""
+    """`load_of` says how many threads a running pod keeps runnable on a node with room: its demand.
+
+    `threads_of` says how many it has, which are all runnable while it is starved. Without it, no more.
+    """
 
     def __init__(
-        self, client: Client, kubelets: ModelledKubelets, load_of: Callable[[Pod], float], config: LoadConfig
+        self,
+        client: Client,
+        kubelets: ModelledKubelets,
+        load_of: Callable[[Pod], float],
+        config: LoadConfig,
+        threads_of: Callable[[Pod], float] | None = None,
     ) -> None:
         self._client = client
         self._kubelets = kubelets
         self._load_of = load_of
+        self._threads_of = threads_of
         self._config = config
         self._plugins: dict[str, LoadPlugin] = defaultdict(LoadPlugin)
         self._rules: dict[str, PublishingRule] = defaultdict(PublishingRule)
@@ -60,13 +72,23 @@ class ModelledAgents:
             self._stop.wait(self._config.sample_period)
 
     def _report(self, node: Node, pods: list[Pod]) -> None:
-        loads = {pod.uid: self._load_of(pod) for pod in pods}
-        total = sum(loads.values())
-        served = min(1.0, node.cpus / total) if total else 1.0
-        containers = tuple(ContainerSample(uid, load, load * served) for uid, load in loads.items())
-        pool = PoolSample(name=SHARE, size=node.cpus, load=total, usage=total * served, containers=containers)
-        sample = NodeSample(time=time.time(), source="model", pools=(pool,))
+        sample = NodeSample(time=time.time(), source="model", pools=(self._pool(node, pods),))
         status, rule = self._plugins[node.uid].observe(sample, self._config), self._rules[node.uid]
         if status and rule.reason(status, time.monotonic()):
             publish(self._client, node.name, status, node.uid)
             rule.published(status, time.monotonic())
+
+    def _pool(self, node: Node, pods: list[Pod]) -> PoolSample:
+        demand = np.array([self._load_of(pod) for pod in pods], float)
+        modelled = Pods(
+            node=np.zeros(len(pods), np.intp),
+            demand=demand,
+            request=np.array([pod.cpu_request for pod in pods]),
+            limit=np.array([pod.cpu_limit or np.inf for pod in pods]),
+            threads=np.array([self._threads_of(pod) for pod in pods], float) if self._threads_of else demand,
+        )
+        usages, loads = (each.tolist() for each in readings(modelled, np.array([node.cpus])))
+        containers = tuple(map(ContainerSample, (pod.uid for pod in pods), loads, usages))
+        return PoolSample(
+            name=SHARE, size=node.cpus, load=sum(loads), usage=sum(usages), containers=containers
+        )
