@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from rich import box
 from rich.console import Console
@@ -25,8 +25,14 @@ from extender.sandbox.objects import deployment_object, node_object
 T = TypeVar("T")
 
 _DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments"
-_ORDINARY_LOAD = 0.4
 _COLOURS = {"Normal": "green", "Soft": "yellow", "Hard": "red"}
+
+
+class _Work(NamedTuple):
+    """Of each pod of an app. The defaults also serve whatever a user deploys under `--keep`."""
+
+    demand: float = 0.4
+    threads: int = 64
 
 
 class Stage:
@@ -34,7 +40,8 @@ class Stage:
         self, plane: ControlPlane, exits: ExitStack, config: dict[str, Any], console: Console
     ) -> None:
         self.console = console
-        self.loads: dict[str, float] = {}  # by pod UID, where not ordinary
+        self.loads: dict[str, float] = {}  # the CPUs that a pod needs, by UID, where not as its app's others
+        self._work: dict[str, _Work] = {}  # by app
         self._client = client = plane.client
         self._started = time.monotonic()
         self._load_config = from_document(config).load
@@ -42,13 +49,19 @@ class Stage:
         plane.start_product("evict", config=config)
         plane.start_scheduler(plane.start_serve(config=config).url)
         self._kubelets = exits.enter_context(ModelledKubelets(client))
-        exits.enter_context(ModelledAgents(client, self._kubelets, self._load_of, self._load_config))
+        exits.enter_context(
+            ModelledAgents(client, self._kubelets, self._load_of, self._load_config, self._threads_of)
+        )
 
     def add_node(self, name: str, cpus: int) -> None:
         self._client.create(NODES.path(), node_object(name, cpus))
 
-    def deploy(self, app: str, replicas: int, cpu: str) -> list[Pod]:
-        """Create or scale it, and wait until all its pods run."""
+    def deploy(
+        self, app: str, replicas: int, cpu: str, demand: float | None = None, threads: int | None = None
+    ) -> list[Pod]:
+        """Create or scale it, and wait until all its pods run. Each requests `cpu` and needs `demand`."""
+        work = self._work.get(app, _Work())
+        self._work[app] = _Work(work.demand if demand is None else demand, threads or work.threads)
         if self.pods(app):
             self._client.patch(f"{_DEPLOYMENTS}/{app}", {"spec": {"replicas": replicas}})
         else:
@@ -80,7 +93,7 @@ class Stage:
         self.console.print(Text.assemble((f"[{minutes}:{seconds:02}] ", "dim"), text))
 
     def show_nodes(self) -> None:
-        table = Table("node", "CPUs", "requested", "load", "level", "pods", box=box.SIMPLE_HEAD)
+        table = Table("node", "CPUs", "requested", "used", "load", "level", "pods", box=box.SIMPLE_HEAD)
         for node, pool in sorted(self.pools().items()):
             pods = [pod for pod in self._kubelets.pods() if pod.node == node]
             apps = Counter(pod.labels.get("app", pod.name) for pod in pods)
@@ -88,6 +101,7 @@ class Stage:
                 node,
                 f"{pool.size:g}",
                 f"{sum(pod.cpu_request for pod in pods):.1f}",
+                "" if pool.usage is None else f"{pool.usage:.1f}",
                 f"{pool.load:.1f}",
                 Text(pool.level, _COLOURS[pool.level]),
                 ", ".join(f"{count} {app}" for app, count in sorted(apps.items())),
@@ -95,4 +109,10 @@ class Stage:
         self.console.print(table)
 
     def _load_of(self, pod: Pod) -> float:
-        return self.loads.get(pod.uid, _ORDINARY_LOAD)
+        return self.loads.get(pod.uid, self._work_of(pod).demand)
+
+    def _threads_of(self, pod: Pod) -> float:
+        return self._work_of(pod).threads
+
+    def _work_of(self, pod: Pod) -> _Work:
+        return self._work.get(pod.labels.get("app", ""), _Work())

@@ -7,7 +7,9 @@ from extender.errors import ExtenderError
 from extender.policy.cluster.pod import Pod
 
 _SMALL, _LARGE = "node-a", ("node-b", "node-c")
-_HOG_LOAD = 8.0
+# More than the small node has, and less than a large one has left.
+_HOG_DEMAND = 6.0
+_HOG_THREADS = 32
 
 
 def tell(stage: Stage) -> None:
@@ -26,11 +28,12 @@ def tell(stage: Stage) -> None:
 
 def _calm_cluster(stage: Stage) -> Pod:
     stage.add_node(_SMALL, cpus=4)
-    (hog,) = stage.deploy("encoder", 1, cpu="100m")
+    (hog,) = stage.deploy("encoder", 1, cpu="500m", demand=0.4, threads=_HOG_THREADS)
     for name in _LARGE:
         stage.add_node(name, cpus=16)
     stage.wait_for("a report from every node", lambda: len(stage.pools()) == 1 + len(_LARGE))
-    pods = stage.deploy("encoder", 3, cpu="100m") + stage.deploy("database", 2, cpu="4")
+    pods = stage.deploy("encoder", 3, cpu="500m")
+    pods += stage.deploy("database", 2, cpu="4", demand=2.5, threads=100)
     stage.wait_for(
         "the pods to be measured", lambda: sum(len(pool.pods) for pool in stage.pools().values()) == len(pods)
     )
@@ -40,15 +43,20 @@ def _calm_cluster(stage: Stage) -> Pod:
 
 
 def _node_turns_hot(stage: Stage, hog: Pod) -> None:
-    stage.loads[hog.uid] = _HOG_LOAD
-    stage.say(f"{hog.name} requests 0.1 CPU, and now runs {_HOG_LOAD:g} busy threads on {_SMALL}.")
-    stage.wait_for(f"{_SMALL} to report it", lambda: stage.pools()[_SMALL].load >= _HOG_LOAD)
-    stage.say(f"{_SMALL} is hot. By requests it is the emptiest node.")
+    stage.loads[hog.uid] = _HOG_DEMAND
+    stage.say(
+        f"{hog.name} requests {hog.cpu_request:g} CPU, and now needs {_HOG_DEMAND:g}, more than {_SMALL} has."
+    )
+    stage.wait_for(f"{_SMALL} to report it", lambda: stage.pools()[_SMALL].load >= _HOG_THREADS)
+    stage.say(
+        f"{_SMALL} is hot: work queues up, and all {_HOG_THREADS} of the pod's threads want a CPU. "
+        "By requests it is the emptiest node."
+    )
     stage.show_nodes()
 
 
 def _new_pods_avoid_it(stage: Stage) -> None:
-    landed = Counter(pod.node for pod in stage.deploy("web", 6, cpu="100m"))
+    landed = Counter(pod.node for pod in stage.deploy("web", 6, cpu="250m", demand=0.2, threads=64))
     if landed[_SMALL]:
         raise ExtenderError(f"{landed[_SMALL]} new pods landed on the hot node {_SMALL}")
     places = " and ".join(f"{count} on {node}" for node, count in sorted(landed.items()))
@@ -68,6 +76,6 @@ def _hog_moves(stage: Stage, hog: Pod) -> None:
     )
     if replacement.node == _SMALL:
         raise ExtenderError(f"the replacement {replacement.name} came back to {_SMALL}")
-    stage.loads[replacement.uid] = _HOG_LOAD
+    stage.loads[replacement.uid] = _HOG_DEMAND
     stage.say(f"Its replacement {replacement.name} landed on {replacement.node}, and takes over its work.")
-    stage.wait_for("its load to show", lambda: stage.pools()[replacement.node].load >= _HOG_LOAD)
+    stage.wait_for("its load to show", lambda: stage.pools()[replacement.node].load >= _HOG_DEMAND)
