@@ -4,6 +4,7 @@ load:
   ringSize: 10
   lowerBoundRatio: 1.0
   upperBoundRatio: 1.8
+  hardAfter: 0s             # Katalyst tolerates any overload below the hard bound
   thresholdMetPercentage: 0.8
   skipPools: [reclaim, dedicated, fallback, reserve]
   advised:

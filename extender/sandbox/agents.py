@@ -5,20 +5,20 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.nodes import NODES
-from extender.adapters.kube.publisher import publish
+from extender.adapters.kube.publisher import publish_letter
 from extender.errors import ApiError
 from extender.policy.cluster.node import Node
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.pools import SHARE
 from extender.policy.config.load import LoadConfig
-from extender.policy.load.plugin import LoadPlugin
-from extender.policy.load.publishing import PublishingRule
+from extender.policy.load._producer import Producer
 from extender.policy.load.sample import ContainerSample, NodeSample, PoolSample
 from extender.sandbox._physics import Pods, readings
 from extender.sandbox.kubelets import ModelledKubelets
@@ -45,8 +45,7 @@ class ModelledAgents:
         self._load_of = load_of
         self._threads_of = threads_of
         self._config = config
-        self._plugins: dict[str, LoadPlugin] = defaultdict(LoadPlugin)
-        self._rules: dict[str, PublishingRule] = defaultdict(PublishingRule)
+        self._producers: dict[str, Producer] = defaultdict(Producer)
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="agents", daemon=True)
 
@@ -73,10 +72,8 @@ class ModelledAgents:
 
     def _report(self, node: Node, pods: list[Pod]) -> None:
         sample = NodeSample(time=time.time(), source="model", pools=(self._pool(node, pods),))
-        status, rule = self._plugins[node.uid].observe(sample, self._config), self._rules[node.uid]
-        if status and rule.reason(status, time.monotonic()):
-            publish(self._client, node.name, status, node.uid)
-            rule.published(status, time.monotonic())
+        write = partial(publish_letter, self._client)
+        self._producers[node.uid].produce(node.name, node.uid, sample, self._config, write, time.monotonic())
 
     def _pool(self, node: Node, pods: list[Pod]) -> PoolSample:
         demand = np.array([self._load_of(pod) for pod in pods], float)

@@ -3,11 +3,13 @@
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.leadership import leases_path, micro_time
 from extender.errors import ApiError
 from extender.policy.cluster.pod import OWN_PREFIX
+from extender.policy.config._added import split_added_keys, with_added_keys
 
 HEARTBEAT_KEY = f"{OWN_PREFIX}heartbeat"  # both the label that marks it and the annotation that holds it
 HEARTBEAT_SECONDS = 15.0
@@ -28,12 +30,20 @@ class Heartbeat(msgspec.Struct, frozen=True, rename="camel", kw_only=True):
         return now - self.written_at <= 3 * HEARTBEAT_SECONDS
 
 
+class _Stored(Heartbeat, frozen=True, kw_only=True):
+    """Every release reads `config` strictly, so it keeps to the keys of the first."""
+
+    added_config: dict[str, Any] = {}  # by path
+
+
 def write_heartbeat(client: Client, heartbeat: Heartbeat) -> None:
+    config, added = split_added_keys(heartbeat.config)
+    stored = _Stored(**asdict(replace(heartbeat, config=config)), added_config=added)
     body = {
         "metadata": {
             "name": heartbeat.name,
             "labels": {HEARTBEAT_KEY: "serve"},
-            "annotations": {HEARTBEAT_KEY: msgspec.json.encode(heartbeat).decode()},
+            "annotations": {HEARTBEAT_KEY: msgspec.json.encode(stored).decode()},
         },
         "spec": {"holderIdentity": heartbeat.name, "renewTime": micro_time(heartbeat.written_at)},
     }
@@ -55,10 +65,10 @@ def list_heartbeats(client: Client) -> list[Heartbeat]:
     for lease in client.get(leases_path(client.namespace), {"labelSelector": HEARTBEAT_KEY})["items"]:
         metadata = lease["metadata"]
         try:
-            found = msgspec.json.decode(
-                metadata.get("annotations", {}).get(HEARTBEAT_KEY, ""), type=Heartbeat
-            )
+            found = msgspec.json.decode(metadata.get("annotations", {}).get(HEARTBEAT_KEY, ""), type=_Stored)
         except msgspec.DecodeError:
             continue
-        heartbeats.append(msgspec.structs.replace(found, name=metadata["name"]))
+        heartbeat = msgspec.convert(msgspec.to_builtins(found), Heartbeat)
+        config = with_added_keys(found.config, found.added_config)
+        heartbeats.append(replace(heartbeat, name=metadata["name"], config=config))
     return sorted(heartbeats, key=lambda each: -each.written_at)

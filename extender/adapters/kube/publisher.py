@@ -3,14 +3,18 @@
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from extender.adapters.kube.client import APPLY_PATCH, Client
 from extender.adapters.kube.reports import API_VERSION, REPORTS
+from extender.errors import ApiError
 from extender.policy.cluster.report import PressureStatus
+from extender.policy.load._producer import Letter
 
 # One manager for all of our producers, so that each replaces what another wrote.
 _APPLY = {"fieldManager": "pressure-extender", "force": "true"}
 _TIMEOUT = 10.0
+_UNKNOWN_FIELD = "field not declared in schema"
 
 
 def pressure_object(node: str, status: PressureStatus, node_uid: str = "") -> dict[str, Any]:
@@ -28,7 +32,27 @@ def pressure_object(node: str, status: PressureStatus, node_uid: str = "") -> di
 
 def publish(client: Client, node: str, status: PressureStatus, node_uid: str) -> None:
     """One server-side apply, which needs the verbs `create` and `patch`."""
-    body = pressure_object(node, status, node_uid)
+    try:
+        _apply(client, node, pressure_object(node, status, node_uid))
+    except ApiError as error:
+        if _UNKNOWN_FIELD not in str(error):
+            raise
+        # The CRD has not been upgraded. Losing the report would hide the node just when it is hot.
+        _apply(client, node, pressure_object(node, _without_added_fields(status), node_uid))
+
+
+def publish_letter(client: Client, letter: Letter) -> None:
+    publish(client, letter.node, letter.status, letter.node_uid)
+
+
+def _apply(client: Client, node: str, body: dict[str, Any]) -> None:
     client.request(
         "PATCH", REPORTS.path(node), body, params=_APPLY, content_type=APPLY_PATCH, timeout=_TIMEOUT
     )
+
+
+def _without_added_fields(status: PressureStatus) -> PressureStatus:
+    pools = (
+        replace(pool, pods=tuple(replace(pod, calm_usage=None) for pod in pool.pods)) for pool in status.pools
+    )
+    return replace(status, pools=tuple(pools))

@@ -17,7 +17,6 @@ from extender.policy.cluster.node import Node
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.pools import SHARE
 from extender.policy.cluster.report import Level, PressureStatus
-from extender.policy.load.plugin import LoadPlugin
 from extender.runtime.load_metrics import LoadMetrics
 from extender.runtime.process import Process
 
@@ -38,9 +37,9 @@ class Agent:
         self._process = process
         self._name = node
         self._sampler = sampler
-        self._plugin = LoadPlugin()
         self._metrics = LoadMetrics()
         self._reporter = Reporter(client, self._metrics)
+        self._plugin = self._reporter.producer.plugin
         own = {"fieldSelector": f"metadata.name={node}", **_FROM_CACHE}
         here = {"fieldSelector": f"spec.nodeName={node}", **_FROM_CACHE}
         self._nodes = Watch(client, NODES, params=own, period=_WATCH_PERIOD)

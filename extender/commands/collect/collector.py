@@ -3,21 +3,21 @@
 import logging
 import time
 from collections.abc import Callable
+from functools import partial
 
 from prometheus_client import Counter, Gauge, Summary
 
 from extender.adapters.kube.client import Client
-from extender.adapters.kube.publisher import publish
+from extender.adapters.kube.publisher import publish_letter
 from extender.adapters.sources.source import Poll, Source
 from extender.commands.collect.inventory import Inventory
-from extender.commands.collect.outbox import Letter, Outbox
+from extender.commands.collect.outbox import Outbox
 from extender.policy.cluster.report import UNKNOWN_AFTER, Level
 from extender.policy.collect.estimate import sample_of
 from extender.policy.collect.freshness import Freshness
 from extender.policy.collect.readings import KnownNode, NodeReading
 from extender.policy.config import Config
-from extender.policy.load.plugin import LoadPlugin
-from extender.policy.load.publishing import PublishingRule
+from extender.policy.load._producer import Letter, Producer
 from extender.runtime.load_metrics import LoadMetrics
 
 log = logging.getLogger(__name__)
@@ -31,8 +31,7 @@ class _History:
     def __init__(self, node: KnownNode) -> None:
         self.node_uid = node.uid
         self.freshness = Freshness()
-        self.plugin = LoadPlugin()
-        self.rule = PublishingRule()
+        self.producer = Producer()
         self.level: Level = "Normal"
         self.sampled_at = time.monotonic()
 
@@ -107,15 +106,12 @@ class Collector:
         history.freshness.took(reading.time)
         history.sampled_at = now
         sample = sample_of(reading, node.cpus, self._source.name, config.load.skip_pools)
-        status = history.plugin.observe(sample, config.load)
-        self._metrics.observed(name, status, history.plugin.basis)
+        status = history.producer.plugin.observe(sample, config.load)
+        self._metrics.observed(name, status, history.producer.plugin.basis)
         if status and status.level != history.level:
             history.level = status.level
             log.info("%s is %s", name, status.level, extra={"fields": {"pressure": status.pressure}})
-        if status and (reason := history.rule.reason(status, now)):
-            self.outbox.post(Letter(name, node.uid, status, reason, now))
-        else:
-            self.outbox.withdraw(name)
+        history.producer.offer(name, node.uid, status, now, self.outbox)
 
     def _write(self, letter: Letter) -> None:
         """The letter has waited, so whatever allowed it is checked again."""
@@ -124,10 +120,9 @@ class Collector:
             return
         if self.inventory.has_live_agent(letter.node, self._config().collect.agent_silence):
             return
-        publish(self._client, letter.node, letter.status, letter.node_uid)
-        history.rule.published(letter.status, time.monotonic())
+        history.producer.deliver(letter, partial(publish_letter, self._client), time.monotonic())
         self._metrics.published(letter.reason)
 
     def _on_report_lost(self, name: str) -> None:
         if history := self._histories.get(name):
-            history.rule.forget()
+            history.producer.report_lost()

@@ -8,7 +8,7 @@ import msgspec
 from extender.adapters.kube.client import Client, ignoring
 from extender.adapters.kube.reports import API_VERSION, REPORTS
 from extender.commands.doctor.findings import Check, Finding, some
-from extender.policy.cluster.report import PoolStatus, PressureStatus
+from extender.policy.cluster.report import PodLoad, PoolStatus, PressureStatus
 
 CRD = Check("crd")
 
@@ -39,9 +39,9 @@ def _missing_fields(client: Client) -> list[str]:
             (each["schema"]["openAPIV3Schema"] for each in versions if each["name"] == _VERSION), {}
         )
         status = _property(schema, "status")
-        return _lacking(status, PressureStatus) + _lacking(
-            _property(status, "pools").get("items", {}), PoolStatus
-        )
+        pool = _property(status, "pools").get("items", {})
+        pod = _property(pool, "pods").get("items", {})
+        return _lacking(status, PressureStatus) + _lacking(pool, PoolStatus) + _lacking(pod, PodLoad)
     return []
 
 

@@ -26,6 +26,7 @@ class PodLoad(_Wire, frozen=True, kw_only=True):
     load: float
     load_sum: float
     usage: float | None = None
+    calm_usage: float | None = None  # before its pool was contended, and only while it is
 
 
 class PoolStatus(_Wire, frozen=True, kw_only=True):
@@ -81,10 +82,13 @@ class Report(Struct, frozen=True, gc=False, kw_only=True):
         """Translate a time stamped on the node, whose clock may be minutes off."""
         return node_time + self.written_at - self.status.sampled_at.timestamp()
 
-    def worst_pool(self) -> PoolStatus | None:
-        """By level, then pressure, then name."""
+    def usable_pools(self) -> list[PoolStatus]:
+        """The worst first: by level, then pressure, then name."""
         usable = (pool for pool in self.status.pools if pool.usable)
-        return min(usable, key=lambda pool: (-SEVERITY[pool.level], -pool.pressure, pool.name), default=None)
+        return sorted(usable, key=lambda pool: (-SEVERITY[pool.level], -pool.pressure, pool.name))
+
+    def worst_pool(self) -> PoolStatus | None:
+        return next(iter(self.usable_pools()), None)
 
     def pool_for(self, name: str) -> PoolStatus | None:
         """The pool that a pod asking for `name` would run in. A new pool starts on the shared CPUs."""

@@ -88,8 +88,9 @@ def _read_section(defaults: S, document: object, path: str, problems: list[str])
             except ValueError:
                 problems.append(f"{where} is {_show(given)}; allowed: {_allowed(_leaf(field.type))}")
     if len(problems) == earlier:
+        written = {fields[name].name: values[fields[name].name] for name in document}
         try:
-            return type(defaults)(**values)
+            return type(defaults)(**values | defaults.implied_by(written) | written)
         except ValueError as error:
             problems.append(f"{path}.{error}" if path else str(error))
     return defaults

@@ -1,5 +1,6 @@
 """How load is sampled and judged."""
 
+from collections.abc import Mapping
 from typing import Annotated
 
 from extender.policy.config.schema import Section, about, between, duration
@@ -60,6 +61,19 @@ class LoadConfig(Section, frozen=True):
     )
     use_only: UseOnlyConfig = UseOnlyConfig()
     advised: AdvisedConfig = AdvisedConfig()
+    hard_after: Annotated[
+        float,
+        duration(
+            0,
+            86400,
+            "A pool whose CPUs are full, with work waiting, turns Hard after this long even below the hard "
+            "bound. 0s is never, and is the default in a file that sets upperBoundRatio.",
+        ),
+    ] = 120.0
 
     def __post_init__(self) -> None:
         _check_order("lowerBoundRatio", self.lower_bound_ratio, "upperBoundRatio", self.upper_bound_ratio)
+
+    def implied_by(self, written: Mapping[str, object]) -> dict[str, object]:
+        """Whoever has chosen a hard bound has said what is to be tolerated below it."""
+        return {"hard_after": 0.0} if "upper_bound_ratio" in written else {}

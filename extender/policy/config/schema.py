@@ -1,10 +1,16 @@
 """The building blocks of the config's sections."""
 
+from collections.abc import Mapping
+
 from msgspec import Meta, Struct
 
 
 class Section(Struct, frozen=True, rename="camel"):
     """A YAML mapping. Rules across keys raise ValueError from `__post_init__`, naming the keys."""
+
+    def implied_by(self, written: Mapping[str, object]) -> dict[str, object]:
+        """The defaults that differ in a file that has these values."""
+        return {}
 
 
 def about(description: str) -> Meta:
