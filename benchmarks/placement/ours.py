@@ -15,12 +15,12 @@ from extender.policy.cluster.pod import Owner, Pod
 from extender.policy.cluster.pools import SHARE
 from extender.policy.cluster.report import Report
 from extender.policy.config.document import from_document
-from extender.policy.eviction.ledger import Ledger, evicted_from
+from extender.policy.eviction._vacancies import moves_of
+from extender.policy.eviction.ledger import Ledger
 from extender.policy.eviction.outcomes import review
 from extender.policy.eviction.planner import plan
 from extender.policy.eviction.snapshot import Snapshot
-from extender.policy.load.plugin import LoadPlugin
-from extender.policy.load.publishing import PublishingRule
+from extender.policy.load._producer import Letter, Producer
 from extender.policy.load.sample import ContainerSample, NodeSample, PoolSample
 from extender.policy.placement.board import LoadBoard
 from extender.policy.placement.placer import Placer
@@ -40,7 +40,7 @@ class Ours(Policy):
         self._board = LoadBoard(self._config)
         self._placer = Placer(self._board)
         self._ledger = Ledger()
-        self._agents: dict[int, tuple[LoadPlugin, PublishingRule]] = {}
+        self._agents: dict[int, Producer] = {}
         self._pods: dict[int, Pod] = {}  # by slot
         self._starting: set[int] = set()
         self._serials = count()
@@ -53,7 +53,7 @@ class Ours(Policy):
     def observe(self) -> None:
         for node in np.flatnonzero(self.cluster.joined).tolist():
             if node not in self._agents:
-                self._agents[node] = LoadPlugin(), PublishingRule(self._jitter)
+                self._agents[node] = Producer(self._jitter)
                 self._board.set_node(self._node(node), self._now)
         self._note_started()
         self._sample()
@@ -81,8 +81,9 @@ class Ours(Policy):
         self._ledger = review(Snapshot(self._board, self._ledger), self._now).ledger
         for intent in plan(Snapshot(self._board, self._ledger), self._now).intents:
             self._ledger = self._ledger.confirm(intent, self._now)
+            self._board.follow(moves_of(self._ledger))
             yield next(slot for slot, pod in self._pods.items() if pod.uid == intent.uid)
-        self._board.evicted_from = evicted_from(self._ledger)
+        self._board.follow(moves_of(self._ledger))
 
     @property
     def _now(self) -> float:
@@ -113,7 +114,7 @@ class Ours(Policy):
             containers[node].append(ContainerSample(self._pods[slot].uid, load, usage))
         sizes, loads = cluster.scenario.cpus.tolist(), cluster.node_load.tolist()
         usages = cluster.node_use.tolist()
-        for node, (plugin, rule) in self._agents.items():
+        for node, producer in self._agents.items():
             pool = PoolSample(
                 name=SHARE,
                 size=sizes[node],
@@ -121,10 +122,13 @@ class Ours(Policy):
                 usage=usages[node],
                 containers=tuple(containers[node]),
             )
-            status = plugin.observe(NodeSample(time=now, source="model", pools=(pool,)), self._config.load)
-            if status and rule.reason(status, now):
-                rule.published(status, now)
-                self._board.set_report(Report(node=self._names[node], status=status, written_at=now), now)
+            sample = NodeSample(time=now, source="model", pools=(pool,))
+            producer.produce(self._names[node], "", sample, self._config.load, self._write, now)
+
+    def _write(self, letter: Letter) -> None:
+        self._board.set_report(
+            Report(node=letter.node, status=letter.status, written_at=self._now), self._now
+        )
 
     def _node(self, node: int) -> Node:
         scenario = self.cluster.scenario

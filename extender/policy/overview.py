@@ -1,13 +1,15 @@
 """One node at a glance: how hot it is, in what way, and because of which pods."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
 
+from extender.policy._resolved.report import ResolvedPool
+from extender.policy._resolved.shares import Share, causes, shares_of, sufferers
 from extender.policy.cluster.report import Level, PoolStatus
 from extender.policy.config.load import LoadConfig
-from extender.policy.eviction.heat import hard_bound, judged_pools
-from extender.policy.placement.board import LoadBoard
+from extender.policy.placement._view import BoardView
 from extender.policy.placement.node_state import NodeState
 
 State = Literal["contended", "busy", "throttled", "calm", "stale", "unreported", "unmeasured"]
@@ -29,6 +31,10 @@ class PodView(_View, frozen=True, kw_only=True):
     request: float
     limit: float | None
     throttled: bool
+    demand: float | None = None
+    evidence: str | None = None  # for the demand
+    cause: bool = False
+    starved: bool = False
 
 
 class PoolView(_View, frozen=True, kw_only=True):
@@ -44,6 +50,7 @@ class PoolView(_View, frozen=True, kw_only=True):
     to_hard: float
     soft_over_ratio: float
     hard_over_ratio: float
+    demand: float | None = None
 
 
 class NodeView(_View, frozen=True, kw_only=True):
@@ -58,20 +65,21 @@ class NodeView(_View, frozen=True, kw_only=True):
     source: str | None
     missing_signals: tuple[str, ...]
     pools: tuple[PoolView, ...]  # the worst first; none for an unknown node
-    pods: tuple[PodView, ...]  # the heaviest first
+    pods: tuple[PodView, ...]  # the causes first, and then by demand
+    causes: tuple[str, ...] = ()  # all of them, the worst first
+    sufferers: tuple[str, ...] = ()  # the starved pods, of which those that are causes too come last
 
 
-def view_nodes(board: LoadBoard, now: float, most_pods: int) -> list[NodeView]:
+def view_nodes(board: BoardView, now: float, most_pods: int) -> list[NodeView]:
     """By pressure, with unknown nodes last."""
-    views = (
-        view_node(state, board.config.load, now, most_pods) for state in board.nodes.values() if state.node
-    )
+    views = (describe_node(state, now, most_pods) for state in board.nodes.values() if state.node)
     return sorted(views, key=lambda each: (each.pressure is None, -(each.pressure or 0.0), each.name))
 
 
-def view_node(state: NodeState, config: LoadConfig, now: float, most_pods: int) -> NodeView:
-    report, pools = state.report, judged_pools(state, config, now)
-    pods, usages = _pods(state, pools), [pool.usage for pool in pools if pool.usage is not None]
+def describe_node(state: NodeState, now: float, most_pods: int) -> NodeView:
+    report, resolved = state.report, state.judged_pools(now)
+    pools, shares = [each.status for each in resolved], _shares(state, resolved)
+    pods, usages = [_pod(each) for each in shares], [pool.usage for pool in pools if pool.usage is not None]
     return NodeView(
         name=state.name,
         level=pools[0].level if pools else "Unknown",
@@ -83,8 +91,10 @@ def view_node(state: NodeState, config: LoadConfig, now: float, most_pods: int) 
         age_seconds=max(now - report.written_at, 0.0) if report else None,
         source=report.status.source if report else None,
         missing_signals=report.status.missing_signals if report else (),
-        pools=tuple(_pool(pool, config) for pool in pools),
+        pools=tuple(_pool(pool, state) for pool in resolved),
         pods=tuple(pods[:most_pods]),
+        causes=tuple(each.pod.full_name for each in causes(shares)),
+        sufferers=tuple(each.pod.full_name for each in sufferers(shares)),
     )
 
 
@@ -104,38 +114,46 @@ def _why_unknown(state: NodeState, now: float) -> State:
     return "unmeasured" if state.report.is_fresh(now) else "stale"
 
 
-def _pool(pool: PoolStatus, config: LoadConfig) -> PoolView:
-    admit, hard = pool.admits_up_to(config.lower_bound_ratio), hard_bound(pool, config)
-    soft = min(admit, pool.size * config.lower_bound_ratio) if pool.lower_bound is None else pool.lower_bound
+def _pool(resolved: ResolvedPool, state: NodeState) -> PoolView:
+    pool, bounds = resolved.status, resolved.bounds
     return PoolView(
         name=pool.name,
         level=pool.level,
         size=pool.size,
         load=pool.load,
         usage=pool.usage,
-        admit_bound=admit,
-        soft_bound=soft,
-        hard_bound=hard,
-        to_soft=soft - pool.load,
-        to_hard=hard - pool.load,
+        admit_bound=bounds.admit,
+        soft_bound=bounds.soft,
+        hard_bound=bounds.hard,
+        to_soft=bounds.soft - pool.load,
+        to_hard=bounds.hard - pool.load,
         soft_over_ratio=pool.soft_over_ratio,
         hard_over_ratio=pool.hard_over_ratio,
+        demand=state.staying_demand(resolved),
     )
 
 
-def _pods(state: NodeState, pools: list[PoolStatus]) -> list[PodView]:
-    views = [
-        PodView(
-            name=pod.full_name,
-            load=each.load,
-            usage=each.usage,
-            request=pod.cpu_request,
-            limit=pod.cpu_limit,
-            throttled=pod.cpu_limit is not None
-            and (each.load if each.usage is None else each.usage) >= _AT_LIMIT * pod.cpu_limit,
-        )
-        for pool in pools
-        for each in pool.pods
-        if (pod := state.pods.get(each.uid))
-    ]
-    return sorted(views, key=lambda each: (-each.load, each.name))
+def _shares(state: NodeState, pools: Iterable[ResolvedPool]) -> list[Share]:
+    shares = (share for pool in pools for share in shares_of(pool, state.pods))
+    return sorted(shares, key=lambda each: (not each.cause, -each.demand.cpus, each.pod.full_name))
+
+
+def _pod(share: Share) -> PodView:
+    pod = share.pod
+    return PodView(
+        name=pod.full_name,
+        load=share.load,
+        usage=share.usage,
+        request=pod.cpu_request,
+        limit=pod.cpu_limit,
+        throttled=pod.cpu_limit is not None and share.taken >= _AT_LIMIT * pod.cpu_limit,
+        demand=share.demand.cpus,
+        evidence=share.demand.evidence.value,
+        cause=share.cause,
+        starved=share.starved,
+    )
+
+
+def view_node(state: NodeState, config: LoadConfig, now: float, most_pods: int) -> NodeView:
+    """Kept for programs that call it. The product calls `describe_node`, on the board's own config."""
+    return describe_node(state.judged_by(config), now, most_pods)

@@ -15,7 +15,7 @@ _NODES = Gauge(
 def gauge_nodes(board: LoadBoard, now: float) -> None:
     """Needs no lock: it reads a copy of the list of nodes, and each report is replaced whole."""
     levels = Counter(
-        report.status.level if (report := state.report) and report.is_fresh(now) else "Unknown"
+        pools[0].status.level if (pools := state.judged_pools(now)) else "Unknown"
         for state in list(board.nodes.values())
         if state.node
     )

@@ -15,7 +15,9 @@ from tests.support.extender import metric
 
 
 def quick_config(**eviction):
-    return {"load": {"samplePeriod": "0.2s"}, "eviction": {"minPodAge": "0s", **eviction}}
+    """One eviction and then a long wait, so that a second one is always a fault."""
+    eviction = {"minPodAge": "0s", "topN": 1, "coolDown": "120s", **eviction}
+    return {"load": {"samplePeriod": "0.2s"}, "eviction": eviction}
 
 
 class HotCluster:

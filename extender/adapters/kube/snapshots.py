@@ -12,14 +12,16 @@ from extender.adapters.kube.watch import Watch
 from extender.adapters.kube.workloads import DISRUPTION_BUDGETS, WORKLOADS
 from extender.policy.cluster.workload import Workload
 from extender.policy.config import Config
-from extender.policy.eviction.ledger import evicted_from
+from extender.policy.eviction._vacancies import moves_of
 from extender.policy.eviction.snapshot import Snapshot
 
 
 def list_snapshot(client: Client, config: Config) -> Snapshot:
     """The cluster as it is now, for commands that run once."""
     board, stored = list_board(client, config), read_ledger(client)
-    board.evicted_from = evicted_from(stored.ledger)
+    board.follow(moves_of(stored.ledger))
+    for name in board.unsettled():
+        board.settle(name, client.clock.now())
     return Snapshot(
         board,
         stored.ledger,
@@ -51,20 +53,24 @@ class SnapshotFeed(BoardFeed):
         """The kinds of object whose copy cannot be trusted."""
         return [watch.name for watch in self.watches if not watch.current()]
 
-    @contextmanager
-    def snapshot(self, stored: StoredLedger) -> Iterator[Snapshot]:
-        """It holds still only inside the block, so make no API call there."""
+    def take_snapshot(self, stored: StoredLedger) -> Snapshot:
+        """A copy, so that the watches go on while it is planned on."""
         with self.lock:
-            yield Snapshot(
-                self.board,
+            return Snapshot(
+                self.board.view(self._now()),
                 stored.ledger,
-                workloads=self._workloads,
+                workloads=self._workloads.copy(),
                 disruption_budgets=list(self._budgets.items.values()),
-                claims=self._claims,
-                volumes=self._volumes.items,
+                claims=self._claims.copy(),
+                volumes=self._volumes.items.copy(),
                 paused=stored.paused,
                 ledger_problem=stored.problem,
             )
+
+    @contextmanager
+    def snapshot(self, stored: StoredLedger) -> Iterator[Snapshot]:
+        """Kept for programs that call it. The product calls `take_snapshot`."""
+        yield self.take_snapshot(stored)
 
     def _on_workload(self, old: Workload | None, new: Workload | None) -> None:
         with self.lock:

@@ -6,7 +6,6 @@ from statistics import median
 
 from extender.commands.doctor.findings import Check, Finding, Patient, some
 from extender.policy.cluster.report import Report
-from extender.policy.eviction.heat import worst_pools
 from extender.policy.eviction.sources import MAX_SOURCE_AGE
 from extender.runtime.terminal import age, clipped, counted
 
@@ -21,7 +20,7 @@ _MOST_UNKNOWN_SHARE = 0.5
 def check_reports(patient: Patient) -> Iterator[Finding]:
     board, now = patient.snapshot.board, patient.now
     reports = {name: state.report for name, state in board.nodes.items() if state.node}
-    worst = worst_pools(board, now)
+    worst = board.worst_pools(now)
     known = [report for name, report in reports.items() if report and name in worst]
     logs = f"kubectl -n {patient.client.namespace} logs"
     yield _coverage(reports, known, logs)
@@ -35,7 +34,7 @@ def check_reports(patient: Patient) -> Iterator[Finding]:
     if not known:
         return
     ages = {each.node: now - each.written_at for each in known}
-    if late := [name for name in ages if worst[name].level == "Hard" and ages[name] >= MAX_SOURCE_AGE]:
+    if late := [name for name in ages if worst[name].status.level == "Hard" and ages[name] >= MAX_SOURCE_AGE]:
         yield AGE.warn(
             f"Hard, but with a report too old to evict on ({MAX_SOURCE_AGE:g}s): {some(late)}",
             "shorten load.samplePeriod, or the source's resolution or scrape interval",

@@ -27,7 +27,7 @@ _REPEAT_SECONDS = 300.0
 _MOST_BLOCKED_IN_A_PASS = 25
 _MOST_SECONDS_IN_A_PASS = 2.0
 # Small pods drift in and out of these from one report to the next.
-_NO_NEWS = {Reason.WITHIN_REQUEST, Reason.MINOR_LOAD}
+_NO_NEWS = {Reason.WITHIN_REQUEST, Reason.MINOR_LOAD, Reason.WOULD_NOT_HELP}
 
 
 class Announcer:
@@ -45,7 +45,7 @@ class Announcer:
 
     def recovered(self, eviction: Eviction) -> None:
         message = (
-            f"Evicted {eviction.namespace}/{eviction.name} from {eviction.node}, where it had load "
+            f"Evicted {eviction.namespace}/{eviction.name} from {eviction.node}, where it had a demand of "
             f"{eviction.load:.1f} in the Hard pool {eviction.pool}; the reply was lost, but it has left"
         )
         self._on_pod_and_node(eviction, "Warning", EVICTED, message, {})
@@ -61,7 +61,8 @@ class Announcer:
         event = Event(
             Subject.node(eviction.node), kind, reason, wording.outcome(eviction, back_off, now), eviction.uid
         )
-        self._say([event], {"node": eviction.node, "workload": eviction.workload, "result": eviction.state})
+        fields: dict[str, object] = {"node": eviction.node, "workload": eviction.workload}
+        self._say([event], fields | {"result": eviction.state, "effect": eviction.effect or None})
 
     def left_alone(self, plans: Iterable[NodePlan]) -> None:
         now, said = time.monotonic(), 0
@@ -103,10 +104,19 @@ def _evidence(plan: NodePlan, victim: Candidate | None = None) -> dict[str, obje
         "node": plan.node,
         "pool": plan.pool.name,
         "load": plan.pool.load,
+        "demand": None if plan.demand is None else round(plan.demand, 3),
         "hardBound": round(plan.hard_bound, 3),
         "reportAge": round(plan.report_age, 1),
     }
     if victim:
         destination = victim.destination.node if victim.destination else None
         fields |= {"pod": victim.pod.full_name, "podLoad": victim.load, "destination": destination}
+    if victim and (share := victim.share):
+        demand = share.demand
+        fields |= {
+            "aim": plan.aim,
+            "podUsage": share.usage,
+            "podDemand": round(demand.cpus, 3),
+            "evidence": demand.evidence,
+        }
     return fields

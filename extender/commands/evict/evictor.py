@@ -1,8 +1,6 @@
 """One pass: review what was done, plan, check the plan on fresh state, and act."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -55,20 +53,20 @@ class Evictor:
         return ""
 
     def _review(self) -> bool:
-        with self._snapshot() as snapshot:
-            now = self.client.clock.now()
-            reviewed = review(snapshot, now)
+        snapshot, now = self._snapshot(), self.client.clock.now()
+        reviewed = review(snapshot, now)
         if not self.journal.write(reviewed.ledger):
             return False
         for eviction in reviewed.recovered:
             self.announcer.recovered(eviction)
         for eviction in reviewed.concluded:
-            metrics.RESULTS.labels(eviction.state).inc()
+            metrics.concluded(eviction)
             self.announcer.concluded(eviction, reviewed.ledger.back_offs.get(eviction.workload), now)
         return True
 
     def _plan_and_act(self) -> None:
-        with self._snapshot() as snapshot, metrics.PLANNING.time():
+        with metrics.PLANNING.time():
+            snapshot = self._snapshot()
             planned, config = plan(snapshot, self.client.clock.now()), snapshot.board.config.eviction
             due = [(node, premises(snapshot, node)) for node in planned.nodes if node.victims]
         metrics.observe(planned, self.journal.stored)
@@ -81,14 +79,13 @@ class Evictor:
                 self.door.carry_out(node, config)
         self.announcer.left_alone(node for node in planned.nodes if not node.victims)
 
-    @contextmanager
-    def _snapshot(self) -> Iterator[Snapshot]:
-        with self.feed.snapshot(self.journal.stored) as snapshot:
-            snapshot = replace(snapshot, dry_run=isinstance(self.door, DryRunDoor))
-            if snapshot.dry_run and snapshot.board.config.eviction.taint.effect != "None":
-                taints = plan_signals(snapshot, self.client.clock.now()).taints
-                snapshot = replace(snapshot, imagined_taints=frozenset(taints))
-            yield snapshot
+    def _snapshot(self) -> Snapshot:
+        snapshot = self.feed.take_snapshot(self.journal.stored)
+        snapshot = replace(snapshot, dry_run=isinstance(self.door, DryRunDoor))
+        if snapshot.dry_run and snapshot.board.config.eviction.taint.effect != "None":
+            taints = plan_signals(snapshot, self.client.clock.now()).taints
+            snapshot = replace(snapshot, imagined_taints=frozenset(taints))
+        return snapshot
 
     def _note(self, status: str, level: int = logging.INFO) -> None:
         if status != self._status:

@@ -7,12 +7,13 @@ from prometheus_client import Counter, Gauge, Histogram
 from extender.adapters.kube.evictions import Answer
 from extender.adapters.kube.ledger import StoredLedger
 from extender.policy.eviction.blockers import Reason
-from extender.policy.eviction.ledger import CONCLUSIONS
+from extender.policy.eviction.ledger import CONCLUSIONS, Effect, Eviction
 from extender.policy.eviction.plans import Plan
 
 EVICTIONS = Counter("pressure_extender_evictions", "Calls to the Eviction API, by their answer.", ["outcome"])
 WOULD_EVICT = Counter("pressure_extender_would_be_evictions", "Evictions that a dry run left undone.")
 RESULTS = Counter("pressure_extender_eviction_results", "Evictions by whether they helped.", ["result"])
+_EFFECTS = Counter("pressure_extender_eviction_effects", "Replaced pods by what moving them did.", ["effect"])
 PLANNING = Histogram("pressure_extender_eviction_plan_seconds", "The time that a plan takes.")
 LEADER = Gauge("pressure_extender_evict_leader", "1 while this process holds the Lease.")
 _PAUSED = Gauge("pressure_extender_eviction_paused", "1 between pause and resume.")
@@ -26,6 +27,14 @@ for _answer in Answer:
     EVICTIONS.labels(_answer)
 for _result in CONCLUSIONS:
     RESULTS.labels(_result)
+for _effect in Effect:
+    _EFFECTS.labels(_effect)
+
+
+def concluded(eviction: Eviction) -> None:
+    RESULTS.labels(eviction.state).inc()
+    if eviction.effect:
+        _EFFECTS.labels(eviction.effect).inc()
 
 
 def observe(plan: Plan, stored: StoredLedger) -> None:

@@ -59,9 +59,9 @@ class Signaller:
 
     def _due(self) -> list[Callable[[], None]]:
         """Taints are lifted before others are added, so that the cap holds throughout."""
-        with self._feed.snapshot(read_ledger(self._client)) as snapshot:
-            signals = plan_signals(snapshot, self._client.clock.now())
-            nodes = {name: state.node for name, state in snapshot.board.nodes.items() if state.node}
+        snapshot = self._feed.take_snapshot(read_ledger(self._client))
+        signals = plan_signals(snapshot, self._client.clock.now())
+        nodes = {name: state.node for name, state in snapshot.board.nodes.items() if state.node}
         metrics.TAINTED.set(len(signals.taints))
         wrong = [name for name, node in nodes.items() if our_taint(node) != signals.taints.get(name)]
         return [

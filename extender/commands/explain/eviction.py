@@ -13,6 +13,7 @@ from extender.adapters.kube.ledger import DRY_RUN_LEDGER_NAME, read_ledger
 from extender.adapters.kube.snapshots import list_snapshot
 from extender.policy.cluster.pod import Pod
 from extender.policy.config import Config
+from extender.policy.eviction._vacancies import moves_of
 from extender.policy.eviction.blockers import Blocker
 from extender.policy.eviction.ledger import Eviction
 from extender.policy.eviction.limits import Limits
@@ -22,6 +23,7 @@ from extender.policy.eviction.protections import Protections
 from extender.policy.eviction.remedies import REMEDIES
 from extender.policy.eviction.signals import plan_signals
 from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.placement._view import BoardView
 from extender.runtime.terminal import Record
 
 Evictor = Literal["enforcing", "dry-run", "absent"]
@@ -41,6 +43,11 @@ class Judged(Record, frozen=True, kw_only=True):
     evict: bool
     destination: str | None
     blockers: list[Obstacle]
+    usage: float | None = None
+    demand: float | None = None
+    evidence: str | None = None  # for the demand
+    cause: bool = False
+    starved: bool = False
 
 
 class Past(Record, frozen=True, kw_only=True):
@@ -48,6 +55,7 @@ class Past(Record, frozen=True, kw_only=True):
     node: str
     state: str
     age_seconds: float
+    effect: str | None = None
 
 
 class Evictions(Record, frozen=True, kw_only=True):
@@ -56,8 +64,10 @@ class Evictions(Record, frozen=True, kw_only=True):
     pool: str | None
     budget_left: int
     blockers: list[Obstacle]  # of the whole node
-    candidates: list[Judged]  # in the order in which they are tried
+    candidates: list[Judged]  # in the order of victimOrder
     history: list[Past]
+    excess: float | None = None  # the demand that must leave a Hard pool
+    aim: str | None = None
 
 
 class Situation(NamedTuple):
@@ -107,6 +117,14 @@ def of_pod(situation: Situation, pod: Pod) -> Evictions | None:
     return _evictions(situation, decided, [judged], lambda past: past.workload == pod.workload)
 
 
+def board_for_replacement(situation: Situation, pod: Pod) -> BoardView:
+    """A victim's replacement would find the eviction in the ledger, and be costed and steered by it."""
+    board, ledger = situation.snapshot.board, situation.snapshot.ledger
+    decided = _decide(situation, pod.node) if pod.node in board.nodes else None
+    intents = [each for each in (decided.intents if decided else ()) if each.uid == pod.uid]
+    return board.supposing(moves_of(ledger.record(intents))) if intents else board
+
+
 def _decide(situation: Situation, name: str) -> NodePlan | None:
     """Every blocker, unless hotter nodes take the budget or the room first and so change the outcome."""
     snapshot, now = situation.snapshot, situation.now
@@ -136,13 +154,17 @@ def _evictions(
                 node=each.node,
                 state=each.state,
                 age_seconds=now - each.at,
+                effect=each.effect or None,
             )
             for each in history
         ],
+        excess=decided.excess if decided and decided.pool.level == "Hard" else None,
+        aim=decided.aim if decided else None,
     )
 
 
 def _judged(candidate: Candidate) -> Judged:
+    share = candidate.share
     return Judged(
         pod=candidate.pod.full_name,
         load=candidate.load,
@@ -151,6 +173,11 @@ def _judged(candidate: Candidate) -> Judged:
         evict=candidate.intent is not None,
         destination=candidate.destination.node if candidate.destination else None,
         blockers=_obstacles(candidate.blockers),
+        usage=share.usage if share else None,
+        demand=share.demand.cpus if share else None,
+        evidence=share.demand.evidence if share else None,
+        cause=share is not None and share.cause,
+        starved=share is not None and share.starved,
     )
 
 

@@ -6,7 +6,9 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from extender.commands.explain.eviction import Evictions, Judged, Obstacle
-from extender.runtime.terminal import Cell, Column, Terminal, age, number, text
+from extender.policy.eviction._relief import Aim
+from extender.policy.eviction.wording import AIMS, demand_in_words
+from extender.runtime.terminal import NOTHING, Cell, Column, Terminal, age, number, text
 
 _EVICTORS = {
     "enforcing": "running and enforcing",
@@ -15,9 +17,13 @@ _EVICTORS = {
 }
 _COLUMNS = (
     Column("POD"),
-    Column("LOAD", right=True),
-    Column("REQUEST", right=True, spare=1),
-    Column("PRIORITY", right=True, spare=2),
+    Column("ROLE", spare=1),
+    Column("LOAD", right=True, spare=5),
+    Column("USED", right=True, spare=3),
+    Column("REQUEST", right=True, spare=4),
+    Column("DEMAND", right=True),
+    Column("FROM", spare=2),
+    Column("PRIORITY", right=True, spare=6),
     Column("VERDICT", wraps=True),
 )
 _MOST_HISTORY = 5
@@ -48,15 +54,32 @@ def _facts(evictions: Evictions) -> Iterator[tuple[str, Cell]]:
         yield "Decision", "no eviction: blocked, as below"
     else:
         yield "Decision", "no eviction of this pod"
+    if evictions.aim:
+        yield "Why", AIMS[Aim(evictions.aim)]
+    if evictions.excess is not None:
+        yield "Excess", f"{number(evictions.excess, '.2f')} CPUs of demand must go"
+    for each in evictions.candidates:
+        if (each.evict or len(evictions.candidates) == 1) and each.demand is not None and each.evidence:
+            yield "Demand", f"{each.pod}: {demand_in_words(each.demand, each.evidence)}"
     yield "Evictor", _EVICTORS[evictions.evictor]
     yield "Budget", f"{evictions.budget_left} left for the cluster"
     for past in evictions.history[:_MOST_HISTORY]:
-        yield "Earlier", f"{past.pod} from {past.node}, {age(past.age_seconds)} ago: {past.state}"
+        yield (
+            "Earlier",
+            f"{past.pod} from {past.node}, {age(past.age_seconds)} ago: {past.effect or past.state}",
+        )
 
 
 def _row(judged: Judged, evictions: Evictions) -> list[Cell]:
-    figures = number(judged.load, ".2f"), number(judged.request, ".2f"), str(judged.priority)
-    return [text(judged.pod, "bold" if judged.evict else ""), *figures, _verdict(judged, evictions)]
+    role = ", ".join(name for name, plays in (("cause", judged.cause), ("starved", judged.starved)) if plays)
+    return [
+        text(judged.pod, "bold" if judged.evict else ""),
+        role or NOTHING,
+        *(number(each, ".2f") for each in (judged.load, judged.usage, judged.request, judged.demand)),
+        judged.evidence or NOTHING,
+        str(judged.priority),
+        _verdict(judged, evictions),
+    ]
 
 
 def _verdict(judged: Judged, evictions: Evictions) -> Text:
@@ -67,7 +90,7 @@ def _verdict(judged: Judged, evictions: Evictions) -> Text:
         return text(_listed(judged.blockers), "yellow")
     if judged.load is None:
         return text("no candidate: it has no load in the pool that is judged", "dim")
-    return text(f"{'eligible' if evictions.blockers else 'eligible, but another goes first'}{room}")
+    return text(f"{'eligible' if evictions.blockers else 'eligible, but not needed now'}{room}")
 
 
 def _listed(obstacles: list[Obstacle]) -> str:

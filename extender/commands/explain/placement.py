@@ -1,17 +1,18 @@
 """What `serve` would answer for a pod."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 
+from extender.policy._scheduler.filters import SchedulerFilters
 from extender.policy.cluster.pod import Pod
-from extender.policy.eviction.node_index import NodeIndex
+from extender.policy.cluster.volume import Volume
+from extender.policy.placement._view import BoardView
 from extender.policy.placement.admission import Admission, Verdict
-from extender.policy.placement.board import LoadBoard
 from extender.policy.placement.filtering import filter_nodes
 from extender.policy.placement.scope import exemption
 from extender.policy.placement.scoring import Ranking
-from extender.policy.placement.table import Flags
 from extender.runtime.terminal import Record
 
 PASSED = "passed"
@@ -36,6 +37,7 @@ class Ranked(Record, frozen=True, kw_only=True):
     pressure: float
     ring_penalty: float
     order: float | None
+    demand: float | None = None  # of the pods that are measured and still there
 
 
 class Placement(Record, frozen=True, kw_only=True):
@@ -47,9 +49,9 @@ class Placement(Record, frozen=True, kw_only=True):
     not_offered: dict[str, str]  # by the scheduler's own filters, with the cause
 
 
-def explain_placement(board: LoadBoard, pod: Pod, now: float) -> Placement:
+def explain_placement(board: BoardView, pod: Pod, now: float, volumes: Iterable[Volume] = ()) -> Placement:
     """As the scheduler asks: filter on the nodes that it offers, then prioritize on those that pass."""
-    offered, not_offered = _offer(board, pod)
+    offered, not_offered = _offer(board, pod, volumes)
     filtering, exempt = filter_nodes(board, pod, offered, now), exemption(pod, board.config)
     passed = [offered[at] for at in filtering.passed]
     scored = Ranking(Admission(board, pod, passed, now)) if passed and (not exempt or exempt.scored) else None
@@ -88,7 +90,8 @@ def _rows(
             if name in refused
             else "not-shortlisted",
             known=known,
-            load=float(nodes.load[at]) if known else None,
+            load=_reported_load(parts.admission, name) if known else None,
+            demand=float(nodes.load[at]) if known else None,
             pending=float(nodes.pending[at]),
             projected=float(parts.admission.projected[at]) if known else None,
             admit_bound=float(nodes.bound[at]) if known else None,
@@ -98,23 +101,16 @@ def _rows(
         )
 
 
-def _offer(board: LoadBoard, pod: Pod) -> tuple[list[str], dict[str, str]]:
-    """The scheduler's commonest filters. It may drop more nodes, for ports, volumes or other pods."""
-    index, causes = NodeIndex(board), dict[str, str]()
-    for cause, passing in _filters(index, pod):
+def _reported_load(admission: Admission, node: str) -> float | None:
+    report = admission.board.nodes[node].report
+    pool = report.pool_for(admission.pod.pool) if report else None
+    return pool.load if pool else None
+
+
+def _offer(board: BoardView, pod: Pod, volumes: Iterable[Volume]) -> tuple[list[str], dict[str, str]]:
+    filters, causes = SchedulerFilters(board), dict[str, str]()
+    names = filters.index.names
+    for cause, passing in chain(filters.by_node(pod, volumes), filters.by_other_pods(pod, {})):
         for at in np.flatnonzero(~passing).tolist():
-            causes.setdefault(index.names[at], cause)
-    return [name for name in index.names if name not in causes], causes
-
-
-def _filters(index: NodeIndex, pod: Pod) -> Iterator[tuple[str, Flags]]:
-    yield "cordoned", index.uncordoned
-    yield "outside its node selector or affinity", index.selected_by(pod.constraints)
-    yield "with an untolerated taint", index.tolerated_by(pod.constraints)
-    for resource, amount in {**pod.requests, "pods": 1}.items():
-        if amount:
-            # Its own node counts its requests already.
-            yield (
-                f"short of {resource}",
-                (index.free(resource) >= amount * (1 - 1e-9)) | index.only([pod.node]),
-            )
+            causes.setdefault(names[at], cause)
+    return [name for name in names if name not in causes], causes

@@ -12,10 +12,12 @@ from extender.policy.placement.scope import IGNORE_ANNOTATION, Exemption
 from extender.runtime.terminal import NOTHING, Cell, Column, Terminal, counted, number, text
 
 _COSTS = {
+    "evicted pod": "the demand of the evicted pod that it replaces",
     "siblings": "the mean of {siblings} of its workload",
     "starting siblings": "the mean of {siblings} of its workload while they start",
+    "starved siblings": "the estimated demand of {siblings} of its workload, all of which starve",
     "earlier pods": "what its workload's earlier pods took",
-    "request": "its CPU request, as no sibling's load has been learned",
+    "request": "its CPU request, as no sibling's demand has been learned",
     "default": "placement.defaultCost, as it has no CPU request and no measured sibling",
     "limit": "its CPU limit, which caps the estimate",
 }
@@ -34,7 +36,7 @@ _COLUMNS = (
     Column("#", right=True, spare=3),
     Column("NODE"),
     Column("SCORE", right=True),
-    Column("LOAD", right=True, spare=5),
+    Column("DEMAND", right=True, spare=5),
     Column("PENDING", right=True, spare=6),
     Column("WITH POD", right=True, spare=2),
     Column("ADMITS", right=True, spare=4),
@@ -108,7 +110,7 @@ def _row(ranked: Ranked, own: bool) -> list[Cell]:
         text(number(ranked.score, "d"), "bold"),
         *(
             number(each, ".2f")
-            for each in (ranked.load, ranked.pending, ranked.projected, ranked.admit_bound)
+            for each in (ranked.demand, ranked.pending, ranked.projected, ranked.admit_bound)
         ),
         *(number(each, ".2f") for each in (ranked.pressure, ranked.ring_penalty, ranked.order)),
         text(verdict, "red" if not passed else "green" if ranked.known else "dim"),

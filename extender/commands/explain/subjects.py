@@ -4,7 +4,7 @@ from extender.commands.explain import eviction
 from extender.commands.explain.eviction import Evictions, Situation
 from extender.commands.explain.placement import Placement, explain_placement
 from extender.policy.cluster.pod import Pod
-from extender.policy.overview import NodeView, view_node
+from extender.policy.overview import NodeView, describe_node
 from extender.runtime.terminal import Record
 
 
@@ -42,7 +42,7 @@ def explain_node(situation: Situation, name: str, origin: str) -> NodeExplained:
     )
     return NodeExplained(
         config=origin,
-        node=view_node(state, board.config.load, now, len(state.pods)),
+        node=describe_node(state, now, len(state.pods)),
         taints=[f"{each.key}:{each.effect}" for each in state.node.taints] if state.node else [],
         serving=situation.serving,
         placement=explain_placement(board, newcomer, now),
@@ -51,6 +51,7 @@ def explain_node(situation: Situation, name: str, origin: str) -> NodeExplained:
 
 
 def explain_pod(situation: Situation, pod: Pod, origin: str) -> PodExplained:
+    board = eviction.board_for_replacement(situation, pod)
     return PodExplained(
         config=origin,
         pod=pod.full_name,
@@ -61,6 +62,6 @@ def explain_pod(situation: Situation, pod: Pod, origin: str) -> PodExplained:
         request=pod.cpu_request,
         limit=pod.cpu_limit,
         serving=situation.serving,
-        placement=explain_placement(situation.snapshot.board, pod, situation.now),
+        placement=explain_placement(board, pod, situation.now, situation.snapshot.volumes_of(pod)),
         eviction=eviction.of_pod(situation, pod),
     )

@@ -14,6 +14,7 @@ from extender.commands.explain.placement_view import (
 )
 from extender.commands.explain.subjects import NodeExplained, PodExplained
 from extender.policy.cluster.report import UNKNOWN_AFTER
+from extender.policy.eviction.wording import some_pods
 from extender.policy.overview import NodeView, PoolView
 from extender.runtime.terminal import LEVEL_STYLES, Cell, Column, Terminal, age, clipped, number, text
 
@@ -32,6 +33,7 @@ _POOL_COLUMNS = (
     Column("CPUS", right=True),
     Column("USED", right=True, spare=3),
     Column("LOAD", right=True),
+    Column("DEMAND", right=True),
     Column("SOFT AT", right=True, spare=2),
     Column("HARD AT", right=True, spare=1),
     Column("SAMPLES OVER SOFT, HARD", spare=4),
@@ -86,6 +88,10 @@ def _heading(title: str) -> Iterator[RenderableType]:
 def _node_facts(explained: NodeExplained) -> Iterator[tuple[str, Cell]]:
     node = explained.node
     yield "State", f"{node.state}: {_STATES[node.state]}"
+    if node.causes:
+        yield "Caused by", some_pods(node.causes)
+    if node.sufferers:
+        yield "Starving", some_pods(node.sufferers)
     used = "" if node.used is None else f", {number(node.used)} used"
     yield "CPUs", f"{node.cpus:g} allocatable, {number(node.requested)} requested{used}"
     if node.source is not None:
@@ -105,6 +111,6 @@ def _pool_row(pool: PoolView) -> list[Cell]:
     return [
         clipped(pool.name),
         text(pool.level, LEVEL_STYLES[pool.level]),
-        *map(number, (pool.size, pool.usage, pool.load, pool.soft_bound, pool.hard_bound)),
+        *map(number, (pool.size, pool.usage, pool.load, pool.demand, pool.soft_bound, pool.hard_bound)),
         f"{pool.soft_over_ratio:.0%}, {pool.hard_over_ratio:.0%}",
     ]

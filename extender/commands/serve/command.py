@@ -18,7 +18,7 @@ from extender.commands.serve.reporting import gauge_board
 from extender.commands.serve.server import Server
 from extender.commands.serve.verbs import Verbs
 from extender.commands.serve.waker import wake_waiting_pods
-from extender.policy.eviction.ledger import evicted_from
+from extender.policy.eviction._vacancies import moves_of
 from extender.runtime.options import Address, ProcessOptions, parse_address, process_options
 from extender.runtime.probes import listen
 from extender.runtime.process import Process
@@ -59,7 +59,8 @@ def _running_app(process: Process, client: Client, bind: Address) -> Iterator[Fl
     verbs = Verbs(feed, client.clock.now)
 
     def steer(stored: StoredLedger) -> None:
-        feed.board.evicted_from = evicted_from(stored.ledger)
+        with feed.lock:
+            feed.board.follow(moves_of(stored.ledger))
 
     for watch in (*feed.watches, watch_ledger(client, steer)):
         process.follow(watch)

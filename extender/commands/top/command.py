@@ -18,7 +18,7 @@ from extender.adapters.kube.reports import REPORTS
 from extender.commands.top.view import Top, count_levels, draw
 from extender.errors import ExtenderError
 from extender.policy.overview import view_nodes
-from extender.policy.placement.board import LoadBoard
+from extender.policy.placement._view import BoardView
 from extender.runtime.inspecting import ConfigInForce, Inspection, inspecting
 from extender.runtime.terminal import Terminal, as_json, counted
 
@@ -33,7 +33,7 @@ class _Survey(NamedTuple):
     in_force: ConfigInForce
     most_pods: int
 
-    def of(self, board: LoadBoard, warnings: list[str]) -> Top:
+    def of(self, board: BoardView, warnings: list[str]) -> Top:
         nodes = view_nodes(board, self.client.clock.now(), self.most_pods)
         if strays := sum(
             state.node is None and state.published is not None for state in board.nodes.values()
@@ -143,6 +143,6 @@ def _follow(survey: _Survey, feed: BoardFeed, interval: int) -> Iterator[Top]:
         behind = [watch for watch in feed.watches if not watch.current()]
         warnings = [f"Out of date: {watch.problem or 'the API server is silent'}" for watch in behind[:1]]
         with feed.lock:
-            frame = survey.of(feed.board, warnings)
-        yield frame
+            board = feed.board.view(survey.client.clock.now())
+        yield survey.of(board, warnings)
         time.sleep(interval)

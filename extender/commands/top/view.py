@@ -8,6 +8,8 @@ from typing import NamedTuple
 from rich.console import RenderableType
 from rich.text import Text
 
+from extender.policy._resolved.demand import Evidence
+from extender.policy.eviction.wording import some_pods
 from extender.policy.overview import NodeView, PodView
 from extender.runtime.terminal import (
     LEVEL_STYLES,
@@ -24,6 +26,7 @@ from extender.runtime.terminal import (
 )
 
 _BAR_CELLS = 10
+_MOST_TOLD = 3  # nodes whose causes and sufferers are named below the table
 _FULL_BAR = 2.0  # pressure
 _STATE_STYLES = {"contended": "red", "busy": "yellow", "throttled": "magenta", "calm": "green"}
 
@@ -64,6 +67,11 @@ def draw(terminal: Terminal, top: Top, wide: bool) -> Iterator[RenderableType]:
             f"Pressure is load per CPU: {running} running, {waiting} waiting, {limited} held at a limit.",
             "dim",
         )
+    if any(node.causes or node.sufferers for node in top.nodes):
+        yield text(
+            "Pods are listed with their demand: the CPUs they would use with room; ? is a guess.", "dim"
+        )
+        yield from filter(None, (_roles(node) for node in top.nodes[:_MOST_TOLD]))
     yield from (text(warning, "yellow") for warning in top.warnings)
 
 
@@ -125,7 +133,21 @@ def _share(cpus: float | None, total: float) -> str:
 
 def _pod(pod: PodView, glyphs: _Glyphs) -> Text:
     mark = glyphs.limited if pod.throttled else ""
-    return Text.assemble(text(pod.name), (f" {number(pod.load)}", "bold"), (mark, _STATE_STYLES["throttled"]))
+    demand = number(pod.load if pod.demand is None else pod.demand) + "?" * (pod.evidence == Evidence.GUESS)
+    return Text.assemble(text(pod.name), (f" {demand}", "bold"), (mark, _STATE_STYLES["throttled"]))
+
+
+def _roles(node: NodeView) -> Text | None:
+    roles = [
+        f"{role} {some_pods(names)}"
+        for role, names in (("caused by", node.causes), ("starving", node.sufferers))
+        if names
+    ]
+    return (
+        Text.assemble(text(f"{node.name}: ", LEVEL_STYLES[node.level]), text("; ".join(roles)))
+        if roles
+        else None
+    )
 
 
 def _summary(top: Top) -> Text:

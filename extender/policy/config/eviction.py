@@ -1,5 +1,6 @@
 """When pods are evicted, which, and how many."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from msgspec import field
@@ -82,18 +83,23 @@ class TaintConfig(Section, frozen=True):
 
 class EvictionConfig(Section, frozen=True):
     enabled: Annotated[bool, about("Off evicts nothing, and keeps conditions and taints.")] = True
-    cool_down: Annotated[float, duration(0, _DAY, "The least time between evictions from one node.")] = 120.0
+    cool_down: Annotated[
+        float, duration(0, _DAY, "The least time between evictions from one node; 120s with highest-load.")
+    ] = 30.0
     min_pod_age: Annotated[float, duration(0, _DAY, "Pods Ready for less than this are protected.")] = 120.0
-    top_n: Annotated[int, between(1, 100, "The most pods evicted from a node at a time.")] = 1
+    top_n: Annotated[
+        int, between(1, 100, "The most pods evicted from a node at a time; 1 with highest-load.")
+    ] = 3
     grace_period_seconds: Annotated[
         int, between(-1, _DAY, "The victim's grace period; -1 is the pod's own.")
     ] = -1
     victim_order: Annotated[
         Literal["priority", "highest-load"],
-        about("Lowest priority, then most load beyond the request; or highest load summed over the ring."),
+        about("The fewest moves that help, lowest priority first; or the highest load summed over the ring."),
     ] = "priority"
     min_load_share: Annotated[
-        float, between(0, 1, "A pod that carries less than this share of its pool's load is no victim.")
+        float,
+        between(0, 1, "A pod with less than this share of its pool's use is no victim, unless it starves."),
     ] = 0.05
     require_destination: Annotated[bool, about("Evict only if another node can take the pod.")] = True
     scale_up: Annotated[
@@ -121,3 +127,7 @@ class EvictionConfig(Section, frozen=True):
                 "scaleUp is true; allowed: false while requireDestination is false, "
                 "which already evicts without a destination"
             )
+
+    def implied_by(self, written: Mapping[str, object]) -> dict[str, object]:
+        """That order takes topN pods whatever the excess, so it must go slowly."""
+        return {"top_n": 1, "cool_down": 120.0} if written.get("victim_order") == "highest-load" else {}

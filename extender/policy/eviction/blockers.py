@@ -23,6 +23,11 @@ class Reason(StrEnum):
     # A pod that is not the cause
     WITHIN_REQUEST = "within-request"
     MINOR_LOAD = "minor-load"
+    HARMLESS = "harmless"
+
+    # A move that would be futile
+    WOULD_NOT_HELP = "would-not-help"
+    INSATIABLE = "insatiable"
 
     # Protections that always hold
     DAEMONSET = "daemonset"

@@ -1,28 +1,28 @@
 """Where a victim's replacement could go, by the scheduler's rules and by placement's own projection."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 
+from extender.policy._scheduler.filters import Check, SchedulerFilters
+from extender.policy._scheduler.neighbours import minds_neighbours
 from extender.policy.cluster.pod import Pod
 from extender.policy.eviction.blockers import Blocker, Reason
-from extender.policy.eviction.heat import hard_bound
 from extender.policy.eviction.ledger import Eviction, State, evicted_from
-from extender.policy.eviction.neighbours import Neighbours, minds_neighbours
-from extender.policy.eviction.node_index import NodeIndex
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.placement.admission import Admission
-from extender.policy.placement.table import Flags, Floats
+from extender.policy.placement.table import Floats
 
-# Running totals of requests pick up rounding errors.
+# Sums of demands pick up rounding errors.
 _SLACK = 1 + 1e-12
 
 
 class Destination(NamedTuple):
     node: str
-    load: float  # that the pod brings
+    load: float  # the demand that the pod brings
     projected: float
     admit_bound: float
 
@@ -31,8 +31,8 @@ class Destinations:
     def __init__(self, snapshot: Snapshot, now: float) -> None:
         self._snapshot = snapshot
         self._now = now
-        self._index = NodeIndex(snapshot.board)
-        self._neighbours = Neighbours(self._index)
+        self._filters = SchedulerFilters(snapshot.board)
+        self._index = self._filters.index
         self._evicted_from = evicted_from(snapshot.ledger)
         self._bounds: dict[str, Floats] = {}
         self._promised_load = self._zeros()
@@ -47,22 +47,26 @@ class Destinations:
         if eviction.replacement:
             for node in board.replicas.by_node(eviction.workload):
                 if node in position and (pod := board.nodes[node].unmeasured.get(eviction.replacement)):
-                    # The board already counts it, but only as an average sibling.
+                    # The board counts it already, but perhaps only as an average sibling.
                     self._promised_load[position[node]] += max(0.0, eviction.load - board.cost(pod).load)
         elif eviction.destination in position and (eviction.open or eviction.state == State.REHEARSED):
-            at = position[eviction.destination]
-            self._promised_load[at] += eviction.load
-            self._promised_exclusively[at] |= eviction.exclusive
-            for resource, amount in {**eviction.requests, "pods": 1}.items():
-                self._promised[resource][at] += amount
+            self._reserve(eviction.destination, eviction.load, eviction.requests, eviction.exclusive)
+
+    def after_moving(self, pod: Pod, load: float) -> "Destinations":
+        """What would be left for the next pod. This one stays as it is."""
+        after = copy(self)
+        after._promised_load = self._promised_load.copy()
+        after._promised_exclusively = self._promised_exclusively.copy()
+        after._promised = defaultdict(self._zeros, {key: each.copy() for key, each in self._promised.items()})
+        if isinstance(found := self.find(pod, load), Destination):
+            after._reserve(found.node, load, pod.requests, minds_neighbours(pod))
+        return after
 
     def find(self, pod: Pod, load: float) -> Destination | Blocker:
-        """The node that would be least loaded with the pod on it."""
+        """The node that would be least loaded with the pod on it. `load` is the pod's demand."""
         if obstacle := next(self._obstacles(pod), None):
             return obstacle
         board, names = self._snapshot.board, self._index.names
-        # The filter will judge the replacement by its siblings, who may cost more than it does.
-        load = max(load, board.cost(pod).load)
         admission = Admission(board, pod, names, self._now, self._promised_load + load)
         left, refusals = ~self._index.only([pod.node]), []
         for complaint, passing in self._checks(pod, admission):
@@ -71,11 +75,18 @@ class Destinations:
             left &= passing
             if not left.any():
                 summary = ", ".join(refusals) or "there is no other node"
-                return Blocker(Reason.NO_DESTINATION, f"for a load of {load:.1f}: {summary}")
+                return Blocker(Reason.NO_DESTINATION, f"for a demand of {load:.1f}: {summary}")
         best = int(np.argmin(np.where(left, admission.projected / admission.nodes.size, np.inf)))
         return Destination(
             names[best], load, float(admission.projected[best]), float(admission.nodes.bound[best])
         )
+
+    def _reserve(self, node: str, load: float, requests: Mapping[str, float], exclusive: bool) -> None:
+        at = self._index.position[node]
+        self._promised_load[at] += load
+        self._promised_exclusively[at] |= exclusive
+        for resource, amount in {**requests, "pods": 1}.items():
+            self._promised[resource][at] += amount
 
     def _obstacles(self, pod: Pod) -> Iterator[Blocker]:
         workload, constraints = self._snapshot.workload_of(pod), pod.constraints
@@ -95,17 +106,12 @@ class Destinations:
                     Reason.UNKNOWN_CONSTRAINT, f"the PersistentVolumeClaim {claim} has no bound volume"
                 )
 
-    def _checks(self, pod: Pod, admission: Admission) -> Iterator[tuple[str, Flags]]:
-        """Each with the complaint about the nodes that fail it. The costly ones come last."""
-        index, neighbours = self._index, self._neighbours
+    def _checks(self, pod: Pod, admission: Admission) -> Iterator[Check]:
+        """The scheduler's filters and our own. The costly ones come last."""
+        index = self._index
         yield "not Ready", index.ready
-        yield "cordoned", index.uncordoned
+        yield from self._filters.by_node(pod, self._snapshot.volumes_of(pod))
         yield "with no fresh report", admission.nodes.known
-        yield "outside its node selector or affinity", index.selected_by(pod.constraints)
-        yield "with an untolerated taint", index.tolerated_by(pod.constraints)
-        for claim in pod.claims:
-            if volume := self._snapshot.volume_of(pod, claim):
-                yield f"outside the topology of volume {volume.name}", index.matching(volume.required_nodes)
         sources = self._evicted_from.get(pod.workload, {})
         yield (
             "that just evicted its workload",
@@ -114,25 +120,15 @@ class Destinations:
         yield "under CPU pressure", admission.nodes.severity == 0
         yield "with no room under admitBound", admission.admitted
         yield "that would turn Hard", admission.projected <= self._hard_bounds(pod.pool) * _SLACK
-        for resource, amount in {**pod.requests, "pods": 1}.items():
-            if amount:
-                yield (
-                    f"short of {resource}",
-                    self._promised[resource] + amount <= index.free(resource) * _SLACK,
-                )
-        yield "with its host port in use", neighbours.ports_free(pod)
-        yield "outside its pod affinity", neighbours.affinity_met(pod)
-        yield "barred by a pod anti-affinity", neighbours.anti_affinity_met(pod)
-        yield "beyond its topology spread", neighbours.spread_met(pod)
+        yield from self._filters.by_other_pods(pod, self._promised)
         clashing = self._promised["pods"] > 0 if minds_neighbours(pod) else self._promised_exclusively
         yield "promised to a pod that may clash with it", ~clashing
 
     def _hard_bounds(self, pool_name: str) -> Floats:
         """Another producer may admit more than our config would let the node keep."""
         if pool_name not in self._bounds:
-            config = self._snapshot.board.config.load
-            pools = (state.report and state.report.pool_for(pool_name) for state in self._index.states)
-            self._bounds[pool_name] = np.array([hard_bound(pool, config) if pool else 0.0 for pool in pools])
+            pools = (state.resolved and state.resolved.pool_for(pool_name) for state in self._index.states)
+            self._bounds[pool_name] = np.array([pool.bounds.hard if pool else 0.0 for pool in pools])
         return self._bounds[pool_name]
 
     def _zeros(self) -> Floats:

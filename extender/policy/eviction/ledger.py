@@ -24,7 +24,21 @@ class State(StrEnum):
     NOT_COOLED = "not-cooled"
     NOT_REPLACED = "not-replaced"
     STRANDED = "stranded"  # evicted for a scale-up that has not come
-    UNVERIFIED = "unverified"  # the node stopped reporting
+    UNVERIFIED = "unverified"  # the source or the destination stopped reporting
+
+
+class Effect(StrEnum):
+    """What a replaced pod's eviction did. Older releases refuse a new State, so this is stored beside it."""
+
+    COOLED = "cooled"
+    RESCUED = "rescued"
+    PARTLY_HELPED = "partly-helped"
+    NO_HELP = "no-help"
+    MOVED_THE_PROBLEM = "moved-the-problem"
+
+    @property
+    def state(self) -> State:
+        return State.NOT_COOLED if self in (Effect.NO_HELP, Effect.MOVED_THE_PROBLEM) else State.HELPED
 
 
 FAILURES = (State.NOT_COOLED, State.NOT_REPLACED, State.STRANDED)
@@ -42,8 +56,8 @@ class Eviction(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     state: State
     until: float  # how long the workload is kept off the node or, after a refusal, the pod is left alone
     node_uid: str = ""
-    load: float = 0.0
-    cooled_at_load: float = 0.0  # a pool that several pods overload is cooled one pod at a time
+    load: float = 0.0  # the pod's demand
+    cooled_at_load: float = 0.0  # as `cooled_at_demand`, for releases that know only load
     replicas: int = 0  # the workload's ready pods just before
     clock_offset: float = 0.0  # from the clock of the node's reports to the server's
 
@@ -53,9 +67,14 @@ class Eviction(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     scale_up: bool = False
 
     gone_at: float | None = None
-    cooled: bool = False
+    cooled: bool = False  # at least in part
     replacement: str = ""  # its UID
     refusal: str = ""
+
+    cooled_at_demand: float | None = None  # a pool that several pods overload is cooled one pod at a time
+    starved: bool = False
+    relieved: bool = False  # the source's overload has ended
+    effect: str = ""  # an Effect, or one of a later release
 
     @property
     def counts(self) -> bool:
@@ -66,9 +85,10 @@ class Eviction(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
         return self.state in (State.INTENDED, State.EVICTED)
 
 
-class BackOff(Struct, frozen=True):
+class BackOff(Struct, frozen=True, omit_defaults=True):
     failures: int
     until: float
+    filled: float = 0.0  # the CPUs that a replacement took and still starved
 
 
 class Ledger(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -95,7 +115,7 @@ class Ledger(Struct, frozen=True, kw_only=True, rename="camel"):
 
 
 def evicted_from(ledger: Ledger) -> Mapping[str, Mapping[str, float]]:
-    """For `LoadBoard.evicted_from`. Intents count, so that steering is in place before the replacement."""
+    """Workload, node, until when. Intents count, so that steering is in place before the replacement."""
     sources: dict[str, dict[str, float]] = {}
     for each in ledger.evictions:
         if each.counts:

@@ -1,4 +1,4 @@
-"""What became of each eviction: did it happen, did the node cool, did the replacement come?"""
+"""What became of each eviction: did it happen, did the replacement come, and what follows from that?"""
 
 from typing import NamedTuple
 
@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from extender.policy.cluster.pod import Pod
 from extender.policy.config.eviction import EvictionConfig, OutcomeConfig
-from extender.policy.eviction.heat import hard_bound
+from extender.policy.eviction._effects import cpus_filled, effect_of, note_source
+from extender.policy.eviction._vacancies import vacancy_of
 from extender.policy.eviction.ledger import FAILURES, MOST_BACK_OFFS, BackOff, Eviction, Ledger, State
 from extender.policy.eviction.snapshot import Snapshot
-from extender.policy.eviction.sources import sampled_since_gone
 
 # Longer than the API server can work on a call, so an intent that has had no effect by then never will.
 INTENT_TIMEOUT = 30.0
@@ -36,7 +36,7 @@ def review(snapshot: Snapshot, now: float) -> Review:
             recovered.append(new)
         if old.open and not new.open:
             concluded.append(new)
-            _learn(back_offs, new, config.outcome, now)
+            _learn(back_offs, new, snapshot, now)
         if new.open or now < _needed_until(new, config):
             kept.append(new)
     ledger = Ledger(evictions=tuple(kept), back_offs=_bounded(back_offs, config.outcome, now))
@@ -54,44 +54,31 @@ def _advance(eviction: Eviction, snapshot: Snapshot, claimed: set[str], now: flo
         case State.EVICTED:
             if pod is None and eviction.gone_at is None:
                 eviction = replace(eviction, gone_at=now)
-            return _conclude(_observe(eviction, snapshot, claimed), snapshot, now)
+            eviction = _note_replacement(note_source(eviction, snapshot.board), snapshot, claimed)
+            return _conclude(eviction, snapshot, now)
         case State.STRANDED if _is_replaced(eviction, snapshot):
             return replace(eviction, state=State.NOT_REPLACED)
     return eviction
 
 
-def _observe(eviction: Eviction, snapshot: Snapshot, claimed: set[str]) -> Eviction:
-    config, state = snapshot.board.config.load, snapshot.board.nodes.get(eviction.node)
-    if state and state.report and sampled_since_gone(eviction, state.report, config.sample_period):
-        pool = next((each for each in state.report.status.pools if each.name == eviction.pool), None)
-        if (
-            pool is None
-            or pool.level != "Hard"
-            or pool.load <= max(hard_bound(pool, config), eviction.cooled_at_load)
-        ):
-            eviction = replace(eviction, cooled=True)
-    if not eviction.replacement:
-        pods = _siblings(eviction, snapshot)
-        # Creation times are cut to seconds, and the call was made a moment before it was confirmed.
-        new = [pod for pod in pods if pod.created >= eviction.at - INTENT_TIMEOUT and pod.uid not in claimed]
-        if new and len(pods) >= eviction.replicas:
-            eviction = replace(
-                eviction, replacement=max(new, key=lambda pod: (pod.created, pod.bound_at)).uid
-            )
-    return eviction
+def _note_replacement(eviction: Eviction, snapshot: Snapshot, claimed: set[str]) -> Eviction:
+    if eviction.replacement:
+        return eviction
+    pods, vacancy = _siblings(eviction, snapshot), vacancy_of(eviction)
+    new = [pod for pod in pods if vacancy.is_for(pod) and pod.uid not in claimed]
+    if not new or len(pods) < eviction.replicas:
+        return eviction
+    return replace(eviction, replacement=max(new, key=lambda pod: (pod.created, pod.bound_at)).uid)
 
 
 def _conclude(eviction: Eviction, snapshot: Snapshot, now: float) -> Eviction:
-    replaced = _is_replaced(eviction, snapshot)
-    if eviction.cooled and replaced:
-        return replace(eviction, state=State.HELPED)
-    if now < (eviction.gone_at or eviction.at) + snapshot.board.config.eviction.outcome.timeout:
-        return eviction
-    if not replaced:
-        return replace(eviction, state=State.STRANDED if eviction.scale_up else State.NOT_REPLACED)
-    state = snapshot.board.nodes.get(eviction.node)
-    known = state and state.report and state.report.is_fresh(now)
-    return replace(eviction, state=State.NOT_COOLED if known else State.UNVERIFIED)
+    overdue = now >= (eviction.gone_at or eviction.at) + snapshot.board.config.eviction.outcome.timeout
+    if not _is_replaced(eviction, snapshot):
+        failure = State.STRANDED if eviction.scale_up else State.NOT_REPLACED
+        return replace(eviction, state=failure) if overdue else eviction
+    if effect := effect_of(eviction, snapshot.board, now, overdue):
+        return replace(eviction, state=effect.state, effect=effect.value)
+    return replace(eviction, state=State.UNVERIFIED) if overdue else eviction
 
 
 def _is_replaced(eviction: Eviction, snapshot: Snapshot) -> bool:
@@ -116,7 +103,8 @@ def _siblings(eviction: Eviction, snapshot: Snapshot) -> list[Pod]:
     ]
 
 
-def _learn(back_offs: dict[str, BackOff], eviction: Eviction, config: OutcomeConfig, now: float) -> None:
+def _learn(back_offs: dict[str, BackOff], eviction: Eviction, snapshot: Snapshot, now: float) -> None:
+    config = snapshot.board.config.eviction.outcome
     earlier = back_offs.get(eviction.workload, BackOff(0, 0.0))
     if earlier.until > now:
         return  # a sibling of the same batch has just failed
@@ -124,7 +112,8 @@ def _learn(back_offs: dict[str, BackOff], eviction: Eviction, config: OutcomeCon
         back_offs.pop(eviction.workload, None)
     elif eviction.state in FAILURES:
         seconds = min(config.back_off * 2.0 ** min(earlier.failures, 30), config.max_back_off)
-        back_offs[eviction.workload] = BackOff(earlier.failures + 1, now + seconds)
+        filled = max(earlier.filled, cpus_filled(eviction, snapshot.board, now))
+        back_offs[eviction.workload] = BackOff(earlier.failures + 1, now + seconds, filled)
 
 
 def _needed_until(eviction: Eviction, config: EvictionConfig) -> float:

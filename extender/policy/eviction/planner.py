@@ -3,17 +3,21 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from extender.policy._resolved.shares import Share
+from extender.policy._scheduler.neighbours import minds_neighbours
+from extender.policy.eviction._breaker import Breaker
+from extender.policy.eviction._candidates import Candidates
+from extender.policy.eviction._relief import Aim, Choice, choose
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.destinations import Destination, Destinations
-from extender.policy.eviction.heat import Breaker, judged_pools, worst_pools
 from extender.policy.eviction.ledger import Eviction, State
 from extender.policy.eviction.limits import Limits
-from extender.policy.eviction.neighbours import minds_neighbours
-from extender.policy.eviction.plans import Candidate, NodePlan, Plan
+from extender.policy.eviction.plans import NodePlan, Plan
 from extender.policy.eviction.protections import Protections
-from extender.policy.eviction.signals import SCALE_UP_TAINT
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.eviction.sources import Source
+
+_DIGITS = 3
 
 
 def plan(snapshot: Snapshot, now: float) -> Plan:
@@ -35,7 +39,7 @@ def plan_node(snapshot: Snapshot, name: str, now: float) -> NodePlan | None:
 
 class _Planner:
     def __init__(self, snapshot: Snapshot, now: float, thorough: bool) -> None:
-        self.worst = worst_pools(snapshot.board, now)
+        self.worst = {name: pool.status for name, pool in snapshot.board.worst_pools(now).items()}
         self.limits = Limits(snapshot, now)
         self._snapshot = snapshot
         self._config = snapshot.board.config.eviction
@@ -48,10 +52,10 @@ class _Planner:
         """The worst pool that has a victim, or else the worst pool."""
         state = self._snapshot.board.nodes[name]
         plans: list[NodePlan] = []
-        for pool in judged_pools(state, self._snapshot.board.config.load, self._now):
-            if plans and pool.level != "Hard":
+        for pool in state.judged_pools(self._now):
+            if plans and pool.status.level != "Hard":
                 break
-            plans.append(self._decide_pool(Source(self._snapshot, state, pool, self._now)))
+            plans.append(self._decide_pool(Source(self._snapshot, state, pool.status, self._now)))
             if plans[-1].victims:
                 return plans[-1]
         return plans[0]
@@ -67,17 +71,22 @@ class _Planner:
             *self._breaker.blockers(source.node),
             *self.limits.on_cluster(),
         )
-        candidates: list[Candidate] = []
-        victims: list[Candidate] = []
-        for ranked in self._ranked(source):
-            wanted = not blockers and len(victims) < self._config.top_n and not any(self.limits.on_cluster())
-            candidate = self._judge(ranked, source, victims, wanted or self._thorough)
-            if wanted and not candidate.blockers:
-                candidate = self._commit(candidate, source)
-                victims.append(candidate)
-            candidates.append(candidate)
-        age = self._now - source.report.written_at
-        return NodePlan(source.node.name, source.pool, source.bound, age, blockers, tuple(candidates))
+        candidates = Candidates(
+            source, self._protections, self.limits, lambda: self._destinations, self._thorough
+        )
+        aim = None if blockers else self._take_victims(source, candidates)
+        age, judged = self._now - source.report.written_at, tuple(candidates.judged.values())
+        return NodePlan(
+            source.node.name,
+            source.pool,
+            source.bound,
+            age,
+            blockers,
+            judged,
+            source.demand,
+            source.excess.least,
+            aim,
+        )
 
     def _switches(self) -> Iterator[Blocker]:
         if not self._config.enabled or not self._snapshot.board.config.load.enabled:
@@ -89,54 +98,36 @@ class _Planner:
         if self._snapshot.ledger_problem:
             yield Blocker(Reason.LEDGER_UNREADABLE, self._snapshot.ledger_problem)
 
-    def _ranked(self, source: Source) -> list[Candidate]:
-        listed = {each.uid: each for each in source.pool.pods if each.uid in source.pods}
-        candidates = [Candidate(source.pods[uid], each.load, each.load_sum) for uid, each in listed.items()]
+    def _take_victims(self, source: Source, candidates: Candidates) -> Aim | None:
+        """None if there is none."""
+        (aim, moves), victims = self._choose(source, candidates), list[Share]()
+        for share in moves:
+            if len(victims) == self._config.top_n or any(self.limits.on_cluster()):
+                break
+            if victims and aim != Aim.HIGHEST_LOAD and not source.surely_overloaded_without(victims):
+                break  # the next report will tell
+            candidate = candidates.judge(share, victims)
+            if not candidate.blockers:
+                intent = self._commit(share, candidate.destination, source, aim)
+                candidates.judged[share.pod.uid] = candidate._replace(intent=intent)
+                victims.append(share)
+        if victims:
+            return aim
+        for uid, candidate in candidates.judged.items():
+            if not candidate.blockers:
+                candidates.judged[uid] = candidate._replace(blockers=(Blocker(Reason.WOULD_NOT_HELP),))
+        return None
 
-        def rank(each: Candidate) -> tuple[float, float, str, str]:
-            pod = each.pod
-            if self._config.victim_order == "highest-load":
-                return (0, -each.load_sum, pod.name, pod.namespace)
-            return (pod.priority, pod.cpu_request - each.load, pod.name, pod.namespace)
+    def _choose(self, source: Source, candidates: Candidates) -> Choice:
+        eligible = [each for each in candidates.shares if not candidates.judged[each.pod.uid].blockers]
+        if self._config.victim_order == "highest-load":
+            return Choice(Aim.HIGHEST_LOAD, eligible)
+        return choose(source.staying, eligible, source.excess, candidates.can_move)
 
-        return sorted(candidates, key=rank)
-
-    def _judge(
-        self, candidate: Candidate, source: Source, victims: list[Candidate], search: bool
-    ) -> Candidate:
-        pod, blockers = candidate.pod, list(self._innocence(candidate, source))
-        if self._thorough or not blockers:
-            leaving = sum(each.pod.workload == pod.workload for each in victims)
-            blockers += self._protections.of(pod, leaving)
-            # Replacements that mind each other cannot be judged one at a time.
-            blockers += self.limits.on_pod(pod, in_batch=leaving > 0 and not minds_neighbours(pod))
-        if self._config.require_destination and search and (self._thorough or not blockers):
-            found = self._destinations.find(pod, candidate.load)
-            if isinstance(found, Destination):
-                candidate = candidate._replace(destination=found)
-            else:
-                blockers += self._without_destination(candidate, found)
-        return candidate._replace(blockers=tuple(blockers))
-
-    def _innocence(self, candidate: Candidate, source: Source) -> Iterator[Blocker]:
-        if candidate.load <= candidate.pod.cpu_request:
-            yield Blocker(Reason.WITHIN_REQUEST)
-        if source.pool.load and candidate.load / source.pool.load < self._config.min_load_share:
-            yield Blocker(Reason.MINOR_LOAD)
-
-    def _without_destination(self, candidate: Candidate, blocker: Blocker) -> list[Blocker]:
-        may_scale_up = (
-            self._config.scale_up
-            and blocker.reason == Reason.NO_DESTINATION
-            and not candidate.pod.constraints.tolerates(SCALE_UP_TAINT)
-        )
-        if not may_scale_up:
-            return [blocker]
-        waits = list(self.limits.on_scale_up())
-        return [blocker, *waits] if waits else []
-
-    def _commit(self, candidate: Candidate, source: Source) -> Candidate:
-        pod, destination = candidate.pod, candidate.destination
+    def _commit(self, share: Share, destination: Destination | None, source: Source, aim: Aim) -> Eviction:
+        pod, demand = share.pod, share.demand.cpus
+        # A rescue promises the source nothing.
+        eased = 0.0 if aim == Aim.RESCUE and share.starved else source.demand - demand / 2
         intent = Eviction(
             uid=pod.uid,
             namespace=pod.namespace,
@@ -148,8 +139,10 @@ class _Planner:
             at=self._now,
             state=State.INTENDED,
             until=self._now + self._config.steer_away,
-            load=destination.load if destination else candidate.load,
-            cooled_at_load=source.pool.load - candidate.load / 2,
+            load=round(demand, _DIGITS),
+            cooled_at_load=source.pool.load - share.load / 2,
+            cooled_at_demand=round(eased, _DIGITS),
+            starved=share.starved,
             replicas=self._protections.replicas(pod.workload).ready,
             clock_offset=source.report.server_time(0.0),
             destination=destination.node if destination else "",
@@ -160,4 +153,4 @@ class _Planner:
         self.limits.spend(pod, intent)
         if destination:
             self._destinations.promise(intent)
-        return candidate._replace(intent=intent)
+        return intent

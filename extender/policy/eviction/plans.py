@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from extender.policy._resolved.shares import Share
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.report import PoolStatus
+from extender.policy.eviction._relief import Aim
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.destinations import Destination
 from extender.policy.eviction.ledger import Eviction
@@ -16,6 +18,7 @@ class Candidate(NamedTuple):
     blockers: tuple[Blocker, ...] = ()
     destination: Destination | None = None
     intent: Eviction | None = None  # for the ledger, if the pod is to be evicted
+    share: Share | None = None  # its usage, its demand and its part in the overload
 
     @property
     def innocent(self) -> bool:
@@ -28,7 +31,10 @@ class NodePlan(NamedTuple):
     hard_bound: float
     report_age: float
     blockers: tuple[Blocker, ...]  # of the whole node
-    candidates: tuple[Candidate, ...]  # in the order in which they are tried
+    candidates: tuple[Candidate, ...]  # in the order of victimOrder
+    demand: float | None = None  # of the pool, less the pods that are leaving
+    excess: float | None = None
+    aim: Aim | None = None  # of the victims
 
     @property
     def victims(self) -> list[Candidate]:

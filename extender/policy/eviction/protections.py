@@ -121,7 +121,7 @@ class Protections:
 
     def _by_storage(self, pod: Pod) -> Iterator[Blocker]:
         protect = self._config.eviction.protect
-        volumes = [volume for claim in pod.claims if (volume := self._snapshot.volume_of(pod, claim))]
+        volumes = self._snapshot.volumes_of(pod)
         if protect.host_path and ("hostPath" in pod.volume_kinds or any(each.host_path for each in volumes)):
             yield Blocker(Reason.HOST_PATH)
         if protect.local_volumes and any(each.local for each in volumes):

@@ -1,30 +1,5 @@
-"""Finding, among thousands of selectors, the few that select a pod."""
+"""Kept for programs that import from here. The product uses `policy._scheduler`."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from typing import Generic, TypeVar
+from extender.policy._scheduler.selector_index import SelectorIndex, T
 
-from extender.policy.cluster.selectors import Selector, selects
-
-T = TypeVar("T")
-
-
-class SelectorIndex(Generic[T]):
-    def __init__(self) -> None:
-        # By namespace and a label that a pod must have to match, if there is one.
-        self._entries: defaultdict[tuple[str, tuple[str, str] | None], list[tuple[Selector, T]]]
-        self._entries = defaultdict(list)
-
-    def add(self, namespace: str, selector: Selector | None, item: T) -> None:
-        """A selector of None selects nothing."""
-        if selector is None:
-            return
-        needed = next((each for each in selector if each.operator == "In"), None)
-        for label in {(needed.key, value) for value in needed.values} if needed else [None]:
-            self._entries[namespace, label].append((selector, item))
-
-    def selecting(self, namespace: str, labels: Mapping[str, str]) -> Iterator[T]:
-        for label in (None, *labels.items()):
-            for selector, item in self._entries.get((namespace, label), ()):
-                if selects(selector, labels):
-                    yield item
+__all__ = ["SelectorIndex", "T"]

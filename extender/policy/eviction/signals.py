@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from extender.policy.cluster.node import Node, Taint
 from extender.policy.cluster.report import SEVERITY, PoolStatus
-from extender.policy.eviction.heat import group_of, worst_pools
+from extender.policy.eviction._breaker import group_of
 from extender.policy.eviction.snapshot import Snapshot
 
 CONDITION_TYPE = "CPUPressure"
@@ -38,7 +38,7 @@ def our_taint(node: Node) -> Taint | None:
 
 
 def plan_signals(snapshot: Snapshot, now: float) -> Signals:
-    worst = worst_pools(snapshot.board, now)
+    worst = {name: pool.status for name, pool in snapshot.board.worst_pools(now).items()}
     nodes = [state.node for state in snapshot.board.nodes.values() if state.node]
     return Signals(
         _changed_conditions(nodes, worst), {} if snapshot.paused else _taints(snapshot, nodes, worst, now)

@@ -8,13 +8,13 @@ from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.volume import Volume
 from extender.policy.cluster.workload import DisruptionBudget, Workload
 from extender.policy.eviction.ledger import Ledger
-from extender.policy.placement.board import LoadBoard
+from extender.policy.placement._view import BoardView
 
 
 class Snapshot(Struct, frozen=True):
     """The config is the board's. A workload that is not in `workloads` is judged by its bound pods."""
 
-    board: LoadBoard
+    board: BoardView
     ledger: Ledger = Ledger()
     workloads: Mapping[str, Workload] = {}  # by key
     disruption_budgets: Sequence[DisruptionBudget] = ()
@@ -32,3 +32,7 @@ class Snapshot(Struct, frozen=True):
 
     def volume_of(self, pod: Pod, claim: str) -> Volume | None:
         return self.volumes.get(self.claims.get(f"{pod.namespace}/{claim}", ""))
+
+    def volumes_of(self, pod: Pod) -> list[Volume]:
+        """Of those of its claims that are bound."""
+        return [volume for claim in pod.claims if (volume := self.volume_of(pod, claim))]

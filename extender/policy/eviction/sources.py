@@ -1,11 +1,13 @@
-"""Whether this is the moment to evict from a node's pool."""
+"""Whether this is the moment to evict from a node's pool, and how much must go."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from extender.policy._resolved.demand import Demand, Evidence
+from extender.policy._resolved.shares import Share, shares_of
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.report import PoolStatus, Report
+from extender.policy.eviction._relief import Excess
 from extender.policy.eviction.blockers import Blocker, Reason
-from extender.policy.eviction.heat import hard_bound
 from extender.policy.eviction.ledger import Eviction, State
 from extender.policy.eviction.protections import opted_in, ready_for
 from extender.policy.eviction.snapshot import Snapshot
@@ -14,6 +16,12 @@ from extender.policy.placement.node_state import NodeState
 MAX_SOURCE_AGE = 30.0
 # A pod that has run this long is not starting, even if its readiness comes and goes.
 _LONGEST_START = 600.0
+# As shares of a pool's CPUs. Thread pools queue well before the CPUs are full.
+_COMFORTABLE = 0.9
+_LEAST_EXCESS = 0.02
+# A workload that has filled one node is next tried only where it could take this many times as much.
+_AFTER_FILLING = 2.0
+_NEAR_CEILING = 0.9
 
 
 def sampled_since_gone(eviction: Eviction, report: Report, sample_period: float) -> bool:
@@ -24,13 +32,15 @@ def sampled_since_gone(eviction: Eviction, report: Report, sample_period: float)
 
 class Source:
     def __init__(self, snapshot: Snapshot, state: NodeState, pool: PoolStatus, now: float) -> None:
-        if state.node is None or state.report is None:
+        if state.node is None or state.resolved is None or not (resolved := state.resolved.named(pool.name)):
             raise ValueError(f"{state.name} is unknown, and cannot be a source")
-        self.node, self.report, self.pool = state.node, state.report, pool
+        self.node, self.report, self.pool = state.node, state.resolved.report, pool
         self.pods = state.pods
-        self.bound = hard_bound(pool, snapshot.board.config.load)
+        self.bound = resolved.bounds.hard
+        self.config = snapshot.board.config
+        self._resolved = resolved
+        self._back_offs = snapshot.ledger.back_offs
         self._state = state
-        self._config = snapshot.board.config
         self._now = now
         # A node that was recreated under its name has no past.
         self._past = {
@@ -38,33 +48,83 @@ class Source:
             for each in snapshot.ledger.evictions
             if each.counts and (each.node, each.node_uid) == (self.node.name, self.node.uid)
         }
+        self.shares = [self._corrected(each) for each in shares_of(resolved, self.pods)]
+        self.staying = [each for each in self.shares if not self._is_leaving(each.pod.uid)]
+        leaving = (each for each in pool.pods if self._is_leaving(each.uid))
+        self._leaving_demand = sum(resolved.demand_of(each).cpus for each in leaving)
+        reported = {each.uid: resolved.demand_of(each).cpus for each in pool.pods}
+        corrections = sum(each.demand.cpus - reported[each.pod.uid] for each in self.staying)
+        self.demand = max(0.0, resolved.demand - self._leaving_demand + corrections)
+
+    @property
+    def excess(self) -> Excess:
+        size, capacity = self.pool.size, self._resolved.capacity
+        least = max(self.demand - capacity, _LEAST_EXCESS * size)
+        return Excess(least, max(least, self.demand - _COMFORTABLE * max(capacity, size)))
+
+    def surely_overloaded_without(self, victims: Sequence[Share]) -> bool:
+        """Even if every guess is too high, but for CPU-bound pods, which get most of what they can use."""
+        gone = {each.pod.uid for each in victims}
+        guessed = sum(
+            each.demand.cpus - each.taken
+            for each in self.staying
+            if each.demand.evidence == Evidence.GUESS and each.demand.cpus < each.ceiling * _NEAR_CEILING
+            if each.pod.uid not in gone
+        )
+        return self.demand - sum(each.demand.cpus for each in victims) - guessed > self._resolved.capacity
 
     def blockers(self) -> Iterator[Blocker]:
-        age, load = self._now - self.report.written_at, self.pool.load
+        age = self._now - self.report.written_at
         if self.pool.level != "Hard":
             yield Blocker(Reason.NOT_HARD, f"the pool is {self.pool.level}")
-        elif (staying := load - self._leaving_load()) <= self.bound:
-            cause = "the latest load is" if staying == load else "without pods that are leaving, the load is"
-            yield Blocker(Reason.RECOVERING, f"{cause} {max(staying, 0):.1f}")
-        elif (settled := staying - self._start_up_load()) <= self.bound:
-            yield Blocker(Reason.START_UP_BURST, f"without starting pods, the load is {max(settled, 0):.1f}")
+        elif passing := self._recovering() or self._start_up_burst():
+            yield passing
         if age >= MAX_SOURCE_AGE:
             yield Blocker(Reason.STALE_REPORT, f"{age:.0f}s old, and must be under {MAX_SOURCE_AGE:g}s")
         if not any(each.uid in self.pods for each in self.pool.pods):
             yield Blocker(Reason.NO_POD_LOADS, "the report lists no pod of this node")
         yield from self._waits()
 
+    def _corrected(self, share: Share) -> Share:
+        back_off = self._back_offs.get(share.pod.workload)
+        wanted = min(_AFTER_FILLING * back_off.filled, share.ceiling) if back_off else 0.0
+        if share.starved and share.cause and wanted > share.demand.cpus:
+            return share._replace(demand=Demand(wanted, Evidence.FILLED_A_NODE))
+        return share
+
+    def _recovering(self) -> Blocker | None:
+        leaving, without = self._leaving_load(), "without pods that are leaving, the"
+        if (load := self.pool.load - leaving) <= self.bound:
+            return Blocker(
+                Reason.RECOVERING, f"{without if leaving else 'the latest'} load is {max(load, 0):.1f}"
+            )
+        if self._leaving_demand and self.demand <= self._resolved.capacity < self._resolved.demand:
+            return Blocker(Reason.RECOVERING, f"{without} demand is {self.demand:.1f}")
+        return None
+
+    def _start_up_burst(self) -> Blocker | None:
+        """Evicting a settled pod for the sake of a neighbour's first minutes would be futile."""
+        starting = [each for each in self.staying if self._is_starting(each.pod)]
+        load = self.pool.load - self._leaving_load()
+        load -= sum(max(0.0, each.load - each.pod.cpu_request) for each in starting)
+        if load <= self.bound:
+            return Blocker(Reason.START_UP_BURST, f"without starting pods, the load is {max(load, 0):.1f}")
+        demand = self.demand - sum(max(0.0, each.demand.cpus - each.pod.cpu_request) for each in starting)
+        if demand <= self._resolved.capacity < self.demand:
+            return Blocker(Reason.START_UP_BURST, f"without starting pods, the demand is {demand:.1f}")
+        return None
+
     def _waits(self) -> Iterator[Blocker]:
         for each in self._past.values():
             if each.open and not self._measured_without(each):
                 yield Blocker(Reason.AWAITING_SAMPLES, f"none yet without {each.namespace}/{each.name}")
         if self._past:
-            left = max(each.at for each in self._past.values()) + self._config.eviction.cool_down - self._now
+            left = max(each.at for each in self._past.values()) + self.config.eviction.cool_down - self._now
             if left > 0:
                 yield Blocker(Reason.COOL_DOWN, f"{left:.0f}s left")
 
     def _measured_without(self, eviction: Eviction) -> bool:
-        return sampled_since_gone(eviction, self.report, self._config.load.sample_period)
+        return sampled_since_gone(eviction, self.report, self.config.load.sample_period)
 
     def _leaving_load(self) -> float:
         """What the report still counts of pods that are going or gone, whoever removed them."""
@@ -75,16 +135,8 @@ class Source:
             return eviction.state == State.REHEARSED or not self._measured_without(eviction)
         return self.pods[uid].terminating if uid in self.pods else uid in self._state.departed
 
-    def _start_up_load(self) -> float:
-        """Evicting a settled pod for the sake of a neighbour's first minutes would be futile."""
-        return sum(
-            max(0.0, each.load - pod.cpu_request)
-            for each in self.pool.pods
-            if (pod := self.pods.get(each.uid)) and not self._is_leaving(each.uid) and self._is_starting(pod)
-        )
-
     def _is_starting(self, pod: Pod) -> bool:
-        least = self._config.eviction.min_pod_age
+        least = self.config.eviction.min_pod_age
         running = self._now - (self._state.started(pod) or pod.bound_at)
         return (
             not opted_in(pod)

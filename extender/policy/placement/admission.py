@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from extender.policy import normalizer
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.report import SEVERITY
-from extender.policy.placement.board import LoadBoard
+from extender.policy.placement._view import BoardView
 from extender.policy.placement.table import Flags, Floats
 
 # So that one absurd report cannot move the cluster's mean far.
@@ -58,12 +58,13 @@ def pressure_of(load: Floats, size: Floats) -> Floats:
 class Admission:
     """The projection of one pod onto some nodes, and the verdict on each.
 
-    `incoming` replaces the pod's estimated cost: one load, or one for each node.
+    `incoming` replaces the pod's estimated cost: one demand, or one for each node.
+    It copies what it needs of the board, so it stands whatever happens there later.
     """
 
     def __init__(
         self,
-        board: LoadBoard,
+        board: BoardView,
         pod: Pod,
         names: Sequence[str],
         now: float,
@@ -74,6 +75,10 @@ class Admission:
         self.now = now
         self.cost = board.cost(pod)
         self.nodes = board.candidates(pod.pool, names, now)
+        self.config = board.config
+        # Copying every row would take a tenth of a call, and is seldom needed.
+        compares = not self.nodes.all_known or self.config.placement.max_points_above_mean is not None
+        self._cluster = board.everything(pod.pool, now) if compares else None
         self.projected = self.nodes.projected(self.cost.load if incoming is None else incoming)
         self.verdicts = self._judge()
         self.admitted: Flags = self.verdicts == 0
@@ -95,7 +100,7 @@ class Admission:
     def _judge(self) -> NDArray[np.int8]:
         """Later rules overwrite earlier ones, so the weightiest reason is the one given."""
         nodes, verdicts = self.nodes, np.zeros(len(self.nodes.names), np.int8)
-        if (points := self.board.config.placement.max_points_above_mean) is not None:
+        if (points := self.config.placement.max_points_above_mean) is not None:
             verdicts[self._above_mean(points)] = Verdict.ABOVE_MEAN.value
         verdicts[nodes.closed > 0] = Verdict.COOLING.value
         verdicts[self.projected > nodes.bound + _ROUNDING] = Verdict.NO_ROOM.value
@@ -125,6 +130,6 @@ class Admission:
         )
 
     def _known_pressures(self, incoming: float) -> Floats:
-        nodes = self.board.everything(self.pod.pool, self.now)
+        nodes = self._cluster or self.board.everything(self.pod.pool, self.now)
         pressures = {"cpu": pressure_of(nodes.projected(incoming), nodes.size)[nodes.known]}
         return normalizer.clamp(pressures, 0, _MOST_PRESSURE_IN_MEAN)["cpu"]

@@ -1,4 +1,4 @@
-"""The load that a pod will add, learned from its measured siblings."""
+"""The demand that a pod will add, learned from its measured siblings."""
 
 from collections import OrderedDict
 from typing import Literal, NamedTuple
@@ -6,7 +6,16 @@ from typing import Literal, NamedTuple
 from extender.policy.cluster.pod import Pod
 from extender.policy.config.placement import PlacementConfig
 
-CostSource = Literal["siblings", "starting siblings", "earlier pods", "request", "default", "limit"]
+CostSource = Literal[
+    "evicted pod",
+    "siblings",
+    "starting siblings",
+    "starved siblings",
+    "earlier pods",
+    "request",
+    "default",
+    "limit",
+]
 
 _REMEMBERED_WORKLOADS = 20_000
 # Even a pod that seems idle must tip a tie, or all its replicas would go to one node.
@@ -20,7 +29,7 @@ class Cost(NamedTuple):
 
 
 class _Loads:
-    """The latest load of some pods, with a running total."""
+    """The latest demand of some pods, with a running total."""
 
     __slots__ = ("by_uid", "total")
 
@@ -36,29 +45,50 @@ class _Loads:
     def mean(self) -> float:
         return self.total / len(self.by_uid)
 
+    def copy(self) -> "_Loads":
+        copied = _Loads()
+        copied.by_uid, copied.total = self.by_uid.copy(), self.total
+        return copied
+
 
 class CostBook:
     def __init__(self) -> None:
         self._settled: dict[str, _Loads] = {}
         self._starting: dict[str, _Loads] = {}
+        self._starved: dict[str, _Loads] = {}  # estimates, where the others are readings
         # For workloads with no pod left: a CronJob between runs, or a Deployment being recreated.
         self._remembered: OrderedDict[str, float] = OrderedDict()
 
-    def observe(self, pod: Pod, load: float, starting: bool) -> None:
+    def copy(self) -> "CostBook":
+        copied = CostBook()
+        for ours, theirs in zip(self._groups, copied._groups, strict=True):
+            theirs.update((workload, loads.copy()) for workload, loads in ours.items())
+        copied._remembered = self._remembered.copy()
+        return copied
+
+    def observe(self, pod: Pod, load: float, starting: bool, starved: bool = False) -> None:
         if not pod.workload:
             return
-        group, other = (self._starting, self._settled) if starting else (self._settled, self._starting)
-        if pod.workload in other:
-            _discard(other, pod)
+        group = self._starved if starved else self._starting if starting else self._settled
+        for other in self._groups:
+            if other is not group and pod.workload in other:
+                _discard(other, pod)
         if pod.workload not in group:
             group[pod.workload] = _Loads()
         group[pod.workload].put(pod.uid, load)
+
+    def sibling_use(self, pod: Pod) -> float | None:
+        """The mean of the other pods of its workload that have settled and get what they need."""
+        loads = self._settled.get(pod.workload)
+        if loads is None or not (others := len(loads.by_uid) - (pod.uid in loads.by_uid)):
+            return None
+        return (loads.total - loads.by_uid.get(pod.uid, 0.0)) / others
 
     def forget(self, pod: Pod) -> None:
         before = self._measured(pod.workload)
         if before is None:
             return
-        for group in (self._settled, self._starting):
+        for group in self._groups:
             if pod.workload in group:
                 _discard(group, pod)
         if self._measured(pod.workload) is None:
@@ -67,8 +97,11 @@ class CostBook:
             if len(self._remembered) > _REMEMBERED_WORKLOADS:
                 self._remembered.popitem(last=False)
 
-    def estimate(self, pod: Pod, config: PlacementConfig) -> Cost:
+    def estimate(self, pod: Pod, config: PlacementConfig, replaced: float | None = None) -> Cost:
+        """`replaced`: the demand of the evicted pod whose place it takes."""
         cost = self._learned(pod.workload) if config.learn_cost else None
+        if replaced is not None:
+            cost = Cost(replaced, "evicted pod")
         if cost is None:
             cost = (
                 Cost(pod.cpu_request, "request") if pod.cpu_request else Cost(config.default_cost, "default")
@@ -78,6 +111,10 @@ class CostBook:
         if pod.cpu_limit is not None and cost.load > pod.cpu_limit:
             return Cost(pod.cpu_limit, "limit", cost.siblings)
         return cost
+
+    @property
+    def _groups(self) -> tuple[dict[str, _Loads], ...]:
+        return self._settled, self._starting, self._starved
 
     def _learned(self, workload: str) -> Cost | None:
         measured = self._measured(workload)
@@ -90,7 +127,10 @@ class CostBook:
         settled, starting = self._settled.get(workload), self._starting.get(workload)
         if starting and (settled is None or starting.mean > settled.mean):
             return Cost(starting.mean, "starting siblings", len(starting.by_uid))
-        return Cost(settled.mean, "siblings", len(settled.by_uid)) if settled else None
+        if settled:
+            return Cost(settled.mean, "siblings", len(settled.by_uid))
+        starved = self._starved.get(workload)
+        return Cost(starved.mean, "starved siblings", len(starved.by_uid)) if starved else None
 
 
 def _discard(group: dict[str, _Loads], pod: Pod) -> None:

@@ -25,6 +25,12 @@ class Decisions:
     def __len__(self) -> int:
         return len(self._by_uid)
 
+    def copy(self) -> "Decisions":
+        copied = Decisions()
+        copied._by_uid, copied._latest = self._by_uid.copy(), self._latest.copy()
+        copied._last_bound = self._last_bound
+        return copied
+
     def add(self, decision: Decision) -> None:
         self._by_uid[decision.pod.uid] = decision
         self._latest.append(decision.at)

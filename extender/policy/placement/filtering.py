@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.policy.cluster.pod import Pod
+from extender.policy.placement._view import BoardView
 from extender.policy.placement.admission import Admission, Verdict
-from extender.policy.placement.board import LoadBoard
 from extender.policy.placement.scope import Exemption, exemption
 from extender.policy.placement.scoring import Ranking
 from extender.policy.placement.table import Flags
@@ -29,7 +29,7 @@ class Filtering(NamedTuple):
 
 
 def filter_nodes(
-    board: LoadBoard, pod: Pod, names: Sequence[str], now: float, cleared: Container[str] = ()
+    board: BoardView, pod: Pod, names: Sequence[str], now: float, cleared: Container[str] = ()
 ) -> Filtering:
     """`cleared`: the nodes on which this pod was allowed to preempt."""
     if (exempt := exemption(pod, board.config)) or not names:
@@ -49,7 +49,7 @@ def filter_nodes(
 
 
 def preemptable_nodes(
-    board: LoadBoard, pod: Pod, victims: Mapping[str, Iterable[str]], now: float
+    board: BoardView, pod: Pod, victims: Mapping[str, Iterable[str]], now: float
 ) -> Filtering:
     """Each node is judged without its victims, given by UID. One under pressure never passes."""
     names = list(victims)

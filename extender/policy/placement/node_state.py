@@ -1,8 +1,15 @@
 """One node's report and pods, and which of those pods the report has not measured."""
 
+from copy import copy
+from typing import Self
+
+from extender.policy._resolved.demand import Evidence
+from extender.policy._resolved.report import ResolvedPool, ResolvedReport, SiblingUse, resolve
 from extender.policy.cluster.node import Node
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.report import UNKNOWN_AFTER, Report
+from extender.policy.config import Config
+from extender.policy.placement._superseded import SupersededNodeState
 
 # A pod that has run this long before a report is in its load, even if the report lists no pods.
 _MEASURED_AFTER = 30.0
@@ -13,7 +20,7 @@ _MOST_LOAD_PER_CPU = 2.0
 _IDLE_LOAD = 0.01
 
 
-class NodeState:
+class NodeState(SupersededNodeState):
     """Any of the node, the report and the pods may arrive first."""
 
     def __init__(self, name: str, row: int) -> None:
@@ -23,8 +30,10 @@ class NodeState:
         self.node: Node | None = None
         self.published: Report | None = None
         self.report: Report | None = None  # `published`, unless it describes an earlier node of this name
+        self.resolved: ResolvedReport | None = None  # what `report` means
+        self.outdated = False  # `resolved` lacks pods that have arrived since
         self.pods: dict[str, Pod] = {}  # by UID
-        self.loads: dict[str, float] = {}  # of the pods that the report lists, by UID
+        self.loads: dict[str, float] = {}  # the demand of the pods that the report lists, by UID
         self.departed: set[str] = set()  # those of them that have left since
         self.unmeasured: dict[str, Pod] = {}
         self.decided: dict[str, Pod] = {}
@@ -46,25 +55,53 @@ class NodeState:
             (len(self.pods) + len(self.decided)) / (room.get("pods") or float("inf")),
         )
 
-    def adopt_report(self, lower_bound_ratio: float, hysteresis: float) -> None:
+    def copy(self) -> Self:
+        copied = copy(self)  # the rest is replaced whole when it changes
+        copied.pods, copied.departed = self.pods.copy(), self.departed.copy()
+        copied.unmeasured, copied.decided = self.unmeasured.copy(), self.decided.copy()
+        return copied
+
+    def judged_pools(self, now: float) -> tuple[ResolvedPool, ...]:
+        """The worst first, whose level is the node's. Empty for an unknown node."""
+        resolved = self.resolved
+        return resolved.judged if self.node and resolved and resolved.report.is_fresh(now) else ()
+
+    def resolve(self, config: Config, sibling_use: SiblingUse = lambda pod: None) -> None:
         report = self.published
         if report and self.node and not report.describes(self.node):
             report = None
-        pools = [pool for pool in report.status.pools if pool.usable] if report else []
-        self.report = report
+        self.report, self.outdated = report, False
+        self.resolved = resolve(report, self.pods, config, self.resolved, sibling_use) if report else None
         # Siblings on other nodes are judged by these, so a pool is not believed to be larger than its node.
         cpus = (self.node and self.node.cpu_capacity) or float("inf")
         self.loads = {
-            pod.uid: min(pod.load, min(pool.size, cpus) * _MOST_LOAD_PER_CPU)
-            for pool in pools
-            for pod in pool.pods
+            pod.uid: min(pool.demand_of(pod).cpus, min(pool.status.size, cpus) * _MOST_LOAD_PER_CPU)
+            for pool in self._pools
+            for pod in pool.status.pods
         }
         self.departed.intersection_update(self.loads)
-        self.closed_pools = frozenset(
-            pool.name
-            for pool in pools
-            if pool.load
-            > pool.admits_up_to(lower_bound_ratio) * (1 - hysteresis if pool.name in self.closed_pools else 1)
+        self._close_full_pools(config.placement.hysteresis)
+
+    def note_arrival(self, pod: Pod) -> None:
+        """An estimate that was made without the pod's request, limit and siblings must be made again."""
+        self.outdated |= any(pod.uid in pool.estimates for pool in self._pools)
+
+    def note_departure(self, pod: Pod, hysteresis: float) -> None:
+        if pod.uid in self.loads:
+            self.departed.add(pod.uid)
+            self._close_full_pools(hysteresis)
+
+    def staying_demand(self, pool: ResolvedPool) -> float:
+        """Less that of the pods that have left since the report."""
+        gone = (each for each in pool.status.pods if each.uid in self.departed) if self.departed else ()
+        return max(0.0, pool.demand - sum(pool.demand_of(each).cpus for each in gone))
+
+    def is_estimated(self, pod: Pod) -> bool:
+        """Whether its demand is inferred, as it does not get what it needs."""
+        return any(
+            found.evidence not in (Evidence.USE, Evidence.LOAD)
+            for pool in self._pools
+            if (found := pool.estimates.get(pod.uid))
         )
 
     def started(self, pod: Pod) -> float | None:
@@ -92,3 +129,15 @@ class NodeState:
         # An unknown node stands in at the cluster's mean, which accounts for all but its newest pods.
         measured_at = max(self.report.written_at if self.report else 0.0, now - UNKNOWN_AFTER)
         return measured_at - started < _MEASURED_AFTER
+
+    @property
+    def _pools(self) -> tuple[ResolvedPool, ...]:
+        return self.resolved.pools if self.resolved else ()
+
+    def _close_full_pools(self, hysteresis: float) -> None:
+        self.closed_pools = frozenset(
+            pool.status.name
+            for pool in self._pools
+            if self.staying_demand(pool)
+            > pool.bounds.admit * (1 - hysteresis if pool.status.name in self.closed_pools else 1)
+        )

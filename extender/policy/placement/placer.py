@@ -51,7 +51,7 @@ class Placer:
         if not names or (exempt and not exempt.scored):
             return None
         ranking = Ranking(Admission(self.board, pod, names, now))
-        ranking.scores  # noqa: B018 - computed now, before the charge changes the board
+        ranking.scores  # noqa: B018 - computed now, where the caller can still let the pod through on a fault
         self._charge(pod, names[ranking.pick], now)
         return ranking
 

@@ -11,6 +11,12 @@ class Replicas:
         self._nodes: dict[str, dict[str, int]] = {}
         self._zones: dict[str, dict[int, int]] = {}
 
+    def copy(self) -> "Replicas":
+        copied = Replicas()
+        copied._nodes = {workload: tally.copy() for workload, tally in self._nodes.items()}
+        copied._zones = {workload: tally.copy() for workload, tally in self._zones.items()}
+        return copied
+
     def count(self, workload: str, node: str, zone: int, change: int) -> None:
         if workload:
             _count(self._nodes, workload, node, change)

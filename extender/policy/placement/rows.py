@@ -21,6 +21,12 @@ class NodeRows:
         self._free: list[int] = []
         self._by_hash = np.zeros((_SLOTS, 2), np.intp)  # the hash and the row of the slot's latest name
 
+    def copy(self) -> "NodeRows":
+        copied = NodeRows()
+        copied._by_name, copied._free = self._by_name.copy(), self._free.copy()
+        copied._by_hash[:] = self._by_hash
+        return copied
+
     def add(self, name: str) -> int:
         row = self._by_name[name] = self._free.pop() if self._free else len(self._by_name) + 1
         self._by_hash[hash(name) % _SLOTS] = hash(name), row

@@ -1,4 +1,4 @@
-"""From projected load to scores, and which node the scheduler will then pick.
+"""From projected demand to scores, and which node the scheduler will then pick.
 
 DefaultNormalizeScore is exact, so all shaping happens on the raw score before it.
 """
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from extender.policy import normalizer
 from extender.policy.normalize_score import default_normalize_score
+from extender.policy.placement._surroundings import surroundings_of
 from extender.policy.placement.admission import Admission, Verdict, pressure_of
 from extender.policy.placement.table import Flags, Floats
 
@@ -35,8 +36,9 @@ _LEAD = 0.3
 class Ranking:
     def __init__(self, admission: Admission) -> None:
         self.admission = admission
-        self._config = admission.board.config.scoring
+        self._config = admission.config.scoring
         nodes = admission.nodes
+        self._around = surroundings_of(admission.board, admission.pod, nodes)
         self.pressure = pressure_of(admission.projected, nodes.size)
         self.ratio_penalty: Floats = (nodes.soft_ratio + nodes.hard_ratio) * (nodes.known * _RATIO_WEIGHT)
         self.blind = False  # no node of the cluster is known
@@ -59,10 +61,10 @@ class Ranking:
             order = self.badness + self._burst_margin() + self._crowding()
         else:
             order = np.where(admission.admitted, self.ratio_penalty - self.pressure, self.badness)
-        if np.count_nonzero(admission.nodes.discouraged):
-            order += _TAINT_WEIGHT * self._discouraged()
-        if preferences := admission.pod.constraints.preferred_nodes:
-            order -= _AFFINITY_WEIGHT * admission.board.affinity.liking(preferences, admission.nodes.names)
+        if self._around.discouraged is not None:
+            order += _TAINT_WEIGHT * self._around.discouraged
+        if self._around.liking is not None:
+            order -= _AFFINITY_WEIGHT * self._around.liking
         if 0 < admission.admitted_count < len(order):
             order[~admission.admitted] += order.max() - order.min() + 1
         return order
@@ -82,7 +84,7 @@ class Ranking:
         if admission.pod.constraints.has_preferences:
             return False
         return bool(
-            admission.board.decisions
+            self._around.binds_lag
             or not self._config.reverse
             or admission.cost.load >= self._config.tolerance * admission.nodes.size[self.pick]
             or not admission.admitted_count
@@ -137,10 +139,10 @@ class Ranking:
 
     def _crowding(self) -> Floats:
         """Our lead would override the scheduler's default spreading, so the pick does it too."""
-        board, nodes, penalty = self.admission.board, self.admission.nodes, self._config.sibling_penalty
+        nodes, penalty = self.admission.nodes, self._config.sibling_penalty
         crowding = _REQUESTS_WEIGHT * np.minimum(nodes.requested_share, 1.0)
-        if on_nodes := board.replicas.by_node(self.admission.pod.workload):
-            crowding += penalty * (board.rows.among(nodes, on_nodes) + self._zone_penalties)
+        if self._around.with_sibling is not None:
+            crowding += penalty * (self._around.with_sibling + self._zone_penalties)
         if not nodes.all_known:  # being empty must not lift an unknown node above the average
             crowding[~nodes.known] += crowding[nodes.known].max(initial=0.0)
         return crowding
@@ -148,22 +150,12 @@ class Ranking:
     @cached_property
     def _zone_penalties(self) -> Floats:
         zones = self.admission.nodes.zone.astype(np.intp)
-        by_zone = self.admission.board.replicas.by_zone(self.admission.pod.workload)
+        by_zone = self._around.siblings_by_zone
         in_zone = np.array([by_zone.get(zone, 0) for zone in range(zones.max() + 1)])[zones]
         # A zone with no room must not make all the others look equally crowded.
         fewest = (in_zone[self.admission.admitted] if self.admission.admitted_count else in_zone).min()
         penalties: Floats = _ZONE_PENALTIES.take(in_zone - fewest, mode="clip")
         return penalties
-
-    def _discouraged(self) -> Floats:
-        admission, constraints = self.admission, self.admission.pod.constraints
-        discouraged = admission.nodes.discouraged.copy()
-        if any(each.effect in ("", "PreferNoSchedule") for each in constraints.tolerations):
-            for index in np.flatnonzero(discouraged).tolist():
-                node = admission.board.nodes[admission.nodes.names[index]].node
-                taints = [each for each in node.taints if each.effect == "PreferNoSchedule"] if node else []
-                discouraged[index] = not all(map(constraints.tolerates, taints))
-        return discouraged
 
 
 def _clamped(pressure: Floats) -> Floats:

@@ -17,7 +17,7 @@ class Row(NamedTuple):
 
     written_at: float = -np.inf
     size: float = 1.0
-    load: float = 0.0
+    load: float = 0.0  # the demand of the pods that are measured and still there
     pending: float = 0.0
     bound: float = np.inf
     soft_ratio: float = 0.0
@@ -53,13 +53,18 @@ class Candidates:
         self.all_known = np.count_nonzero(self.known) == len(rows)
 
     def projected(self, incoming: float | Floats) -> Floats:
-        """Reported load, plus pods placed but not yet measured, plus the incoming pod."""
+        """Measured demand, plus pods placed but not yet measured, plus the incoming pod."""
         return self.load + self.pending + incoming
 
 
 class Table:
     def __init__(self) -> None:
         self._rows: Floats = np.array([Row()], dtype=np.float64)
+
+    def copy(self) -> "Table":
+        copied = Table()
+        copied._rows = self._rows.copy()
+        return copied
 
     def put(self, index: int, row: Row) -> None:
         while index >= len(self._rows):
@@ -71,4 +76,4 @@ class Table:
 
     def everything(self, now: float) -> Candidates:
         """Without names, and with unused rows as unknown nodes."""
-        return Candidates((), np.empty(0, np.intp), self._rows, now)
+        return Candidates((), np.empty(0, np.intp), self._rows.copy(), now)

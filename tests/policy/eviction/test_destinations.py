@@ -7,7 +7,6 @@ from extender.policy.cluster.node import Condition, Taint
 from extender.policy.cluster.selectors import NodeTerm, Requirement, selector_for
 from extender.policy.cluster.volume import Volume
 from extender.policy.cluster.workload import Workload
-from extender.policy.eviction.ledger import State
 from tests.support.planning import World
 from tests.support.values import NOW
 
@@ -102,12 +101,12 @@ def test_the_coolest_node_is_chosen_counting_pods_that_are_not_measured_yet():
     assert world.destinations() == ["c"]
 
 
-def test_the_replacement_is_costed_as_the_filter_will_if_its_siblings_are_heavier():
+def test_the_replacement_is_costed_as_its_victim_whatever_its_siblings_take():
     world = World()
     world.add_hog(load=3)
     world.add_pod("heavy", "home", 9, app="hog")
     world.add_node("cool", 5)
-    assert world.blockers("hog")["no-destination"].startswith("for a load of 6.0")
+    assert [(each.destination, each.load) for each in world.plan().intents] == [("cool", 3)]
 
 
 NEAR_DB = wanting(pod_affinity=(PodTerm("zone", app("db")),))
@@ -205,7 +204,6 @@ def test_a_promise_follows_the_replacement_until_it_is_measured():
     world.add_replacement("first", "cool")
     world.background["hot"] = 0
     world.wait(10)
-    assert world.states() == {"first": State.HELPED}
     world.add_node("hot", cordoned=True)
     assert world.victims() == []
     world.loads["first-new"] = 1
@@ -218,8 +216,10 @@ def test_a_workload_is_not_sent_back_to_the_node_that_just_evicted_it():
     world.add_hog()
     world.evict()
     world.add_replacement("hog", "cool", load=5)
-    world.background |= {"hot": 0, "cool": 20}
-    world.wait(130)
+    world.background["hot"] = 0
+    world.wait(10)
+    world.background["cool"] = 20
+    world.wait(120)
     assert "1 that just evicted its workload" in world.blockers("hog-new", "cool")["no-destination"]
     world.wait(170)
     assert world.destinations() == ["hot"]

@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from extender.policy.cluster.workload import Workload
 from extender.policy.eviction.ledger import MOST_BACK_OFFS, BackOff, Ledger, State, evicted_from
@@ -10,7 +11,7 @@ KEY = "default/Deployment/hog"
 
 @pytest.fixture
 def world():
-    world = World(outcome={"backOff": "1000s", "maxBackOff": "3000s"})
+    world = World(topN=1, outcome={"backOff": "1000s", "maxBackOff": "3000s"})
     world.add_hog()
     return world
 
@@ -37,12 +38,52 @@ def test_an_eviction_helped_only_if_the_node_cooled_and_the_replacement_is_ready
     assert (KEY in world.snapshot.ledger.back_offs) == (state != State.HELPED)
 
 
-def test_a_node_that_is_still_hard_has_cooled_if_it_shed_the_victims_load(world):
+@pytest.mark.parametrize(
+    ("source", "destination", "seconds", "effect", "state"),
+    [
+        (8, 0, 10, "cooled", "helped"),
+        (20, 0, 50, "partly-helped", "helped"),
+        (24, 0, 300, "no-help", "not-cooled"),
+        (8, 15, 120, "moved-the-problem", "not-cooled"),
+        (8, 7, 300, "moved-the-problem", "not-cooled"),
+    ],
+)
+def test_the_effect_is_judged_at_both_ends_and_stored_beside_a_state_that_every_release_knows(
+    world, source, destination, seconds, effect, state
+):
     world.evict()
+    world.background |= {"hot": source, "cool": destination}
+    world.add_replacement("hog", "cool", load=5)
+    assert world.wait(seconds - 10 if seconds > 10 else 1).concluded == []
+    (concluded,) = world.wait(10).concluded
+    assert (concluded.effect, concluded.state) == (effect, state)
+    assert (KEY in world.snapshot.ledger.back_offs) == (state == "not-cooled")
+
+
+def test_a_replacement_that_has_yet_to_take_up_its_work_proves_nothing(world):
+    world.evict()
+    world.background |= {"hot": 8, "cool": 9}
+    world.add_replacement("hog", "cool", load=0.1)
+    assert world.wait(30).concluded == []
+    world.loads["hog-new"] = 12
+    assert [each.effect for each in world.wait(100).concluded] == ["moved-the-problem"]
+
+
+def test_a_destination_that_stops_reporting_leaves_the_outcome_unverified(world):
+    world.evict()
+    world.background["hot"] = 8
     world.add_replacement("hog", "cool")
-    world.wait(10)
-    assert world.board.nodes["hot"].report.status.level == "Hard"
-    assert world.states() == {"hog": State.HELPED}
+    del world.background["cool"]
+    world.wait(300)
+    assert (world.states(), world.snapshot.ledger.back_offs) == ({"hog": State.UNVERIFIED}, {})
+
+
+def test_an_eviction_that_the_first_release_left_open_is_concluded(world):
+    world.evict()
+    (eviction,) = world.snapshot.ledger.evictions
+    world.set(ledger=Ledger(evictions=(replace(eviction, cooled_at_demand=None),)))
+    world.add_replacement("hog", "cool", load=5)
+    assert [each.effect for each in world.wait(60).concluded] == ["partly-helped"]
 
 
 def test_a_node_that_stops_reporting_is_not_held_against_the_workload(world):
@@ -71,7 +112,7 @@ def test_each_futile_eviction_doubles_the_back_off_up_to_its_limit_and_a_success
         assert world.blockers(f"again-{attempt}").keys() == {"backed-off"}
         world.wait(1)
     world.evict()
-    world.add_replacement("hog", "cool")
+    world.add_replacement("hog", "cool", load=5)
     world.background["hot"] = 0
     world.wait(5)
     assert world.snapshot.ledger.back_offs == {}

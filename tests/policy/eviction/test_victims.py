@@ -66,8 +66,9 @@ def test_a_blocked_victim_gives_way_to_the_next_and_the_evidence_says_so():
     (node,) = world.plan().nodes
     assert wording.why_evicted(node, *node.victims) == (
         "default/next from hot: pool share is Hard with load 33.0 on 10 CPUs, against a hard bound of 18.0 "
-        "that 100% of its samples exceed; the pod has load 5.0 and requests 0.1 CPUs; cool has room for it "
-        "(load 5.0 of admitBound 10.0). Passed over: default/single (load 8.0): only-replica"
+        "that 100% of its samples exceed; its demand is 33.00, of which 23.00 must go; the pod has load 5.0 "
+        "and requests 0.1 CPUs; no moves can end the overload, so the pod is rescued from it; cool has room "
+        "for it (demand 5.00 of admitBound 10.00). Passed over: default/single (load 8.0): only-replica"
     )
 
 

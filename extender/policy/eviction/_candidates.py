@@ -1,0 +1,112 @@
+"""The pods of one pool as candidates: what stands against moving each, and where it could go."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from extender.policy._resolved.demand import Evidence
+from extender.policy._resolved.shares import Share
+from extender.policy._scheduler.neighbours import minds_neighbours
+from extender.policy.eviction.blockers import Blocker, Reason
+from extender.policy.eviction.destinations import Destination, Destinations
+from extender.policy.eviction.limits import Limits
+from extender.policy.eviction.plans import Candidate
+from extender.policy.eviction.protections import Protections
+from extender.policy.eviction.signals import SCALE_UP_TAINT
+from extender.policy.eviction.sources import Source
+
+
+class Candidates:
+    """`thorough` goes on past the first kind of blocker. `destinations` is costly, and called if needed."""
+
+    def __init__(
+        self,
+        source: Source,
+        protections: Protections,
+        limits: Limits,
+        destinations: Callable[[], Destinations],
+        thorough: bool,
+    ) -> None:
+        self._source = source
+        self._config = source.config.eviction
+        self._protections = protections
+        self._limits = limits
+        self._destinations = destinations
+        self._thorough = thorough
+        self._by_load = self._config.victim_order == "highest-load"
+        self._trials: dict[tuple[str, ...], Destinations] = {}  # by the UIDs of the pods that went first
+        self._searched: set[str] = set()
+        self.shares = sorted(source.shares, key=self._rank)
+        self.judged = {each.pod.uid: self._judge(each, (), search=thorough) for each in self.shares}
+
+    def judge(self, share: Share, victims: Sequence[Share]) -> Candidate:
+        """Beside the victims that this plan has already, whose budget and room are taken."""
+        uid = share.pod.uid
+        if victims or uid not in self._searched:
+            self.judged[uid] = self._judge(share, victims, search=True)
+        return self.judged[uid]
+
+    def can_move(self, share: Share, earlier: Sequence[Share]) -> bool:
+        """The later moves of a plan may wait for budgets and replacements, so only room counts for them."""
+        if self.judge(share, ()).blockers:
+            return False
+        if not (earlier and self._config.require_destination) or self._config.scale_up:
+            return True
+        return isinstance(self._after(earlier).find(share.pod, share.demand.cpus), Destination)
+
+    def _after(self, moves: Sequence[Share]) -> Destinations:
+        if not moves:
+            return self._destinations()
+        key, last = tuple(each.pod.uid for each in moves), moves[-1]
+        if key not in self._trials:
+            self._trials[key] = self._after(moves[:-1]).after_moving(last.pod, last.demand.cpus)
+        return self._trials[key]
+
+    def _rank(self, share: Share) -> tuple[float, float, str, str]:
+        pod = share.pod
+        weight = (0, -share.load_sum) if self._by_load else (pod.priority, -share.overuse)
+        return (*weight, pod.name, pod.namespace)
+
+    def _judge(self, share: Share, victims: Sequence[Share], search: bool) -> Candidate:
+        pod, blockers, destination = share.pod, list(self._innocence(share)), None
+        if self._thorough or not blockers:
+            leaving = sum(each.pod.workload == pod.workload for each in victims)
+            blockers += self._protections.of(pod, leaving)
+            # Replacements that mind each other cannot be judged one at a time.
+            blockers += self._limits.on_pod(pod, in_batch=leaving > 0 and not minds_neighbours(pod))
+        if self._config.require_destination and search and (self._thorough or not blockers):
+            self._searched.add(pod.uid)
+            found = self._destinations().find(pod, share.demand.cpus)
+            if isinstance(found, Destination):
+                destination = found
+            else:
+                blockers += self._without_destination(share, found)
+        return Candidate(pod, share.load, share.load_sum, tuple(blockers), destination, share=share)
+
+    def _innocence(self, share: Share) -> Iterator[Blocker]:
+        pool, own, whole = self._source.pool, share.load, self._source.pool.load
+        if not self._by_load and share.usage is not None:
+            own, whole = share.usage, pool.size if pool.usage is None else pool.usage
+        if own <= share.pod.cpu_request:
+            yield Blocker(Reason.WITHIN_REQUEST)
+        # A starved pod uses little because it is given little.
+        if whole and own / whole < self._config.min_load_share and (self._by_load or not share.starved):
+            yield Blocker(Reason.MINOR_LOAD)
+        if not self._by_load and self._is_filler(share):
+            yield Blocker(Reason.HARMLESS)
+
+    def _is_filler(self, share: Share) -> bool:
+        """With no request it gets only what the others leave, and nothing shows that it needs more."""
+        return (
+            not share.pod.cpu_request
+            and share.demand.evidence == Evidence.GUESS
+            and not any(each.starved for each in self._source.shares if each is not share)
+        )
+
+    def _without_destination(self, share: Share, blocker: Blocker) -> list[Blocker]:
+        if blocker.reason != Reason.NO_DESTINATION:
+            return [blocker]
+        if share.demand.evidence == Evidence.FILLED_A_NODE:
+            return [Blocker(Reason.INSATIABLE, "it filled the last node that it was moved to"), blocker]
+        if not self._config.scale_up or share.pod.constraints.tolerates(SCALE_UP_TAINT):
+            return [blocker]
+        waits = list(self._limits.on_scale_up())
+        return [blocker, *waits] if waits else []

@@ -1,0 +1,116 @@
+"""Whether an eviction did what was predicted, at its source and at its destination."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from extender.policy._resolved.report import ResolvedPool
+from extender.policy._resolved.shares import Share, shares_of
+from extender.policy.cluster.pod import Pod
+from extender.policy.config import Config
+from extender.policy.eviction.ledger import Effect, Eviction
+from extender.policy.eviction.protections import ready_for
+from extender.policy.eviction.sources import sampled_since_gone
+from extender.policy.placement._view import BoardView
+
+# A replacement that uses this much of what was predicted has taken up its work.
+_AT_WORK = 0.7
+_FILLING = 0.5  # of a pool's CPUs
+
+
+class _Landing(Enum):
+    NOWHERE_ELSE = auto()  # no replacement is owed, or it came back to the source
+    TOO_EARLY = auto()
+    UNKNOWN = auto()
+    SERVED = auto()
+    OVERLOADED = auto()
+
+
+class _Arrival(NamedTuple):
+    pool: ResolvedPool
+    share: Share | None
+    watched_for: float  # from when it became Ready to the newest report
+
+
+def note_source(eviction: Eviction, board: BoardView) -> Eviction:
+    """What the source has once shown stands, so that a later overload is not held against this move."""
+    state = board.nodes.get(eviction.node)
+    resolved = state.resolved if state else None
+    if not (resolved and sampled_since_gone(eviction, resolved.report, board.config.load.sample_period)):
+        return eviction
+    pool = resolved.named(eviction.pool)
+    if pool is None or (pool.status.level != "Hard" and not pool.overloaded):
+        return replace(eviction, cooled=True, relieved=True)
+    if eviction.cooled_at_demand is None:  # recorded by a release that knew only load
+        eased = pool.status.level != "Hard" or pool.status.load <= eviction.cooled_at_load
+    else:
+        eased = pool.demand <= eviction.cooled_at_demand
+    return replace(eviction, cooled=True) if eased else eviction
+
+
+def effect_of(eviction: Eviction, board: BoardView, now: float, overdue: bool) -> Effect | None:
+    """Of one that has been replaced. None while that cannot be told."""
+    landing = _landing(eviction, board, now, overdue)
+    if landing == _Landing.OVERLOADED:
+        return Effect.MOVED_THE_PROBLEM
+    if landing in (_Landing.TOO_EARLY, _Landing.UNKNOWN):
+        return None
+    if eviction.relieved:
+        return Effect.COOLED
+    state = board.nodes.get(eviction.node)
+    report = state.report if state else None
+    if not (overdue or (report and sampled_since_gone(eviction, report, _ring_seconds(board.config)))):
+        return None  # it may yet cool
+    if eviction.cooled:
+        return Effect.PARTLY_HELPED
+    if eviction.starved and landing == _Landing.SERVED:
+        return Effect.RESCUED
+    return Effect.NO_HELP if overdue and report and report.is_fresh(now) else None
+
+
+def cpus_filled(eviction: Eviction, board: BoardView, now: float) -> float:
+    """What the replacement uses, if it took all that was predicted and most of its pool and still starves."""
+    pod = _replacement(eviction, board)
+    arrival = _arrival(pod, board, now) if pod else None
+    if not (arrival and arrival.share and arrival.share.starved):
+        return 0.0
+    taken, size = arrival.share.taken, arrival.pool.status.size
+    return taken if taken >= max(_AT_WORK * eviction.load, _FILLING * size) else 0.0
+
+
+def _landing(eviction: Eviction, board: BoardView, now: float, overdue: bool) -> _Landing:
+    pod = _replacement(eviction, board)
+    if pod is None or pod.node == eviction.node:
+        return _Landing.NOWHERE_ELSE
+    if (arrival := _arrival(pod, board, now)) is None:
+        return _Landing.UNKNOWN
+    pool, share, watched_for = arrival
+    level = pool.status.level
+    if overdue:
+        hot = level == "Hard" or (level == "Soft" and pool.overloaded)
+        return _Landing.OVERLOADED if hot else _Landing.SERVED
+    if level == "Hard" and watched_for >= board.config.eviction.min_pod_age:  # not just a start-up
+        return _Landing.OVERLOADED
+    at_work = share is not None and share.taken >= _AT_WORK * eviction.load
+    proven = at_work or watched_for >= _ring_seconds(board.config)
+    return _Landing.SERVED if proven and level == "Normal" and not pool.overloaded else _Landing.TOO_EARLY
+
+
+def _replacement(eviction: Eviction, board: BoardView) -> Pod | None:
+    pods = (board.nodes[node].pods for node in board.replicas.by_node(eviction.workload))
+    return next((each[eviction.replacement] for each in pods if eviction.replacement in each), None)
+
+
+def _arrival(pod: Pod, board: BoardView, now: float) -> _Arrival | None:
+    """None if its node is unknown."""
+    state = board.nodes[pod.node]
+    resolved = state.resolved if state.judged_pools(now) else None
+    if resolved is None or (pool := resolved.pool_for(pod.pool)) is None:
+        return None
+    share = next((each for each in shares_of(pool, state.pods) if each.pod.uid == pod.uid), None)
+    return _Arrival(pool, share, ready_for(pod, state, resolved.report.written_at) or 0.0)
+
+
+def _ring_seconds(config: Config) -> float:
+    return config.load.ring_size * config.load.sample_period

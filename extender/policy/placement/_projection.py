@@ -1,0 +1,88 @@
+"""Each node's projected demand, in one table for each pool that pods ask for."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from itertools import chain
+
+import numpy as np
+
+from extender.policy.cluster.pod import Pod
+from extender.policy.cluster.pools import SHARE, is_judged
+from extender.policy.cluster.report import SEVERITY, Report
+from extender.policy.config import Config
+from extender.policy.placement.costs import Cost
+from extender.policy.placement.node_state import NodeState
+from extender.policy.placement.table import Row, Table
+
+_MOST_TABLES = 16
+
+RowOf = Callable[[NodeState, str], Row]
+
+
+class Projection:
+    def __init__(self) -> None:
+        self._tables = {SHARE: Table()}
+        self._reported_pools: Counter[str] = Counter()
+
+    def copy(self) -> "Projection":
+        copied = Projection()
+        copied._tables = {pool: table.copy() for pool, table in self._tables.items()}
+        copied._reported_pools = self._reported_pools.copy()
+        return copied
+
+    def replace_report(self, old: Report | None, new: Report | None) -> None:
+        for pool in old.status.pools if old else ():
+            self._reported_pools[pool.name] -= 1
+            if not self._reported_pools[pool.name]:
+                del self._reported_pools[pool.name]
+        for pool in new.status.pools if new else ():
+            self._reported_pools[pool.name] += 1
+
+    def refresh(self, state: NodeState, row_of: RowOf) -> None:
+        for pool, table in self._tables.items():
+            table.put(state.row, row_of(state, pool))
+
+    def table(self, pool: str, states: Iterable[NodeState], row_of: RowOf) -> Table:
+        if pool not in self._reported_pools:
+            pool = SHARE  # pods choose these names, so only those that some node reports get a table
+        if pool not in self._tables:
+            if len(self._tables) == _MOST_TABLES:
+                del self._tables[next(name for name in self._tables if name != SHARE)]
+            self._tables[pool] = Table()
+            for state in states:
+                self._tables[pool].put(state.row, row_of(state, pool))
+        return self._tables[pool]
+
+
+def project(state: NodeState, pool_name: str, config: Config, cost: Callable[[Pod], Cost]) -> Row:
+    node, resolved = state.node, state.resolved
+    pool = resolved.pool_for(pool_name) if resolved else None
+    waiting = chain(state.unmeasured.values(), state.decided.values())
+    pending = sum(
+        cost(pod).load
+        for pod in (waiting if config.placement.count_pending else ())
+        if is_judged(pod.pool, config.load.skip_pools)
+        and (resolved is None or pod.pool == pool_name or resolved.pool_for(pod.pool) is pool)
+    )
+    traits = (
+        state.zone,
+        node is not None and any(taint.effect == "PreferNoSchedule" for taint in node.taints),
+        state.requested_share,
+    )
+    if resolved is None or pool is None:
+        cpus = node.cpus if node else 0.0
+        bound = cpus * config.load.lower_bound_ratio or np.inf
+        return Row(-np.inf, cpus or 1.0, 0.0, pending, bound, 0.0, 0.0, 0, False, *traits)
+    status = pool.status
+    return Row(
+        resolved.report.written_at,
+        status.size,
+        state.staying_demand(pool),
+        pending,
+        pool.bounds.admit,
+        status.soft_over_ratio,
+        status.hard_over_ratio,
+        SEVERITY[status.level],
+        status.name in state.closed_pools,
+        *traits,
+    )

@@ -1,0 +1,77 @@
+"""All that a decision may ask of the board."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from extender.policy._resolved.report import ResolvedPool
+from extender.policy.cluster.pod import Pod
+from extender.policy.config import Config
+from extender.policy.placement._cluster import ClusterState
+from extender.policy.placement._moves import Moves
+from extender.policy.placement._projection import Projection, project
+from extender.policy.placement.costs import Cost, CostBook
+from extender.policy.placement.decisions import Decisions
+from extender.policy.placement.node_state import NodeState
+from extender.policy.placement.table import Candidates, Row, Table
+
+
+class BoardView:
+    """It has no way to change anything, and one from `LoadBoard.view` is changed by nothing."""
+
+    def __init__(
+        self,
+        config: Config,
+        cluster: ClusterState,
+        decisions: Decisions,
+        costs: CostBook,
+        projection: Projection,
+        moves: Moves,
+    ) -> None:
+        self.config = config
+        self.nodes = cluster.nodes
+        self.rows = cluster.rows
+        self.replicas = cluster.replicas
+        self.affinity = cluster.affinity
+        self.decisions = decisions
+        self._cluster = cluster
+        self._costs = costs
+        self._projection = projection
+        self._moves = moves
+
+    @property
+    def evicted_from(self) -> Mapping[str, Mapping[str, float]]:
+        """Workload, node, until when."""
+        return self._moves.evicted_from
+
+    def supposing(self, moves: Moves) -> "BoardView":
+        """As a new pod would find it after these evictions."""
+        return BoardView(self.config, self._cluster, self.decisions, self._costs, self._projection, moves)
+
+    def worst_pools(self, now: float) -> dict[str, ResolvedPool]:
+        """For each known node."""
+        return {name: pools[0] for name, state in self.nodes.items() if (pools := state.judged_pools(now))}
+
+    def cost(self, pod: Pod) -> Cost:
+        return self._costs.estimate(pod, self.config.placement, self._moves.demand_replaced_by(pod))
+
+    def load_of(self, uids: Iterable[str], node: str, pool: str) -> float:
+        """What these pods add to the projection of a node's pool."""
+        state = self.nodes.get(node)
+        if state is None:
+            return 0.0
+        pods = [pod for uid in uids if (pod := state.pods.get(uid)) and pod.pool == pool]
+        return sum(
+            self.cost(pod).load if pod.uid in state.unmeasured else state.loads.get(pod.uid, 0.0)
+            for pod in pods
+        )
+
+    def candidates(self, pool: str, names: Sequence[str], now: float) -> Candidates:
+        return self._table(pool).take(names, self.rows.of(names), now)
+
+    def everything(self, pool: str, now: float) -> Candidates:
+        return self._table(pool).everything(now)
+
+    def _table(self, pool: str) -> Table:
+        return self._projection.table(pool, self.nodes.values(), self._row)
+
+    def _row(self, state: NodeState, pool: str) -> Row:
+        return project(state, pool, self.config, self.cost)

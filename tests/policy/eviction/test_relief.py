@@ -1,0 +1,188 @@
+"""Who moves when pods behave as thread pools, and what becomes of it."""
+
+import random
+
+import pytest
+
+from extender.policy.eviction import wording
+from tests.support.thread_pools import Fleet
+
+TWO_NODES = {"hot": 1, "idle": 1}
+
+
+def services(needs, nodes=TWO_NODES, cpu=0.1, **options):
+    fleet = Fleet(nodes, **options)
+    for index, each in enumerate(needs):
+        fleet.add(f"service-{index}", "hot", each, cpu=cpu)
+    return fleet
+
+
+def test_one_move_relieves_services_that_need_a_little_more_than_their_node():
+    fleet = services([0.4, 0.3, 0.45]).run(60)
+    assert (len(fleet.moves), fleet.starved()) == (1, set())
+    assert (len(fleet.run(600).moves), fleet.effects) == (1, ["cooled"])
+
+
+@pytest.mark.parametrize("threads", [2, 64, 500])
+def test_a_service_beside_a_hog_recovers_and_the_hog_is_not_chased(threads):
+    fleet = services([0.4])
+    fleet.add("hog", "hot", 2, threads, cpu=0.25)
+    fleet.run(3600)
+    assert (fleet.moved(), fleet.starved(), fleet.effects) == (["hog"], {"hog"}, ["moved-the-problem"])
+    assert "insatiable" in fleet.blockers("hog")
+
+
+def test_those_who_suffer_from_a_hog_that_filled_its_last_node_move_instead_of_it():
+    fleet = services([0.4], nodes={**TWO_NODES, "third": 1})
+    fleet.add("hog", "hot", 2, cpu=0.25)
+    fleet.run(900)
+    fleet.add("newcomer", fleet.pods["hog"].node, 0.4, cpu=0.1)
+    fleet.run(120)
+    assert (fleet.moved(), fleet.starved()) == (["hog", "newcomer"], {"hog"})
+
+
+def test_a_starved_service_is_rescued_from_a_job_and_a_pod_within_its_request_stays():
+    fleet = services([0.4])
+    fleet.add("job", "hot", 2, 2, cpu=0.25, kind="Job")
+    fleet.add("modest", "hot", 0.15, cpu=0.3)
+    fleet.run(600)
+    assert (fleet.moved(), fleet.effects, fleet.starved()) == (["service-0"], ["rescued"], {"job"})
+    assert (fleet.blockers("job"), fleet.blockers("modest")) == ({"job"}, {"within-request"})
+
+
+def test_a_pod_that_is_served_is_not_moved_to_feed_a_job():
+    fleet = services([0.15])
+    fleet.add("job", "hot", 2, 2, cpu=0.25, kind="Job")
+    assert (fleet.run(600).moved(), fleet.blockers("service-0")) == ([], {"would-not-help"})
+
+
+def test_nobody_is_rescued_who_would_be_no_better_off():
+    fleet = services([0.4])
+    fleet.add("job", "hot", 2, 2, cpu=0.25, kind="Job")
+    fleet.add("resident", "idle", 0.8, cpu=0.5)
+    assert (fleet.run(600).moved(), fleet.blockers("service-0")) == ([], {"no-destination"})
+
+
+def test_a_pod_that_uses_less_than_it_requests_stays_however_many_of_its_threads_wait():
+    fleet = Fleet({"hot": 4, "idle": 16})
+    fleet.add("paid-for", "hot", 3, cpu=2)
+    fleet.add("job", "hot", 8, cpu=3.3, kind="Job")
+    assert (fleet.run(300).moved(), fleet.blockers("paid-for")) == ([], {"within-request"})
+
+
+def test_a_filler_with_no_request_that_starves_nobody_is_left_alone():
+    fleet = services([0.3], nodes={"hot": 2, "idle": 16}, cpu=0.5)
+    fleet.add("filler", "hot", 8, 8, cpu=0)
+    assert (fleet.run(300).moved(), fleet.blockers("filler")) == ([], {"harmless"})
+
+
+def test_a_service_with_no_request_is_moved_once_its_need_is_known():
+    fleet = services([0.3], cpu=0)
+    fleet.add("paid-for", "hot", 0.2, cpu=0.9)
+    fleet.run(60).set_need("paid-for", 0.85)
+    assert (fleet.run(120).moved(), fleet.starved()) == (["service-0"], set())
+
+
+def test_cpu_bound_pods_below_the_hard_bound_are_relieved_within_three_minutes():
+    fleet = Fleet({"hot": 10, "idle": 10})
+    for index in range(13):
+        fleet.add(f"worker-{index}", "hot", 1, 1, cpu=0.5)
+    assert fleet.run(115).moved() == []
+    assert (len(fleet.run(65).moves), fleet.starved()) == (3, set())
+    assert len(fleet.run(600).moves) == 3
+
+
+def test_a_busy_node_a_spike_and_a_pod_at_its_limit_cost_no_pod_its_place():
+    fleet = services([0.3, 0.3])
+    fleet.add("limited", "hot", 5, cpu=0.1, cpu_limit=0.25)
+    for _ in range(5):
+        fleet.run(300).set_need("service-0", 2)
+        fleet.run(30).set_need("service-0", 0.3)
+    assert fleet.moved() == []
+
+
+@pytest.mark.parametrize("remembers", [True, False])
+def test_the_smallest_pod_that_clears_the_excess_goes_whichever_release_reports(remembers):
+    fleet = services([6, 2.5, 0.7], nodes={"hot": 10, "idle": 10}, cpu=0.05, remembers=remembers)
+    fleet.add("paid-for", "hot", 0.1, cpu=3)
+    fleet.run(70).set_need("paid-for", 2)
+    (intent,) = fleet.run(45, evicting=False).plan().intents
+    assert (intent.name, intent.load) == ("service-1", 2.5)
+
+
+def test_a_cause_goes_before_a_pod_of_lower_priority_that_suffers_from_it():
+    fleet = Fleet({"hot": 4, "idle": 16})
+    fleet.add("cause", "hot", 4, cpu=1, priority=100)
+    fleet.add("sufferer", "hot", 1.5, cpu=0.25)
+    assert fleet.run(300).moved() == ["cause"]
+
+
+def test_of_two_causes_that_are_each_enough_the_lower_priority_goes():
+    fleet = Fleet({"hot": 4, "idle": 16})
+    fleet.add("important", "hot", 2.1, cpu=0.5, priority=100)
+    fleet.add("cheap", "hot", 3, cpu=0.6)
+    assert fleet.run(300).moved() == ["cheap"]
+
+
+@pytest.mark.parametrize("crowd", [0, 8, 20])
+def test_a_shard_that_needs_ten_cpus_reaches_the_one_node_that_has_them(crowd):
+    fleet = Fleet({**{f"small-{index}": 4 for index in range(6)}, "large": 32})
+    for index in range(4):
+        fleet.add(
+            f"db-{index}", f"small-{index}", 0.2 if index else 10, cpu=0.5, kind="StatefulSet", app="db"
+        )
+    fleet.add("crowd", "large", crowd, cpu=20)
+    fleet.run(1800)
+    assert ([each.destination for each in fleet.moves], fleet.effects) == (["large"], ["cooled"])
+
+
+def test_a_guess_that_was_too_low_is_corrected_by_what_the_replacement_uses():
+    fleet = Fleet({**{f"small-{index}": 4 for index in range(6)}, "large": 32})
+    fleet.add("db-0", "small-0", 10, cpu=0.5, kind="StatefulSet", app="db")
+    fleet.add("paid-for", "small-0", 2.5, cpu=3)
+    fleet.add("crowd", "large", 20, cpu=20)
+    fleet.run(1800)
+    assert (fleet.pods["db-0"].node, fleet.effects) == ("large", ["moved-the-problem", "cooled"])
+
+
+def test_a_move_that_leaves_the_node_overloaded_has_partly_helped():
+    fleet = services([2] * 4, nodes={"hot": 10, "idle": 10}, cpu=0.05, eviction={"budgets": {"cluster": 1}})
+    fleet.add("paid-for", "hot", 0.1, cpu=6)
+    fleet.run(70).set_need("paid-for", 5)
+    assert (len(fleet.run(300).moves), fleet.effects, fleet.ledger.back_offs) == (1, ["partly-helped"], {})
+
+
+def test_highest_load_takes_the_largest_thread_pool_as_katalyst_does():
+    fleet = services([0.4], eviction={"victimOrder": "highest-load"})
+    fleet.add("hog", "hot", 2, 2, cpu=0.25)
+    assert fleet.run(100).moved() == ["service-0"]
+
+
+def test_the_event_names_the_cause_the_sufferer_and_the_evidence_for_the_demand():
+    fleet = services([0.4])
+    fleet.add("job", "hot", 0.1, 2, cpu=0.25, kind="Job")
+    fleet.run(60).set_need("job", 2)
+    (node,) = fleet.run(45, evicting=False).plan().nodes
+    assert wording.why_evicted(node, *node.victims).split("; ")[1:] == [
+        "its demand is 1.33, of which 0.33 must go",
+        "caused by default/job",
+        "starving default/service-0, default/job",
+        "the pod has load 64.0, uses 0.29 CPUs, requests 0.1 and has a demand of 0.40 "
+        "(its use before the contention)",
+        "no moves can end the overload, so the pod is rescued from it",
+        "idle has room for it (demand 0.40 of admitBound 1.00). Passed over: default/job (load 2.0): job",
+    ]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_with_room_elsewhere_any_mix_of_services_ends_up_served_and_none_within_its_request_moves(seed):
+    chance = random.Random(seed)
+    fleet = Fleet({"hot": 8, "a": 32, "b": 32})
+    for index in range(chance.randint(4, 12)):
+        threads, cpu = chance.choice([8, 64, 500]), chance.uniform(0.1, 0.6)
+        fleet.add(f"pod-{index}", "hot", chance.lognormvariate(0, 0.8), threads, cpu=cpu)
+    overloaded = bool(fleet.starved())
+    fleet.run(900)
+    assert (fleet.starved(), bool(fleet.moves)) == (set(), overloaded)
+    assert len(set(fleet.moved())) == len(fleet.moves)
+    assert all(fleet.work[name].needs > fleet.pods[name].cpu_request for name in fleet.moved())

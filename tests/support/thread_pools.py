@@ -1,0 +1,134 @@
+"""Pods that behave as thread pools, under the real producer, placer and planner, with no API server."""
+
+import random
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from extender.policy.cluster.pod import Owner
+from extender.policy.cluster.report import Report
+from extender.policy.eviction._vacancies import moves_of
+from extender.policy.eviction.ledger import Ledger
+from extender.policy.eviction.outcomes import review
+from extender.policy.eviction.planner import plan
+from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.load._producer import Producer
+from extender.policy.load.sample import ContainerSample, NodeSample, PoolSample
+from extender.policy.placement.board import LoadBoard
+from extender.policy.placement.placer import Placer
+from extender.sandbox._physics import Pods, readings
+from tests.support.values import NOW, a_config, a_node, a_pod
+
+STEP = 5
+
+
+class Work(NamedTuple):
+    needs: float
+    threads: int = 64
+
+
+class Move(NamedTuple):
+    name: str
+    source: str
+    destination: str
+    at: float
+
+
+class Fleet:
+    """`nodes` maps names to CPUs. A pod keeps its name when it is replaced, and a lone replica may move."""
+
+    def __init__(self, nodes, remembers=True, **config):
+        config["eviction"] = {"protect": {"onlyReplica": False}, **config.get("eviction", {})}
+        self.board, self.ledger, self.now = LoadBoard(a_config(**config)), Ledger(), NOW
+        self.placer, self.cpus = Placer(self.board), nodes
+        self.pods, self.work, self.moves, self.effects = {}, {}, [], []
+        self._remembers, self._serials = remembers, count()
+        self._producers = {name: Producer(random.Random(0)) for name in nodes}
+        for name, cpus in nodes.items():
+            self.board.set_node(a_node(name, cpus), NOW)
+
+    def add(self, name, node, needs, threads=64, *, kind="ReplicaSet", app=None, **fields):
+        self.work[name] = Work(needs, threads)
+        fields = {"app": app or name, "owner": Owner(kind, app or name), "running_for": 3600, **fields}
+        self._bind(a_pod(name, node, **fields))
+
+    def set_need(self, name, needs):
+        self.work[name] = self.work[name]._replace(needs=needs)
+
+    def run(self, seconds, evicting=True):
+        for _ in range(seconds // STEP):
+            self.now += STEP
+            for node in self.cpus:
+                self._sample(node)
+            for node in self.board.unsettled():
+                self.board.settle(node, self.now)
+            if evicting:
+                self._evict()
+        return self
+
+    def plan(self):
+        return plan(Snapshot(self.board.view(self.now), self.ledger), self.now)
+
+    def blockers(self, name):
+        (found,) = (each for node in self.plan().nodes for each in node.candidates if each.pod.name == name)
+        return {each.reason for each in found.blockers}
+
+    def moved(self):
+        return [each.name for each in self.moves]
+
+    def starved(self):
+        """By the physics, not by what the policy believes."""
+        return {
+            pod.name
+            for node in self.cpus
+            for pod, usage, _ in self._readings(node)
+            if usage < min(self.work[pod.name].needs, pod.cpu_limit or np.inf) - 1e-6
+        }
+
+    def _bind(self, pod):
+        self.pods[pod.name] = pod
+        self.board.set_pod(pod, self.now)
+
+    def _readings(self, node):
+        pods = [each for each in self.pods.values() if each.node == node]
+        columns = [(*self.work[each.name], each.cpu_request, each.cpu_limit or np.inf) for each in pods]
+        needs, threads, request, limit = np.array(columns, float).reshape(-1, 4).T
+        modelled = Pods(np.zeros(len(pods), np.intp), needs, request, limit, threads)
+        usages, loads = readings(modelled, np.array([float(self.cpus[node])]))
+        return list(zip(pods, usages.tolist(), loads.tolist(), strict=True))
+
+    def _sample(self, node):
+        found = tuple(ContainerSample(pod.uid, load, usage) for pod, usage, load in self._readings(node))
+        load, usage = sum(each.load for each in found), sum(each.usage for each in found)
+        pool = PoolSample(name="share", size=self.cpus[node], load=load, usage=usage, containers=found)
+        sample = NodeSample(time=self.now, source="model", pools=(pool,))
+        self._producers[node].produce(node, "", sample, self.board.config.load, self._write, self.now)
+
+    def _write(self, letter):
+        status = letter.status
+        if not self._remembers:  # as the first release's producers
+            (pool,) = status.pools
+            pods = tuple(replace(each, calm_usage=None) for each in pool.pods)
+            status = replace(status, pools=(replace(pool, pods=pods),))
+        self.board.set_report(Report(node=letter.node, status=status, written_at=self.now), self.now)
+
+    def _evict(self):
+        reviewed = review(Snapshot(self.board.view(self.now), self.ledger), self.now)
+        self.ledger = reviewed.ledger
+        self.effects += [each.effect or each.state for each in reviewed.concluded]
+        for intent in self.plan().intents:
+            self.ledger = self.ledger.confirm(intent, self.now)
+            self.board.follow(moves_of(self.ledger))
+            self._replace(self.pods[intent.name])
+        self.board.follow(moves_of(self.ledger))
+
+    def _replace(self, victim):
+        self.board.drop_pod(victim)
+        times = dict.fromkeys(("created", "bound_at", "running_since", "ready_since"), self.now)
+        pod, names = replace(victim, uid=f"uid-{next(self._serials)}", node="", **times), list(self.cpus)
+        passed = [names[at] for at in self.placer.filter(pod, names, self.now).passed]
+        node = passed[self.placer.prioritize(pod, passed, self.now).pick]
+        self._bind(replace(pod, node=node))
+        self.moves.append(Move(pod.name, victim.node, node, self.now - NOW))
