@@ -21,6 +21,7 @@ WORKLOAD_PATHS = {
     "Job": "/apis/batch/v1/namespaces/default/jobs",
 }
 
+_WEIGHT = 16  # of both nodes together, against one process outside them
 # The product of this checkout, whichever one the environment has installed.
 _THIS_CHECKOUT = {"PYTHONPATH": str(Path(__file__).parents[2]), "PYTHONSAFEPATH": "1"}
 _LEFT_BY_THE_PRODUCT = (
@@ -82,10 +83,19 @@ class TwoNodes(RealCluster):
         cpus = sorted(os.sched_getaffinity(0))[:2]
         if len(cpus) < 2:
             raise ExtenderError("two real nodes need two CPUs")
+        _favour(self.cgroup)
         return [
             Kubelet(self.plane, number, _cgroup_on_cpu(self.cgroup, cpu), cpu)
             for number, cpu in enumerate(cpus, 1)
         ]
+
+
+def _favour(cgroup):
+    """A real node has its CPUs to itself. Here the control plane and the product must take what is left."""
+    for hierarchy in hierarchies():
+        for name, default in (("cpu.shares", 1024), ("cpu.weight", 100)):
+            if (file := hierarchy / cgroup / name).exists():
+                file.write_text(str(_WEIGHT * default))
 
 
 def _cgroup_on_cpu(parent, cpu):
