@@ -3,12 +3,13 @@ import os
 
 import click
 
-from benchmarks.agent import accuracy, cost, writes
+from benchmarks.agent import accuracy, cost, demand, writes
 
 _PARTS = {
     "cost": cost.measure,
     "growth": cost.measure_growth,
     "accuracy": accuracy.measure,
+    "demand": demand.measure,
     "writes": writes.measure,
 }
 

@@ -12,7 +12,6 @@ from extender.policy.cluster.node import ZONE_LABEL
 from extender.policy.eviction.outcomes import review
 from extender.policy.eviction.planner import plan
 from extender.policy.eviction.signals import plan_signals
-from extender.policy.eviction.snapshot import Snapshot
 
 TARGET_SECONDS = 2.0
 # By the label that pods spread over, each with the pressure of the nodes that are not Hard.
@@ -40,7 +39,7 @@ def main(nodes: int, hard: int, runs: int) -> None:
         fleet = Fleet(nodes, hard, spread_over)
         for name, pressure in cases.items():
             fleet.report(pressure)
-            seconds, victims = zip(*(_one_pass(fleet.snapshot) for _ in range(runs)), strict=True)
+            seconds, victims = zip(*(_one_pass(fleet) for _ in range(runs)), strict=True)
             slowest = max(slowest, *seconds)
             print(
                 f"{name:<45} {victims[0]:>3} victims  "
@@ -51,10 +50,11 @@ def main(nodes: int, hard: int, runs: int) -> None:
     sys.exit(slowest >= TARGET_SECONDS)
 
 
-def _one_pass(snapshot: Snapshot) -> tuple[float, int]:
+def _one_pass(fleet: Fleet) -> tuple[float, int]:
     started = time.perf_counter()
-    plan_signals(snapshot, NOW)
-    planned = plan(replace(snapshot, ledger=review(snapshot, NOW).ledger), NOW)
+    plan_signals(fleet.view(), NOW)
+    ledger = review(fleet.view(), NOW).ledger
+    planned = plan(replace(fleet.view(), ledger=ledger), NOW)
     return time.perf_counter() - started, len(planned.intents)
 
 

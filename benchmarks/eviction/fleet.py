@@ -3,6 +3,8 @@
 import random
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from extender.policy.cluster.constraints import Constraints, PodTerm, Spread
 from extender.policy.cluster.node import ZONE_LABEL, Condition, Node
 from extender.policy.cluster.pod import Owner, Pod
@@ -18,6 +20,7 @@ PODS_PER_NODE = 30
 SUSPECTS_PER_NODE = 10
 
 _CPUS = 32
+_LIGHT, _THREADS = 0.3, 64.0  # on a Hard node: the use of most pods, and the load of the starved ones
 _REPLICAS = 30
 _NAMESPACES = 4
 _HOSTNAME = "kubernetes.io/hostname"
@@ -50,12 +53,16 @@ class Fleet:
         """Of the nodes that are not Hard."""
         for name in self._names:
             uids = list(self._board.nodes[name].pods)
-            loads = [pressure * _CPUS / len(uids)] * len(uids)
-            if name in self._hard:
-                loads[:SUSPECTS_PER_NODE] = [6.0] * SUSPECTS_PER_NODE
-            self._board.set_report(
-                _report(name, dict(zip(uids, loads, strict=True)), name in self._hard), NOW
-            )
+            hard = name in self._hard
+            readings = [(_LIGHT if hard else pressure * _CPUS / len(uids),) * 2] * len(uids)
+            if hard:
+                left = _CPUS - _LIGHT * (len(uids) - SUSPECTS_PER_NODE)
+                readings[:SUSPECTS_PER_NODE] = [(_THREADS, left / SUSPECTS_PER_NODE)] * SUSPECTS_PER_NODE
+            self._board.set_report(_report(name, dict(zip(uids, readings, strict=True)), hard), NOW)
+
+    def view(self) -> Snapshot:
+        """As `evict` takes one for each of its three decisions."""
+        return replace(self.snapshot, board=self._board.view(NOW))
 
 
 def _node(name: str, zone: str) -> Node:
@@ -93,15 +100,20 @@ def _replicas(index: int, nodes: list[str], spread_over: str | None) -> list[Pod
     ]
 
 
-def _report(name: str, loads: dict[str, float], hard: bool) -> Report:
+def _report(name: str, readings: dict[str, tuple[float, float]], hard: bool) -> Report:
+    """Each pod's load and usage, by UID."""
     pool = PoolStatus(
         name="share",
         size=_CPUS,
-        load=sum(loads.values()),
+        load=sum(load for load, _ in readings.values()),
+        usage=sum(usage for _, usage in readings.values()),
         soft_over_ratio=float(hard),
         hard_over_ratio=float(hard),
         level="Hard" if hard else "Normal",
-        pods=tuple(PodLoad(uid=uid, load=load, load_sum=10 * load) for uid, load in loads.items()),
+        pods=tuple(
+            PodLoad(uid=uid, load=load, load_sum=10 * load, usage=usage)
+            for uid, (load, usage) in readings.items()
+        ),
     )
     status = PressureStatus(
         sampled_at=datetime.fromtimestamp(NOW, UTC),

@@ -27,12 +27,14 @@ _RULES = Rules(
     window=60,
     cluster_budget=8,
     workload_budget=1,
+    top_n=3,
 )
 # Shorter than the defaults, so that every limit is reached many times.
 _CONFIG = {
     "load": {"ringSize": 4},
     "eviction": {
         "coolDown": f"{_RULES.cool_down}s",
+        "topN": _RULES.top_n,
         "minPodAge": f"{_RULES.min_pod_age}s",
         "budgets": {
             "window": f"{_RULES.window}s",

@@ -21,6 +21,7 @@ class Rules(NamedTuple):
     window: float
     cluster_budget: int
     workload_budget: int
+    top_n: int = 1
 
 
 def waits(history: History) -> dict[str, float]:
@@ -137,7 +138,8 @@ def _limits(call: Call, pod: Json, earlier: list[tuple[Call, Json]], rules: Rule
         recent = (each for each in earlier if call.at - each[0].at < seconds - _ROUNDING)
         return [victim for other, victim in recent if other.pod != call.pod]
 
-    if any(each["spec"]["nodeName"] == pod["spec"]["nodeName"] for each in within(rules.cool_down)):
+    here = [each for each in within(rules.cool_down) if each["spec"]["nodeName"] == pod["spec"]["nodeName"]]
+    if len(here) >= rules.top_n:
         yield "its node was cooling down"
     if len(within(rules.window)) >= rules.cluster_budget:
         yield "the cluster's budget was spent"

@@ -106,3 +106,12 @@ def limit(cgroup, cpus):
         for file in (folder / "cpu.cfs_quota_us", folder / "cpu.max"):
             if file.exists():
                 file.write_text(str(round(cpus * 100_000)))
+
+
+def weigh(cgroup, request):
+    """As the kubelet does for a pod that requests this many CPUs."""
+    shares = max(2, round(request * 1024))
+    for folder in (hierarchy / cgroup for hierarchy in hierarchies()):
+        for name, value in (("cpu.shares", shares), ("cpu.weight", 1 + (shares - 2) * 9999 // 262142)):
+            if (folder / name).exists():
+                (folder / name).write_text(str(value))

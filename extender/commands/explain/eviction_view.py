@@ -56,7 +56,7 @@ def _facts(evictions: Evictions) -> Iterator[tuple[str, Cell]]:
         yield "Decision", "no eviction of this pod"
     if evictions.aim:
         yield "Why", AIMS[Aim(evictions.aim)]
-    if evictions.excess is not None:
+    if evictions.excess:
         yield "Excess", f"{number(evictions.excess, '.2f')} CPUs of demand must go"
     for each in evictions.candidates:
         if (each.evict or len(evictions.candidates) == 1) and each.demand is not None and each.evidence:

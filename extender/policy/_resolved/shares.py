@@ -38,7 +38,8 @@ def shares_of(pool: ResolvedPool, pods: Mapping[str, Pod]) -> list[Share]:
         taken = Consumption.of(each.load, each.load if each.usage is None else each.usage, pod)
         share = Share(pod, each.load, each.load_sum, each.usage, pool.demand_of(each), taken.ceiling)
         shares.append(share._replace(starved=pool.contended and taken.starved))
-    if pool.status.level == "Normal" and not pool.overloaded:
+    pressed = pool.status.level != "Normal" and pool.status.load > min(pool.bounds.soft, pool.bounds.hard)
+    if not (pressed or pool.overloaded):
         return shares
     most = max((each.overuse for each in shares), default=0.0)
     return [each._replace(cause=_is_cause(each, most)) for each in shares]

@@ -53,9 +53,9 @@ class PlacementConfig(Section, frozen=True):
         | None
     ) = None
     count_pending: Annotated[bool, about("Count pods that are placed but not yet measured.")] = True
-    learn_cost: Annotated[bool, about("Estimate a pod's load from its measured siblings.")] = True
+    learn_cost: Annotated[bool, about("Estimate a pod's demand from its measured siblings.")] = True
     default_cost: Annotated[
-        float, between(0, 1000, "The load assumed for a pod with no measured sibling and no CPU request.")
+        float, between(0, 1000, "The demand assumed for a pod with no measured sibling and no CPU request.")
     ] = 0.25
     startup_period: Annotated[
         float, duration(0, 3600, "Siblings younger than this show what a pod costs while it starts.")

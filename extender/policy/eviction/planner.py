@@ -84,7 +84,7 @@ class _Planner:
             blockers,
             judged,
             source.demand,
-            source.excess.least,
+            source.beyond_capacity,
             aim,
         )
 

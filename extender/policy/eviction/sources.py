@@ -57,9 +57,14 @@ class Source:
         self.demand = max(0.0, resolved.demand - self._leaving_demand + corrections)
 
     @property
+    def beyond_capacity(self) -> float:
+        return max(0.0, self.demand - self._resolved.capacity)
+
+    @property
     def excess(self) -> Excess:
+        """Never nothing, as it is asked of a pool whose load shows an overload."""
         size, capacity = self.pool.size, self._resolved.capacity
-        least = max(self.demand - capacity, _LEAST_EXCESS * size)
+        least = max(self.beyond_capacity, _LEAST_EXCESS * size)
         return Excess(least, max(least, self.demand - _COMFORTABLE * max(capacity, size)))
 
     def surely_overloaded_without(self, victims: Sequence[Share]) -> bool:

@@ -96,7 +96,7 @@ def outcome(eviction: Eviction, back_off: BackOff | None, now: float) -> str:
 
 
 def _overload(plan: NodePlan) -> Iterator[str]:
-    if plan.demand is not None and plan.excess is not None:
+    if plan.demand is not None and plan.excess:
         yield f"its demand is {plan.demand:.2f}, of which {plan.excess:.2f} must go"
     shares = [each.share for each in plan.candidates if each.share and each.share.usage is not None]
     if causing := causes(shares):
