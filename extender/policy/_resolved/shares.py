@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from extender.policy._resolved.demand import Consumption, Demand
+from extender.policy._resolved.demand import Consumption, Demand, Evidence
 from extender.policy._resolved.report import ResolvedPool
 from extender.policy.cluster.pod import Pod
 
 # Starved pods all get a little more than they request. A cause takes at least this much of the most.
 _MAIN_CAUSE = 0.5
+_NEAR_CEILING = 0.9
 
 
 class Share(NamedTuple):
@@ -28,6 +29,11 @@ class Share(NamedTuple):
     @property
     def overuse(self) -> float:
         return self.taken - self.pod.cpu_request
+
+    @property
+    def doubtful(self) -> bool:
+        """Its demand is a guess, and it has the threads to take much more."""
+        return self.demand.evidence == Evidence.GUESS and self.demand.cpus < _NEAR_CEILING * self.ceiling
 
 
 def shares_of(pool: ResolvedPool, pods: Mapping[str, Pod]) -> list[Share]:

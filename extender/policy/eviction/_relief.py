@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from extender.policy._resolved.demand import Evidence
 from extender.policy._resolved.shares import Share
 
 # Whether a pod has somewhere to go once those before it have gone.
@@ -37,12 +36,12 @@ def choose(staying: Sequence[Share], eligible: Sequence[Share], excess: Excess, 
     for pods in _by_rising_priority([each for each in eligible if each.cause]):
         if moves := _fewest(pods, excess, can_move):
             return Choice(Aim.RELIEF, moves)
-    # A cause that stays, and whose demand is only guessed, may take all that the others leave.
+    # A cause that stays, and whose demand is in doubt, may take all that the others leave.
     movable = {each.pod.uid for each in eligible if each.cause and can_move(each, ())}
     appetite = sum(
         each.ceiling - each.demand.cpus
         for each in staying
-        if each.cause and each.pod.uid not in movable and each.demand.evidence == Evidence.GUESS
+        if each.cause and each.doubtful and each.pod.uid not in movable
     )
     if not all(each.cause for each in eligible):
         for pods in _by_rising_priority(eligible):

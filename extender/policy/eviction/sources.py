@@ -21,7 +21,6 @@ _COMFORTABLE = 0.9
 _LEAST_EXCESS = 0.02
 # A workload that has filled one node is next tried only where it could take this many times as much.
 _AFTER_FILLING = 2.0
-_NEAR_CEILING = 0.9
 
 
 def sampled_since_gone(eviction: Eviction, report: Report, sample_period: float) -> bool:
@@ -68,14 +67,10 @@ class Source:
         return Excess(least, max(least, self.demand - _COMFORTABLE * max(capacity, size)))
 
     def surely_overloaded_without(self, victims: Sequence[Share]) -> bool:
-        """Even if every guess is too high, but for CPU-bound pods, which get most of what they can use."""
+        """Even if the pods whose demand is in doubt need no more than they get."""
         gone = {each.pod.uid for each in victims}
-        guessed = sum(
-            each.demand.cpus - each.taken
-            for each in self.staying
-            if each.demand.evidence == Evidence.GUESS and each.demand.cpus < each.ceiling * _NEAR_CEILING
-            if each.pod.uid not in gone
-        )
+        doubtful = (each for each in self.staying if each.doubtful and each.pod.uid not in gone)
+        guessed = sum(each.demand.cpus - each.taken for each in doubtful)
         return self.demand - sum(each.demand.cpus for each in victims) - guessed > self._resolved.capacity
 
     def blockers(self) -> Iterator[Blocker]:

@@ -92,6 +92,15 @@ def test_cpu_bound_pods_below_the_hard_bound_are_relieved_within_three_minutes()
     assert len(fleet.run(600).moves) == 3
 
 
+def test_a_neighbour_makes_way_for_a_cpu_bound_cause_that_fits_nowhere_else():
+    fleet = Fleet(TWO_NODES)
+    fleet.add("spinner", "hot", 1, 1, cpu=0.1)
+    fleet.add("steady", "hot", 0.28, 1, cpu=0.2)
+    for node, needs in (("hot", 0.02), ("idle", 0.15)):
+        fleet.add(f"daemon-{node}", node, needs, cpu=0.2, kind="DaemonSet")
+    assert fleet.run(900).moved() == ["steady"]
+
+
 def test_a_busy_node_a_spike_and_a_pod_at_its_limit_cost_no_pod_its_place():
     fleet = services([0.3, 0.3])
     fleet.add("limited", "hot", 5, cpu=0.1, cpu_limit=0.25)
