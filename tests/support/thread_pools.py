@@ -9,6 +9,8 @@ from msgspec.structs import replace
 
 from extender.policy.cluster.pod import Owner
 from extender.policy.cluster.report import Report
+from extender.policy.collect.estimate import sample_of
+from extender.policy.collect.readings import NodeReading, PodReading
 from extender.policy.eviction._vacancies import moves_of
 from extender.policy.eviction.ledger import Ledger
 from extender.policy.eviction.outcomes import review
@@ -27,6 +29,7 @@ STEP = 5
 class Work(NamedTuple):
     needs: float
     threads: int = 64
+    warm_up: float = 0  # for this long after a start it is all but idle
 
 
 class Move(NamedTuple):
@@ -49,8 +52,8 @@ class Fleet:
         for name, cpus in nodes.items():
             self.board.set_node(a_node(name, cpus), NOW)
 
-    def add(self, name, node, needs, threads=64, *, kind="ReplicaSet", app=None, **fields):
-        self.work[name] = Work(needs, threads)
+    def add(self, name, node, needs, threads=64, *, kind="ReplicaSet", app=None, warm_up=0, **fields):
+        self.work[name] = Work(needs, threads, warm_up)
         fields = {"app": app or name, "owner": Owner(kind, app or name), "running_for": 3600, **fields}
         self._bind(a_pod(name, node, **fields))
 
@@ -84,16 +87,20 @@ class Fleet:
             pod.name
             for node in self.cpus
             for pod, usage, _ in self._readings(node)
-            if usage < min(self.work[pod.name].needs, pod.cpu_limit or np.inf) - 1e-6
+            if usage < min(self._work_of(pod)[0], pod.cpu_limit or np.inf) - 1e-6
         }
 
     def _bind(self, pod):
         self.pods[pod.name] = pod
         self.board.set_pod(pod, self.now)
 
+    def _work_of(self, pod):
+        needs, threads, warm_up = self.work[pod.name]
+        return 0.02 if self.now - pod.running_since < warm_up else needs, threads
+
     def _readings(self, node):
         pods = [each for each in self.pods.values() if each.node == node]
-        columns = [(*self.work[each.name], each.cpu_request, each.cpu_limit or np.inf) for each in pods]
+        columns = [(*self._work_of(each), each.cpu_request, each.cpu_limit or np.inf) for each in pods]
         needs, threads, request, limit = np.array(columns, float).reshape(-1, 4).T
         modelled = Pods(np.zeros(len(pods), np.intp), needs, request, limit, threads)
         usages, loads = readings(modelled, np.array([float(self.cpus[node])]))
@@ -132,3 +139,15 @@ class Fleet:
         node = passed[self.placer.prioritize(pod, passed, self.now).pick]
         self._bind(replace(pod, node=node))
         self.moves.append(Move(pod.name, victim.node, node, self.now - NOW))
+
+
+class UseOnlyFleet(Fleet):
+    """As metrics-server sees it."""
+
+    def _sample(self, node):
+        found = self._readings(node)
+        pods = {pod.uid: PodReading(pod=pod, usage=usage) for pod, usage, _ in found}
+        reading = NodeReading(time=self.now, usage=sum(usage for _, usage, _ in found), pods=pods)
+        config = self.board.config.load
+        sample = sample_of(reading, self.cpus[node], "model", config.skip_pools)
+        self._producers[node].produce(node, "", sample, config, self._write, self.now)

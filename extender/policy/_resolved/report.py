@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from msgspec import Struct
 
 from extender.policy._resolved.demand import Consumption, Demand, Evidence, estimate
-from extender.policy.cluster._contention import is_contended
+from extender.policy.cluster._contention import is_contended, is_full
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.pools import is_judged
 from extender.policy.cluster.report import PodLoad, PoolStatus, Report
@@ -33,10 +33,20 @@ class ResolvedPool(Struct, frozen=True, gc=False, kw_only=True):
     estimates: Mapping[str, Demand]
     earlier_use: Mapping[str, float]
 
+    def usage_of(self, pod: PodLoad) -> float | None:
+        """A pod's usage says nothing without the pool's, which shows whether it was all that it could get."""
+        return None if self.status.usage is None else pod.usage
+
     def demand_of(self, pod: PodLoad) -> Demand:
-        if pod.usage is None:
+        if (usage := self.usage_of(pod)) is None:
             return Demand(pod.load, Evidence.LOAD)
-        return self.estimates.get(pod.uid) or Demand(pod.usage, Evidence.USE)
+        return self.estimates.get(pod.uid) or Demand(usage, Evidence.USE)
+
+    @property
+    def hides_waiting(self) -> bool:
+        """Its CPUs are full, by a source that sees only use."""
+        status = self.status
+        return status.usage is not None and status.load <= status.usage and is_full(status.size, status.usage)
 
     @property
     def capacity(self) -> float:
@@ -57,7 +67,10 @@ class ResolvedReport(Struct, frozen=True, gc=False):
 
     def pool_for(self, name: str) -> ResolvedPool | None:
         """The pool that a pod asking for `name` would run in."""
-        status = self.report.pool_for(name)
+        return self.of(self.report.pool_for(name))
+
+    def of(self, status: PoolStatus | None) -> ResolvedPool | None:
+        """By identity, as nothing stops a producer from giving two pools one name."""
         return next((pool for pool in self.pools if pool.status is status), None)
 
     def named(self, name: str) -> ResolvedPool | None:
@@ -113,7 +126,8 @@ def _resolve_pool(
         estimates[each.uid] = estimate(
             Consumption.of(each.load, each.usage, pod),
             earlier.get(each.uid),
-            sibling_use(pod) if pod else None,
+            # A StatefulSet's pods are shards, each with work of its own.
+            sibling_use(pod) if pod and pod.owner_kind != "StatefulSet" else None,
             config.placement.default_cost,
         )
     demand = sum(each.cpus for each in estimates.values()) + _unlisted_demand(pool, pool.usage)

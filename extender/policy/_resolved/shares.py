@@ -1,15 +1,19 @@
 """Each pod's part in a pool: who causes its overload, and who suffers from it."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from extender.policy._resolved.demand import Consumption, Demand, Evidence
+from extender.policy._resolved.demand import Consumption, Demand, Evidence, estimate
 from extender.policy._resolved.report import ResolvedPool
 from extender.policy.cluster.pod import Pod
+from extender.policy.cluster.report import PodLoad
 
 # Starved pods all get a little more than they request. A cause takes at least this much of the most.
 _MAIN_CAUSE = 0.5
 _NEAR_CEILING = 0.9
+_AT_FAIR_SHARE = 0.85
+_LEAST_WEIGHT = 0.002  # in CPUs: what the kubelet gives a pod that requests none
 
 
 class Share(NamedTuple):
@@ -32,18 +36,18 @@ class Share(NamedTuple):
 
     @property
     def doubtful(self) -> bool:
-        """Its demand is a guess, and it has the threads to take much more."""
-        return self.demand.evidence == Evidence.GUESS and self.demand.cpus < _NEAR_CEILING * self.ceiling
+        """Its demand is a guess or is plainly out of date, and it has the threads to take much more."""
+        outgrown = self.starved and self.demand.cpus <= self.taken
+        unproven = outgrown or self.demand.evidence in (Evidence.GUESS, Evidence.FILLED_A_NODE)
+        return unproven and self.demand.cpus < _NEAR_CEILING * self.ceiling
 
 
 def shares_of(pool: ResolvedPool, pods: Mapping[str, Pod]) -> list[Share]:
     """Of those of `pods` that the pool lists."""
-    shares = []
-    for each in {each.uid: each for each in pool.status.pods if each.uid in pods}.values():
-        pod = pods[each.uid]
-        taken = Consumption.of(each.load, each.load if each.usage is None else each.usage, pod)
-        share = Share(pod, each.load, each.load_sum, each.usage, pool.demand_of(each), taken.ceiling)
-        shares.append(share._replace(starved=pool.contended and taken.starved))
+    listed = {each.uid: each for each in pool.status.pods if each.uid in pods}
+    shares = [_share(pool, each, pods[uid]) for uid, each in listed.items()]
+    if pool.hides_waiting:
+        shares = _infer_starvation(shares)
     pressed = pool.status.level != "Normal" and pool.status.load > min(pool.bounds.soft, pool.bounds.hard)
     if not (pressed or pool.overloaded):
         return shares
@@ -61,6 +65,27 @@ def sufferers(shares: Iterable[Share]) -> list[Share]:
     return sorted(
         (each for each in shares if each.starved), key=lambda each: (each.cause, each.taken - each.load)
     )
+
+
+def _share(pool: ResolvedPool, reading: PodLoad, pod: Pod) -> Share:
+    load, usage = reading.load, pool.usage_of(reading)
+    taken = Consumption.of(load, load if usage is None else usage, pod)
+    share = Share(pod, load, reading.load_sum, usage, pool.demand_of(reading), taken.ceiling)
+    return share._replace(starved=pool.contended and taken.starved)
+
+
+def _infer_starvation(shares: list[Share]) -> list[Share]:
+    """Full CPUs are shared by request, so only the pods that get the most for theirs can be going short."""
+    rates = [each.taken / max(each.pod.cpu_request, _LEAST_WEIGHT) for each in shares]
+    fair = _AT_FAIR_SHARE * max(rates, default=0.0)
+    return [_held_back(each) if rate >= fair else each for each, rate in zip(shares, rates, strict=True)]
+
+
+def _held_back(share: Share) -> Share:
+    taken = Consumption.of(math.inf, share.taken, share.pod)
+    if not (share.usage and taken.starved):
+        return share
+    return share._replace(demand=estimate(taken, None, None, 0.0), ceiling=taken.ceiling, starved=True)
 
 
 def _is_cause(share: Share, most_overuse: float) -> bool:

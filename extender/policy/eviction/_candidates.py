@@ -46,11 +46,15 @@ class Candidates:
 
     def can_move(self, share: Share, earlier: Sequence[Share]) -> bool:
         """The later moves of a plan may wait for budgets and replacements, so only room counts for them."""
-        if self.judge(share, ()).blockers:
+        if (judged := self.judge(share, ())).blockers:
             return False
-        if not (earlier and self._config.require_destination) or self._config.scale_up:
+        if not self._config.require_destination:
             return True
-        return isinstance(self._after(earlier).find(share.pod, share.demand.cpus), Destination)
+        found = self._after(earlier).find(share.pod, share.demand.cpus) if earlier else judged.destination
+        return isinstance(found, Destination)
+
+    def can_move_to_a_new_node(self, share: Share, _earlier: Sequence[Share]) -> bool:
+        return not self.judge(share, ()).blockers
 
     def _after(self, moves: Sequence[Share]) -> Destinations:
         if not moves:
@@ -87,8 +91,9 @@ class Candidates:
             own, whole = share.usage, pool.size if pool.usage is None else pool.usage
         if own <= share.pod.cpu_request:
             yield Blocker(Reason.WITHIN_REQUEST)
-        # A starved pod uses little because it is given little.
-        if whole and own / whole < self._config.min_load_share and (self._by_load or not share.starved):
+        # Such a pod uses little because it is given little.
+        held_back = share.starved or (share.cause and share.demand.cpus > share.taken)
+        if whole and own / whole < self._config.min_load_share and (self._by_load or not held_back):
             yield Blocker(Reason.MINOR_LOAD)
         if not self._by_load and self._is_filler(share):
             yield Blocker(Reason.HARMLESS)

@@ -14,13 +14,12 @@ from extender.policy.eviction.protections import ready_for
 from extender.policy.eviction.sources import sampled_since_gone
 from extender.policy.placement._view import BoardView
 
-# A replacement that uses this much of what was predicted has taken up its work.
-_AT_WORK = 0.7
+_ALL_PREDICTED = 0.9  # of a demand, less the noise
 _FILLING = 0.5  # of a pool's CPUs
 
 
 class _Landing(Enum):
-    NOWHERE_ELSE = auto()  # no replacement is owed, or it came back to the source
+    NONE_OWED = auto()
     TOO_EARLY = auto()
     UNKNOWN = auto()
     SERVED = auto()
@@ -51,9 +50,10 @@ def note_source(eviction: Eviction, board: BoardView) -> Eviction:
 
 def effect_of(eviction: Eviction, board: BoardView, now: float, overdue: bool) -> Effect | None:
     """Of one that has been replaced. None while that cannot be told."""
-    landing = _landing(eviction, board, now, overdue)
-    if landing == _Landing.OVERLOADED:
-        return Effect.MOVED_THE_PROBLEM
+    pod = _replacement(eviction, board)
+    landing = _landing(pod, board, now, overdue) if pod else _Landing.NONE_OWED
+    if pod and landing == _Landing.OVERLOADED:
+        return Effect.NO_HELP if pod.node == eviction.node else Effect.MOVED_THE_PROBLEM
     if landing in (_Landing.TOO_EARLY, _Landing.UNKNOWN):
         return None
     if eviction.relieved:
@@ -76,25 +76,20 @@ def cpus_filled(eviction: Eviction, board: BoardView, now: float) -> float:
     if not (arrival and arrival.share and arrival.share.starved):
         return 0.0
     taken, size = arrival.share.taken, arrival.pool.status.size
-    return taken if taken >= max(_AT_WORK * eviction.load, _FILLING * size) else 0.0
+    return taken if taken >= max(_ALL_PREDICTED * eviction.load, _FILLING * size) else 0.0
 
 
-def _landing(eviction: Eviction, board: BoardView, now: float, overdue: bool) -> _Landing:
-    pod = _replacement(eviction, board)
-    if pod is None or pod.node == eviction.node:
-        return _Landing.NOWHERE_ELSE
+def _landing(pod: Pod, board: BoardView, now: float, overdue: bool) -> _Landing:
     if (arrival := _arrival(pod, board, now)) is None:
         return _Landing.UNKNOWN
-    pool, share, watched_for = arrival
-    level = pool.status.level
-    if overdue:
-        hot = level == "Hard" or (level == "Soft" and pool.overloaded)
-        return _Landing.OVERLOADED if hot else _Landing.SERVED
-    if level == "Hard" and watched_for >= board.config.eviction.min_pod_age:  # not just a start-up
+    # A pod that is starting may use far more than it will, or far less.
+    settled = arrival.watched_for >= max(board.config.eviction.min_pod_age, _ring_seconds(board.config))
+    level, overloaded = arrival.pool.status.level, arrival.pool.overloaded
+    if not (settled or overdue):
+        return _Landing.TOO_EARLY
+    if level == "Hard" or (overdue and level == "Soft" and overloaded):
         return _Landing.OVERLOADED
-    at_work = share is not None and share.taken >= _AT_WORK * eviction.load
-    proven = at_work or watched_for >= _ring_seconds(board.config)
-    return _Landing.SERVED if proven and level == "Normal" and not pool.overloaded else _Landing.TOO_EARLY
+    return _Landing.SERVED if overdue or (level == "Normal" and not overloaded) else _Landing.TOO_EARLY
 
 
 def _replacement(eviction: Eviction, board: BoardView) -> Pod | None:

@@ -33,19 +33,11 @@ class Choice(NamedTuple):
 
 def choose(staying: Sequence[Share], eligible: Sequence[Share], excess: Excess, can_move: CanMove) -> Choice:
     """`eligible`: those of `staying` that nothing protects, in the order that breaks ties."""
-    for pods in _by_rising_priority([each for each in eligible if each.cause]):
-        if moves := _fewest(pods, excess, can_move):
-            return Choice(Aim.RELIEF, moves)
-    # A cause that stays, and whose demand is in doubt, may take all that the others leave.
-    movable = {each.pod.uid for each in eligible if each.cause and can_move(each, ())}
-    appetite = sum(
-        each.ceiling - each.demand.cpus
-        for each in staying
-        if each.cause and each.doubtful and each.pod.uid not in movable
-    )
-    if not all(each.cause for each in eligible):
-        for pods in _by_rising_priority(eligible):
-            if moves := _fewest(pods, Excess(excess.least + appetite, excess.ample + appetite), can_move):
+    greedy = [each for each in staying if each.cause and each.doubtful]
+    causes = [each for each in eligible if each.cause]
+    for group in (causes, eligible) if len(causes) < len(eligible) else (causes,):
+        for pods in _by_rising_priority(group):
+            if moves := _fewest(pods, excess, greedy, can_move):
                 return Choice(Aim.RELIEF, moves)
     # Where a report has no usage, a pod beyond its request on a Hard pool is taken to starve.
     starved = [each for each in eligible if each.starved or each.usage is None]
@@ -58,22 +50,33 @@ def _by_rising_priority(shares: Sequence[Share]) -> Iterator[list[Share]]:
         yield [each for each in shares if each.pod.priority <= priority]
 
 
-def _fewest(shares: Sequence[Share], excess: Excess, can_move: CanMove) -> list[Share]:
+def _fewest(
+    shares: Sequence[Share], excess: Excess, greedy: Sequence[Share], can_move: CanMove
+) -> list[Share]:
     """Empty if those that can move are not enough."""
     left, moves = list(shares), list[Share]()
-    least, ample = excess
-    while left and sum(each.demand.cpus for each in left) >= least - _ROUNDING:
-        share = _best_match(left, ample)
+    while left and _may_suffice([*moves, *left], excess, greedy):
+        # The smallest that is enough, which is the easiest to place, or else the largest.
+        enough = [each for each in left if _freed([*moves, each], greedy) >= excess.ample - _ROUNDING]
+        share = (min if enough else max)(enough or left, key=lambda each: each.demand.cpus)
         left.remove(share)
         if can_move(share, moves):
             moves.append(share)
-            least, ample = least - share.demand.cpus, ample - share.demand.cpus
-            if least <= _ROUNDING:
+            if _freed(moves, greedy) >= excess.least - _ROUNDING:
                 return moves
     return []
 
 
-def _best_match(shares: Sequence[Share], wanted: float) -> Share:
-    """The smallest that is enough, which is the easiest to place, or else the largest."""
-    enough = [each for each in shares if each.demand.cpus >= wanted - _ROUNDING]
-    return (min if enough else max)(enough or shares, key=lambda each: each.demand.cpus)
+def _may_suffice(shares: Sequence[Share], excess: Excess, greedy: Sequence[Share]) -> bool:
+    """It spares the costly search for destinations."""
+    starved_causes = [each for each in shares if each.cause and each.starved]
+    return max(_freed(shares, greedy), _freed(starved_causes, greedy)) >= excess.least - _ROUNDING
+
+
+def _freed(moves: Sequence[Share], greedy: Sequence[Share]) -> float:
+    """A pod that is moved for the sake of others must not just feed a cause whose demand is in doubt."""
+    freed = sum(each.demand.cpus for each in moves)
+    if all(each.cause and each.starved for each in moves):
+        return freed
+    gone = {each.pod.uid for each in moves}
+    return freed - sum(each.ceiling - each.demand.cpus for each in greedy if each.pod.uid not in gone)

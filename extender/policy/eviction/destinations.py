@@ -42,13 +42,14 @@ class Destinations:
             self.promise(eviction)
 
     def promise(self, eviction: Eviction) -> None:
-        """Room stays promised until the replacement has been measured, wherever it landed."""
-        board, position = self._snapshot.board, self._index.position
-        if eviction.replacement:
+        """Room stays promised while the replacement warms up, wherever it landed."""
+        board, position, uid = self._snapshot.board, self._index.position, eviction.replacement
+        if uid:
             for node in board.replicas.by_node(eviction.workload):
-                if node in position and (pod := board.nodes[node].unmeasured.get(eviction.replacement)):
-                    # The board counts it already, but perhaps only as an average sibling.
-                    self._promised_load[position[node]] += max(0.0, eviction.load - board.cost(pod).load)
+                state = board.nodes[node]
+                if node in position and (pod := (state.pods if eviction.open else state.unmeasured).get(uid)):
+                    counted = board.load_of([uid], node, pod.pool)
+                    self._promised_load[position[node]] += max(0.0, eviction.load - counted)
         elif eviction.destination in position and (eviction.open or eviction.state == State.REHEARSED):
             self._reserve(eviction.destination, eviction.load, eviction.requests, eviction.exclusive)
 

@@ -122,7 +122,10 @@ class _Planner:
         eligible = [each for each in candidates.shares if not candidates.judged[each.pod.uid].blockers]
         if self._config.victim_order == "highest-load":
             return Choice(Aim.HIGHEST_LOAD, eligible)
-        return choose(source.staying, eligible, source.excess, candidates.can_move)
+        choice = choose(source.staying, eligible, source.excess, candidates.can_move)
+        if choice.aim == Aim.RESCUE and self._config.scale_up:
+            return choose(source.staying, eligible, source.excess, candidates.can_move_to_a_new_node)
+        return choice
 
     def _commit(self, share: Share, destination: Destination | None, source: Source, aim: Aim) -> Eviction:
         pod, demand = share.pod, share.demand.cpus

@@ -31,7 +31,11 @@ def sampled_since_gone(eviction: Eviction, report: Report, sample_period: float)
 
 class Source:
     def __init__(self, snapshot: Snapshot, state: NodeState, pool: PoolStatus, now: float) -> None:
-        if state.node is None or state.resolved is None or not (resolved := state.resolved.named(pool.name)):
+        if (
+            state.node is None
+            or state.resolved is None
+            or not (resolved := state.resolved.of(pool) or state.resolved.named(pool.name))
+        ):
             raise ValueError(f"{state.name} is unknown, and cannot be a source")
         self.node, self.report, self.pool = state.node, state.resolved.report, pool
         self.pods = state.pods

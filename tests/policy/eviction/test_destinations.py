@@ -197,7 +197,7 @@ def test_room_promised_to_one_victim_is_not_promised_to_the_next_in_this_pass_or
     assert world.victims() == ["second"]
 
 
-def test_a_promise_follows_the_replacement_until_it_is_measured():
+def test_a_promise_follows_the_replacement_until_it_has_warmed_up():
     world = two_sources(load=6)
     world.add_pod("idle", "home", 0.1, app="first")
     world.evict()
@@ -207,7 +207,8 @@ def test_a_promise_follows_the_replacement_until_it_is_measured():
     world.add_node("hot", cordoned=True)
     assert world.victims() == []
     world.loads["first-new"] = 1
-    world.wait(1)
+    assert (world.wait(100).concluded, world.victims()) == ([], [])
+    world.wait(10)
     assert world.destinations() == ["cool"]
 
 
@@ -217,9 +218,9 @@ def test_a_workload_is_not_sent_back_to_the_node_that_just_evicted_it():
     world.evict()
     world.add_replacement("hog", "cool", load=5)
     world.background["hot"] = 0
-    world.wait(10)
-    world.background["cool"] = 20
     world.wait(120)
+    world.background["cool"] = 20
+    world.wait(10)
     assert "1 that just evicted its workload" in world.blockers("hog-new", "cool")["no-destination"]
     world.wait(170)
     assert world.destinations() == ["hot"]

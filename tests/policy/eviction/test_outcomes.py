@@ -41,8 +41,8 @@ def test_an_eviction_helped_only_if_the_node_cooled_and_the_replacement_is_ready
 @pytest.mark.parametrize(
     ("source", "destination", "seconds", "effect", "state"),
     [
-        (8, 0, 10, "cooled", "helped"),
-        (20, 0, 50, "partly-helped", "helped"),
+        (8, 0, 120, "cooled", "helped"),
+        (20, 0, 120, "partly-helped", "helped"),
         (24, 0, 300, "no-help", "not-cooled"),
         (8, 15, 120, "moved-the-problem", "not-cooled"),
         (8, 7, 300, "moved-the-problem", "not-cooled"),
@@ -54,7 +54,7 @@ def test_the_effect_is_judged_at_both_ends_and_stored_beside_a_state_that_every_
     world.evict()
     world.background |= {"hot": source, "cool": destination}
     world.add_replacement("hog", "cool", load=5)
-    assert world.wait(seconds - 10 if seconds > 10 else 1).concluded == []
+    assert world.wait(seconds - 10).concluded == []
     (concluded,) = world.wait(10).concluded
     assert (concluded.effect, concluded.state) == (effect, state)
     assert (KEY in world.snapshot.ledger.back_offs) == (state == "not-cooled")
@@ -83,7 +83,7 @@ def test_an_eviction_that_the_first_release_left_open_is_concluded(world):
     (eviction,) = world.snapshot.ledger.evictions
     world.set(ledger=Ledger(evictions=(replace(eviction, cooled_at_demand=None),)))
     world.add_replacement("hog", "cool", load=5)
-    assert [each.effect for each in world.wait(60).concluded] == ["partly-helped"]
+    assert [each.effect for each in world.wait(120).concluded] == ["partly-helped"]
 
 
 def test_a_node_that_stops_reporting_is_not_held_against_the_workload(world):
@@ -114,7 +114,7 @@ def test_each_futile_eviction_doubles_the_back_off_up_to_its_limit_and_a_success
     world.evict()
     world.add_replacement("hog", "cool", load=5)
     world.background["hot"] = 0
-    world.wait(5)
+    world.wait(120)
     assert world.snapshot.ledger.back_offs == {}
 
 

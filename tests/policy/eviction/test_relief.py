@@ -3,9 +3,10 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from extender.policy.eviction import wording
-from tests.support.thread_pools import Fleet
+from tests.support.thread_pools import Fleet, UseOnlyFleet
 
 TWO_NODES = {"hot": 1, "idle": 1}
 
@@ -54,6 +55,83 @@ def test_a_pod_that_is_served_is_not_moved_to_feed_a_job():
     fleet = services([0.15])
     fleet.add("job", "hot", 2, 2, cpu=0.25, kind="Job")
     assert (fleet.run(600).moved(), fleet.blockers("service-0")) == ([], {"would-not-help"})
+
+
+@pytest.mark.parametrize(("kind", "moved"), [("Job", []), ("ReplicaSet", ["hog"])])
+def test_a_served_pod_is_not_moved_to_feed_a_hog_though_it_takes_nearly_as_much(kind, moved):
+    fleet = services([1.8], nodes={"hot": 4, "idle": 16}, cpu=0.5)
+    fleet.add("hog", "hot", 8, 16, cpu=0.5, kind=kind)
+    assert fleet.run(900).moved() == moved
+
+
+def test_a_job_that_has_outgrown_its_earlier_use_is_not_fed_either():
+    fleet = services([1] * 4, nodes={"hot": 8, "idle": 32}, cpu=0.8)
+    fleet.add("job", "hot", 3.9, 32, cpu=1, kind="Job")
+    fleet.run(120).set_need("job", 20)
+    assert fleet.run(900).moved() == []
+
+
+@pytest.mark.parametrize(("needs", "moved"), [(0.5, []), (1.5, ["service-0"])])
+def test_a_source_that_sees_only_use_still_tells_who_is_held_to_a_share(needs, moved):
+    fleet = UseOnlyFleet({"hot": 4, "idle": 32})
+    fleet.add("service-0", "hot", needs, cpu=0.3)
+    fleet.add("job", "hot", 20, 32, cpu=1, kind="Job")
+    assert (fleet.run(900).moved(), fleet.starved()) == (moved, {"job"})
+
+
+def test_a_hog_that_idles_while_it_warms_up_is_not_taken_to_have_found_room():
+    fleet = services([0.4])
+    fleet.add("hog", "hot", 2, 16, cpu=0.25, warm_up=60)
+    assert fleet.run(3600).effects == ["moved-the-problem"]
+
+
+def test_a_hog_that_comes_back_to_its_node_has_not_helped_however_calm_its_start():
+    fleet = services([0.2], nodes={"hot": 1}, cpu=0.3, eviction={"requireDestination": False})
+    fleet.add("hog", "hot", 2, 16, cpu=0.1, warm_up=30)
+    assert fleet.run(600).effects == ["no-help"]
+
+
+def test_room_that_a_replacement_has_yet_to_use_is_not_given_away():
+    fleet = Fleet({"a": 4, "b": 4, "idle": 4, "small": 1, "smaller": 1})
+    for node in "ab":
+        fleet.add(f"service-{node}", node, 2.5, cpu=0.5, warm_up=30)
+        fleet.add(f"paid-for-{node}", node, 0.1, cpu=3)
+    fleet.run(120)
+    for node in "ab":
+        fleet.set_need(f"paid-for-{node}", 2)
+    assert (len(fleet.run(1200).moves), fleet.effects) == (1, ["cooled"])
+
+
+def test_a_service_that_met_a_hog_on_its_new_node_is_not_taken_for_one():
+    fleet = Fleet(dict.fromkeys("abcde", 4))
+    fleet.add("web", "a", 2.4, cpu=1)
+    fleet.add("job", "a", 8, 8, cpu=1, kind="Job")
+    fleet.add("next-job", fleet.run(45).pods["web"].node, 8, 8, cpu=0.8, kind="Job")
+    assert fleet.run(1800).starved() == {"job", "next-job"}
+
+
+def test_a_small_shard_is_not_sized_by_a_large_one():
+    fleet = Fleet({"hot": 4, "idle": 4, "large": 16})
+    fleet.add("db-0", "large", 14, cpu=1, kind="StatefulSet", app="db")
+    fleet.add("db-1", "hot", 1.5, cpu=0.5, kind="StatefulSet", app="db")
+    fleet.add("job", "hot", 20, 8, cpu=2, kind="Job")
+    assert fleet.run(600).starved() == {"job"}
+
+
+def test_no_node_is_added_for_one_pod_while_another_that_is_enough_has_room():
+    fleet = services([1.3, 2], nodes={"hot": 8, "other": 4}, cpu=0.05, eviction={"scaleUp": True})
+    fleet.add("resident", "other", 2.4, cpu=2.5)
+    fleet.add("paid-for", "hot", 0.1, cpu=6)
+    fleet.run(120).set_need("paid-for", 5.6)
+    (intent,) = fleet.run(60, evicting=False).plan().intents
+    assert (intent.name, intent.scale_up) == ("service-0", False)
+
+
+def test_many_small_cpu_bound_pods_are_not_too_minor_to_move():
+    fleet = Fleet({"hot": 32, "idle": 32})
+    for index in range(42):
+        fleet.add(f"worker-{index}", "hot", 1, 1, cpu=0.5)
+    assert len(fleet.run(600).moves) == 9  # to within the 5% that is no lasting overload
 
 
 def test_nobody_is_rescued_who_would_be_no_better_off():
@@ -159,6 +237,24 @@ def test_a_move_that_leaves_the_node_overloaded_has_partly_helped():
     fleet.add("paid-for", "hot", 0.1, cpu=6)
     fleet.run(70).set_need("paid-for", 5)
     assert (len(fleet.run(300).moves), fleet.effects, fleet.ledger.back_offs) == (1, ["partly-helped"], {})
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        lambda pool: (replace(pool, usage=None),),
+        lambda pool: (replace(pool, pods=pool.pods[:1]), replace(pool, pods=pool.pods[1:])),
+    ],
+    ids=["usage for pods alone", "two pools of one name"],
+)
+def test_an_odd_report_of_another_producer_is_still_acted_on(odd):
+    fleet = Fleet({"hot": 4, "idle": 16})
+    for index in range(3):
+        fleet.add(f"worker-{index}", "hot", 3, 3, cpu=0.5)
+    report = fleet.run(60, evicting=False).board.nodes["hot"].report
+    status = replace(report.status, pools=odd(*report.status.pools))
+    fleet.board.set_report(replace(report, status=status), fleet.now)
+    assert fleet.plan().intents
 
 
 def test_highest_load_takes_the_largest_thread_pool_as_katalyst_does():
