@@ -7,8 +7,8 @@ extenders:
     filterVerb: filter
     prioritizeVerb: prioritize
     preemptVerb: preempt
-    # One score level is then 50 points: a clear difference in load outweighs the scheduler's
-    # scoring by requests (up to about 100), and a pod's own affinity (200) outweighs a small one.
+    # The scores are shaped for this: one level is 50 points, beside up to 100 for the scheduler's
+    # scoring by requests and 200 for a pod's own affinity.
     weight: 5
     # From Kubernetes 1.33, `false` makes the built-in scoring see every node as empty.
     nodeCacheCapable: true

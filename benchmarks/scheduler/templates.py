@@ -18,6 +18,7 @@ from extender.policy.config.load import LoadConfig
 from extender.policy.load.plugin import LoadPlugin
 from extender.policy.load.sample import ContainerSample, NodeSample, PoolSample
 from extender.sandbox.objects import node_object, running_status, timestamp
+from tests.support.wire import soft_anti_affinity
 
 PODS_PER_NODE = 30
 _REPLICAS = 15
@@ -37,8 +38,8 @@ def node_name(index: int) -> str:
     return f"node-{index:05}"
 
 
-def replica_object(app: str, serial: str, cpu: str = "100m") -> dict[str, Any]:
-    """An unbound pod of a Deployment, with the fields that such pods usually have."""
+def replica_object(app: str, serial: str, cpu: str = "100m", apart: bool = False) -> dict[str, Any]:
+    """An unbound pod of a Deployment, with the usual fields. `apart`: and with soft anti-affinity."""
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{app}-{_HASH}", "uid": app}
     container = {
         "name": "main",
@@ -56,7 +57,7 @@ def replica_object(app: str, serial: str, cpu: str = "100m") -> dict[str, Any]:
             "labels": {"app": app, "pod-template-hash": _HASH},
             "ownerReferences": [owner | {"controller": True}],
         },
-        "spec": {"containers": [container], "volumes": [token]},
+        "spec": {"containers": [container], "volumes": [token]} | (soft_anti_affinity(app) if apart else {}),
     }
 
 

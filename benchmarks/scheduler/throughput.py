@@ -17,29 +17,41 @@ from extender.sandbox.children import wait_for
 from extender.sandbox.control_plane import ControlPlane, Serving
 
 _REPORTS_PER_SECOND = 100
+_SAMPLE_SECONDS = 5  # no node reports more often
 _WORKLOADS = 20
 # At its default of 50 calls a second, the scheduler's client would be all that is measured.
 _UNLIMITED = {"qps": 5000, "burst": 5000}
-_CONFIGS = {
-    "ours": {},
-    "ours_always_24": {"placement": {"shortlist": {"oneInBursts": False}}},
-    "ours_without_shortlist": {"placement": {"shortlist": {"enabled": False}}},
-}
+_CONFIGS = {"ours": {}, "ours_without_shortlist": {"placement": {"shortlist": {"enabled": False}}}}
+_SMALL = 300
 
 
 def measure(nodes: int, pods: int, rounds: int) -> dict[str, float]:
-    rates: dict[str, list[float]] = {name: [] for name in ("no_extender", "idle_go", *_CONFIGS)}
+    """The keys for plain pods on `nodes` nodes have no prefix."""
+    figures = _on_cluster(nodes, {"": False, "anti_affinity_": True}, pods, rounds)
+    return figures | _on_cluster(_SMALL, {f"anti_affinity_{_SMALL}_nodes_": True}, pods, rounds)
+
+
+def _on_cluster(nodes: int, apart_by_prefix: dict[str, bool], pods: int, rounds: int) -> dict[str, float]:
+    figures = {}
     with ControlPlane() as plane:
         idle, cluster = start_idle_extender(plane), EtcdCluster(plane, nodes)
         cluster.write("nodes", range(nodes))
         cluster.write("nodepressures", range(nodes))
-        with _reports_arriving(cluster):
-            for _, name in itertools.product(range(rounds), rates):
-                ours = plane.start_serve(config=_CONFIGS[name]) if name in _CONFIGS else None
-                rates[name].append(_one_run(plane, idle if name == "idle_go" else ours, pods))
-                print(f"  {name}: {rates[name][-1]:.0f} pods/s", flush=True)
-                if ours:
-                    ours.child.kill()
+        with _reports_arriving(cluster, min(_REPORTS_PER_SECOND, nodes // _SAMPLE_SECONDS)):
+            for prefix, apart in apart_by_prefix.items():
+                found = _compare(plane, idle, pods, rounds, apart)
+                figures |= {prefix + name: value for name, value in found.items()}
+    return figures
+
+
+def _compare(plane: ControlPlane, idle: Serving, pods: int, rounds: int, apart: bool) -> dict[str, float]:
+    rates: dict[str, list[float]] = {name: [] for name in ("no_extender", "idle_go", *_CONFIGS)}
+    for _, name in itertools.product(range(rounds), rates):
+        ours = plane.start_serve(config=_CONFIGS[name]) if name in _CONFIGS else None
+        rates[name].append(_one_run(plane, idle if name == "idle_go" else ours, pods, apart))
+        print(f"  {name}: {rates[name][-1]:.0f} pods/s", flush=True)
+        if ours:
+            ours.child.kill()
     medians = {name: median(values) for name, values in rates.items()}
     return {f"pods_per_second_{name}": rate for name, rate in medians.items()} | {
         f"{name}_vs_{other}": medians[name] / medians[other]
@@ -48,10 +60,10 @@ def measure(nodes: int, pods: int, rounds: int) -> dict[str, float]:
     }
 
 
-def _one_run(plane: ControlPlane, extender: Serving | None, pods: int) -> float:
+def _one_run(plane: ControlPlane, extender: Serving | None, pods: int, apart: bool) -> float:
     """The pods wait before the scheduler starts, and the first tenth is its warm-up."""
     client, path, bound_at = plane.client, PODS.path(namespace="default"), []
-    bodies = (replica_object(f"app-{index % _WORKLOADS}", str(index)) for index in range(pods))
+    bodies = (replica_object(f"app-{index % _WORKLOADS}", str(index), apart=apart) for index in range(pods))
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda body: client.request("POST", path, body), bodies))
     params = {"fieldSelector": "spec.nodeName!="}
@@ -69,14 +81,14 @@ def _one_run(plane: ControlPlane, extender: Serving | None, pods: int) -> float:
 
 
 @contextmanager
-def _reports_arriving(cluster: EtcdCluster) -> Iterator[None]:
+def _reports_arriving(cluster: EtcdCluster, per_second: int) -> Iterator[None]:
     """Whichever extender runs, so that all of them share the machine with the same work."""
-    stop, batch = threading.Event(), _REPORTS_PER_SECOND // 10
+    stop, batch = threading.Event(), max(per_second // 10, 1)
 
     def write() -> None:
         started = time.monotonic()
         for first in itertools.count(0, batch):
-            if stop.wait(started + first / _REPORTS_PER_SECOND - time.monotonic()):
+            if stop.wait(started + first / per_second - time.monotonic()):
                 return
             cluster.write("nodepressures", range(first, first + batch))
 

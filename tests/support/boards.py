@@ -1,7 +1,9 @@
 """A board and a placer, for tests of the placement policy."""
 
+from extender.policy.placement.admission import Admission
 from extender.policy.placement.board import LoadBoard
 from extender.policy.placement.placer import Placer
+from extender.policy.placement.scoring import Ranking
 from tests.support.values import NOW, a_config, a_node, a_pod, a_report
 
 
@@ -26,16 +28,18 @@ class Scene:
     def passed(self, pod=None, names=None, now=NOW):
         return [(names or self.names)[index] for index in self.filter(pod, names, now).passed]
 
+    def rank(self, pod):
+        """Charges nothing."""
+        return Ranking(Admission(self.board, pod, self.names, NOW))
+
     def scores(self, pod=None, names=None, now=NOW):
         names = names or self.names
         return dict(zip(names, self.placer.prioritize(pod or a_pod("new"), names, now).scores, strict=True))
 
     def place(self, pod):
-        """As a scheduler would that has no opinion of its own, and breaks ties against us."""
+        """Where we expect the scheduler to put it."""
         passed = self.passed(pod)
-        if len(passed) == 1:
-            return passed[0]
-        return max(reversed(passed), key=self.scores(pod, passed).get)
+        return passed[0] if len(passed) == 1 else passed[self.placer.prioritize(pod, passed, NOW).pick]
 
     def pending(self, name, now=NOW):
         return round(self.board.candidates("share", [name], now).pending[0], 9)

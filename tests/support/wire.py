@@ -2,6 +2,9 @@
 
 from extender.sandbox.objects import pod_spec
 
+_HOSTNAME = "kubernetes.io/hostname"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
 
 def pod_object(
     name, *, node=None, cpu="100m", owner=None, namespace="default", labels=None, annotations=None, **spec
@@ -38,3 +41,19 @@ def pool_object(load, size=8, *, name="share", level="Normal", pods=None, **fiel
         "pods": [{"uid": uid, "load": each, "loadSum": each * 10} for uid, each in (pods or {}).items()],
         **fields,
     }
+
+
+def soft_anti_affinity(app):
+    """For a pod's spec, as are the two below."""
+    term = {"topologyKey": _HOSTNAME, "labelSelector": {"matchLabels": {"app": app}}}
+    return {"affinity": {"podAntiAffinity": {_PREFERRED: [{"weight": 1, "podAffinityTerm": term}]}}}
+
+
+def soft_spread(app, key=_HOSTNAME):
+    spread = {"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "ScheduleAnyway"}
+    return {"topologySpreadConstraints": [spread | {"labelSelector": {"matchLabels": {"app": app}}}]}
+
+
+def soft_node_affinity(label):
+    preference = {"matchExpressions": [{"key": label, "operator": "Exists"}]}
+    return {"affinity": {"nodeAffinity": {_PREFERRED: [{"weight": 1, "preference": preference}]}}}

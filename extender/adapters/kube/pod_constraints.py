@@ -4,7 +4,14 @@ import msgspec
 
 from extender.adapters.kube.resource import Wire
 from extender.adapters.kube.sharing import sharing
-from extender.policy.cluster.constraints import Constraints, PodTerm, PreferredNodes, Spread, Toleration
+from extender.policy.cluster.constraints import (
+    Constraints,
+    PodTerm,
+    PreferredNodes,
+    PreferredPods,
+    Spread,
+    Toleration,
+)
 from extender.policy.cluster.selectors import NodeTerm, Selector, selector_for
 
 _RULES = {
@@ -29,6 +36,11 @@ class _PodTerm(Wire):
     namespace_selector: LabelSelector | None = None
 
 
+class _WeightedTerm(Wire):
+    weight: int = 0
+    pod_affinity_term: _PodTerm = msgspec.field(default_factory=_PodTerm)
+
+
 class _NodeAffinity(msgspec.Struct, rename=_RULES):
     required: NodeSelector | None = None
     preferred: tuple[PreferredNodes, ...] | None = None
@@ -36,7 +48,7 @@ class _NodeAffinity(msgspec.Struct, rename=_RULES):
 
 class _PodAffinity(msgspec.Struct, rename=_RULES):
     required: list[_PodTerm] | None = None
-    preferred: list[msgspec.Raw] | None = None
+    preferred: list[_WeightedTerm] | None = None
 
 
 class _Affinity(Wire):
@@ -72,6 +84,12 @@ def constraints_from(
     near, apart = affinities.pod_affinity or _PodAffinity(), affinities.pod_anti_affinity or _PodAffinity()
     every_spread = msgspec.json.decode(spreads, type=list[_Spread] | None) or []
     hard_spreads = [each for each in every_spread if each.when_unsatisfiable == "DoNotSchedule"]
+    soft_spreads = [each for each in every_spread if each.when_unsatisfiable != "DoNotSchedule"]
+    preferred_pods = tuple(
+        PreferredPods(sign * each.weight, _reduce_term(each.pod_affinity_term))
+        for sign, terms in ((1, near.preferred), (-1, apart.preferred))
+        for each in terms or ()
+    )
     return Constraints(
         node_selector=selector_for(msgspec.json.decode(node_selector, type=dict[str, str] | None) or {}),
         required_nodes=(nodes.required.node_selector_terms or ()) if nodes.required else None,
@@ -80,7 +98,9 @@ def constraints_from(
         pod_anti_affinity=tuple(map(_reduce_term, apart.required or ())),
         spreads=tuple(map(_reduce_spread, hard_spreads)),
         preferred_nodes=nodes.preferred or (),
-        has_pod_preferences=bool(near.preferred or apart.preferred) or len(hard_spreads) < len(every_spread),
+        has_pod_preferences=bool(preferred_pods or soft_spreads),
+        preferred_pods=preferred_pods,
+        soft_spreads=tuple(map(_reduce_spread, soft_spreads)),
     )
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from extender.policy._scheduler.filters import SchedulerFilters
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.volume import Volume
+from extender.policy.placement._badness import ring_penalty
 from extender.policy.placement._view import BoardView
 from extender.policy.placement.admission import Admission, Verdict
 from extender.policy.placement.filtering import filter_nodes
@@ -38,6 +40,8 @@ class Ranked(Record, frozen=True, kw_only=True):
     ring_penalty: float
     order: float | None
     demand: float | None = None  # of the pods that are measured and still there
+    raw: int | None = None  # what DefaultNormalizeScore is given: the sum of `terms`
+    terms: dict[str, int] | None = None
 
 
 class Placement(Record, frozen=True, kw_only=True):
@@ -49,6 +53,14 @@ class Placement(Record, frozen=True, kw_only=True):
     not_offered: dict[str, str]  # by the scheduler's own filters, with the cause
 
 
+class _Standing(NamedTuple):
+    rank: int | None = None
+    score: int | None = None
+    order: float | None = None
+    raw: int | None = None
+    terms: dict[str, int] | None = None
+
+
 def explain_placement(board: BoardView, pod: Pod, now: float, volumes: Iterable[Volume] = ()) -> Placement:
     """As the scheduler asks: filter on the nodes that it offers, then prioritize on those that pass."""
     offered, not_offered = _offer(board, pod, volumes)
@@ -57,7 +69,7 @@ def explain_placement(board: BoardView, pod: Pod, now: float, volumes: Iterable[
     scored = Ranking(Admission(board, pod, passed, now)) if passed and (not exempt or exempt.scored) else None
     if scored and scored.blind:
         scored = None
-    rows = _rows(Ranking(Admission(board, pod, offered, now)), filtering.refused, set(passed), scored)
+    rows = _rows(Admission(board, pod, offered, now), filtering.refused, set(passed), scored)
     cost = board.cost(pod)
     return Placement(
         cost=Estimate(load=cost.load, source=cost.source, siblings=cost.siblings),
@@ -70,16 +82,19 @@ def explain_placement(board: BoardView, pod: Pod, now: float, volumes: Iterable[
 
 
 def _rows(
-    parts: Ranking, refused: dict[str, Verdict], passed: set[str], scored: Ranking | None
+    parts: Admission, refused: dict[str, Verdict], passed: set[str], scored: Ranking | None
 ) -> Iterator[Ranked]:
-    standings: dict[str, tuple[int | None, int | None, float | None]] = {}
+    standings: dict[str, _Standing] = {}
     if scored:
-        names = scored.admission.nodes.names
         for place, at in enumerate(scored.order.argsort(kind="stable").tolist(), 1):
-            standings[names[at]] = place, int(scored.scores[at]), float(scored.order[at])
-    nodes = parts.admission.nodes
+            parts_of_raw = {name: int(points[at]) for name, points in scored.terms.items()}
+            standing = _Standing(
+                place, int(scored.scores[at]), float(scored.order[at]), int(scored.raw[at]), parts_of_raw
+            )
+            standings[scored.admission.nodes.names[at]] = standing
+    nodes, ring = parts.nodes, ring_penalty(parts)
     for at, name in enumerate(nodes.names):
-        (rank, score, order), known = standings.get(name, (None, None, None)), bool(nodes.known[at])
+        (rank, score, order, raw, terms), known = standings.get(name, _Standing()), bool(nodes.known[at])
         yield Ranked(
             node=name,
             rank=rank,
@@ -90,14 +105,16 @@ def _rows(
             if name in refused
             else "not-shortlisted",
             known=known,
-            load=_reported_load(parts.admission, name) if known else None,
+            load=_reported_load(parts, name) if known else None,
             demand=float(nodes.load[at]) if known else None,
             pending=float(nodes.pending[at]),
-            projected=float(parts.admission.projected[at]) if known else None,
+            projected=float(parts.projected[at]) if known else None,
             admit_bound=float(nodes.bound[at]) if known else None,
             pressure=float(parts.pressure[at]),
-            ring_penalty=float(parts.ratio_penalty[at]),
+            ring_penalty=float(ring[at]),
             order=order,
+            raw=raw,
+            terms=terms,
         )
 
 

@@ -41,13 +41,15 @@ _COLUMNS = (
     Column("WITH POD", right=True, spare=2),
     Column("ADMITS", right=True, spare=4),
     Column("PRESSURE", right=True, spare=1),
-    Column("RING", right=True, spare=8),
     Column("ORDER", right=True, spare=7),
     Column("FILTER"),
+    Column("RAW", sinks=True),
 )
 _LEGEND = (
-    "PENDING: pods placed but not yet measured. RING: the penalty for samples over a bound. "
-    "ORDER: pressure, ring, size, replicas, requests and preferences together; the lowest is picked."
+    "PENDING: pods placed but not yet measured. "
+    "RAW: the sum that SCORE is scaled from; `scheduler` cancels "
+    "an advantage that would overrule the scheduler for no real reason. "
+    "ORDER: the points by which a node should trail once the scheduler has added its own."
 )
 
 
@@ -112,6 +114,14 @@ def _row(ranked: Ranked, own: bool) -> list[Cell]:
             number(each, ".2f")
             for each in (ranked.demand, ranked.pending, ranked.projected, ranked.admit_bound)
         ),
-        *(number(each, ".2f") for each in (ranked.pressure, ranked.ring_penalty, ranked.order)),
+        *(number(each, ".2f") for each in (ranked.pressure, ranked.order)),
         text(verdict, "red" if not passed else "green" if ranked.known else "dim"),
+        _sum_in_words(ranked),
     ]
+
+
+def _sum_in_words(ranked: Ranked) -> str:
+    if not ranked.terms:
+        return NOTHING
+    terms = " + ".join(f"{points} {name}" for name, points in ranked.terms.items() if points)
+    return f"{ranked.raw} = {terms.replace('+ -', '- ')}"

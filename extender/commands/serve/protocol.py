@@ -1,6 +1,7 @@
 """kube-scheduler's extender protocol: request bodies in, reply bodies out."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
@@ -148,7 +149,8 @@ def filter_reply(offer: Offer, passed: Sequence[int], refused: Mapping[str, str]
 
 
 def prioritize_reply(offer: Offer, scores: Sequence[int]) -> bytes:
-    return msgspec.json.encode(list(map(_HostPriority, offer.names, scores)))
+    """A node that is left out scores 0, and costs the scheduler nothing to decode."""
+    return msgspec.json.encode(list(map(_HostPriority, compress(offer.names, scores), filter(None, scores))))
 
 
 def preempt_reply(preemption: Preemption, passed: Sequence[int]) -> bytes:

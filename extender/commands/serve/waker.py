@@ -1,4 +1,4 @@
-"""Telling the scheduler to retry the pods that we left with no node.
+"""Telling the scheduler to retry the pods that we left with no node, or with too few.
 
 It retries them on any change of a node's conditions, and otherwise only every five minutes.
 """
@@ -18,16 +18,24 @@ CONDITION = "CPUPressureRelieved"
 
 def wake_waiting_pods(client: Client, feed: BoardFeed, placer: Placer) -> None:
     waiting = dict(placer.waiting)
+    with feed.lock:
+        failed = placer.retries.failed_shortlists(client.clock.now())
+    node = next(iter(failed.values()), None)
     for uid in waiting:
-        with feed.lock:
-            node = placer.room_for(uid, client.clock.now())
         if node:
-            _flash_condition(client, node)
-            with feed.lock:
-                placer.forget_woken(waiting)
-            WAKE_UPS.inc()
-            log.info("woke the scheduler", extra={"fields": {"node": node, "waitingPods": len(waiting)}})
-            return
+            break
+        with feed.lock:  # pod by pod, so that no scheduling call waits for all of them
+            node = placer.room_for(uid, client.clock.now())
+    if not node:
+        return
+    _flash_condition(client, node)
+    with feed.lock:
+        placer.forget_woken(waiting)
+        placer.retries.forget_shortlists(failed)
+    WAKE_UPS.inc()
+    log.info(
+        "woke the scheduler", extra={"fields": {"node": node, "waitingPods": len(waiting) + len(failed)}}
+    )
 
 
 def _flash_condition(client: Client, node: str) -> None:

@@ -36,8 +36,9 @@ class Column(Generic[V]):
 
 
 class NodeIndex:
-    def __init__(self, board: BoardView) -> None:
-        self.states = [state for state in board.nodes.values() if state.node]
+    def __init__(self, board: BoardView, names: Iterable[str] | None = None) -> None:
+        states = board.nodes.values() if names is None else map(board.nodes.__getitem__, names)
+        self.states = [state for state in states if state.node]
         self.nodes = [state.node for state in self.states if state.node]
         self.names = [node.name for node in self.nodes]
         self.position = {name: index for index, name in enumerate(self.names)}

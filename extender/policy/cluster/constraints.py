@@ -1,5 +1,7 @@
 """What a pod demands, or prefers, of its node."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from extender.policy.cluster.node import Taint
@@ -24,7 +26,7 @@ class PreferredNodes(Struct, frozen=True, gc=False):
 
 
 class PodTerm(Struct, frozen=True, gc=False):
-    """A required pod affinity or anti-affinity. A selector of None selects nothing."""
+    """A pod affinity or anti-affinity. A selector of None selects nothing."""
 
     topology_key: str
     selector: Selector | None
@@ -32,8 +34,13 @@ class PodTerm(Struct, frozen=True, gc=False):
     namespace_selector: Selector | None = None
 
 
+class PreferredPods(NamedTuple):
+    weight: int  # negative for an anti-affinity
+    term: PodTerm
+
+
 class Spread(Struct, frozen=True, gc=False):
-    """A topology spread constraint with `whenUnsatisfiable: DoNotSchedule`."""
+    """A topology spread constraint."""
 
     topology_key: str
     max_skew: int
@@ -50,9 +57,11 @@ class Constraints(Struct, frozen=True, gc=False, kw_only=True):
     tolerations: tuple[Toleration, ...] = ()
     pod_affinity: tuple[PodTerm, ...] = ()
     pod_anti_affinity: tuple[PodTerm, ...] = ()
-    spreads: tuple[Spread, ...] = ()
+    spreads: tuple[Spread, ...] = ()  # with `whenUnsatisfiable: DoNotSchedule`
     preferred_nodes: tuple[PreferredNodes, ...] = ()
     has_pod_preferences: bool = False  # a preferred pod affinity or anti-affinity, or a soft spread
+    preferred_pods: tuple[PreferredPods, ...] = ()
+    soft_spreads: tuple[Spread, ...] = ()
 
     @property
     def has_preferences(self) -> bool:

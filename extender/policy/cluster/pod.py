@@ -12,6 +12,9 @@ OWN_PREFIX = "cpu.pressure-extender/"
 MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
 
+# What the scheduler's scoring counts for a pod that requests none.
+_LEAST_CPU = 0.1
+_LEAST_MEMORY = 200.0 * 2**20
 # The CronJob controller names a Job after the minute, since 1970, for which it was scheduled.
 _CRON_RUN = re.compile(r"(.+)-[0-9]{8,10}")
 
@@ -61,6 +64,14 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
     @property
     def cpu_request(self) -> float:
         return self.requests.get("cpu", 0.0)
+
+    @property
+    def cpu_weight(self) -> float:
+        return self.requests.get("cpu") or _LEAST_CPU
+
+    @property
+    def memory_weight(self) -> float:
+        return self.requests.get("memory") or _LEAST_MEMORY
 
     @property
     def critical(self) -> bool:

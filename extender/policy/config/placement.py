@@ -13,10 +13,11 @@ class ScoringConfig(Section, frozen=True):
         bool, about("`true` spreads; `false` packs onto the busiest node that still passes the filter.")
     ] = True
     tolerance: Annotated[
-        float, between(0, 1, "Differences in pressure up to this are left to a pod's own preferences.")
+        float, between(0, 1, "Differences in pressure up to this never overrule the scheduler.")
     ] = 0.05
     sibling_penalty: Annotated[
-        float, between(0, 1, "The pressure it is worth to keep replicas apart when spreading.")
+        float,
+        between(0, 1, "The pressure beyond 0.65 that is borne to keep replicas apart and preferences met."),
     ] = 0.15
     burst_margin: Annotated[
         float,
@@ -28,7 +29,7 @@ class ScoringConfig(Section, frozen=True):
 
 class ShortlistConfig(Section, frozen=True):
     enabled: Annotated[bool, about("In a large cluster, pass only the best nodes to the scheduler.")] = True
-    above_nodes: Annotated[int, between(0, 1_000_000, "A cluster with more nodes than this is large.")] = 1000
+    above_nodes: Annotated[int, between(0, 1_000_000, "A cluster with more nodes than this is large.")] = 100
     size: Annotated[int, between(1, 5000, "How many nodes pass, shared among the zones.")] = 24
     one_in_bursts: Annotated[
         bool, about("Above 40 pods a second, pass only the best node, so the scheduler skips its scoring.")

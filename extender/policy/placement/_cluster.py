@@ -4,6 +4,7 @@ from itertools import chain
 
 from extender.policy.cluster.node import Node
 from extender.policy.cluster.pod import Pod
+from extender.policy.placement._labels import WorkloadLabels
 from extender.policy.placement.affinity import AffinityCache
 from extender.policy.placement.node_state import NodeState
 from extender.policy.placement.replicas import Replicas
@@ -18,7 +19,9 @@ class ClusterState:
         self.rows = NodeRows()
         self.replicas = Replicas()
         self.affinity = AffinityCache(self.nodes)
+        self.labels = WorkloadLabels()
         self.bound: dict[str, Pod] = {}  # by UID
+        self.unschedulable: set[str] = set()  # the UIDs of the pods that the scheduler has marked so
         self._zones = {"": 0}
         self._copies: dict[str, NodeState] = {}  # of the nodes that have not changed since the last `copy`
 
@@ -30,6 +33,7 @@ class ClusterState:
                 self._copies[name] = state.copy()
             copied.nodes[name] = self._copies[name]
         copied.rows, copied.replicas = self.rows.copy(), self.replicas.copy()
+        copied.labels = self.labels.copy()
         return copied
 
     def state(self, name: str) -> NodeState:
@@ -85,3 +89,9 @@ class ClusterState:
         self.replicas.count(pod.workload, state.name, state.zone, change)
         state.cpu_requested += change * pod.cpu_request
         state.memory_requested += change * pod.requests.get("memory", 0.0)
+        state.cpu_weighed += change * pod.cpu_weight
+        state.memory_weighed += change * pod.memory_weight
+        if change > 0:
+            self.labels.add(pod)
+        elif not self.replicas.by_node(pod.workload):
+            self.labels.remove(pod)

@@ -15,6 +15,7 @@ from extender.policy.placement.node_state import NodeState
 from extender.policy.placement.table import Row, Table
 
 _MOST_TABLES = 16
+_LEAST_BOUND = 0.001
 
 RowOf = Callable[[NodeState, str], Row]
 
@@ -64,15 +65,10 @@ def project(state: NodeState, pool_name: str, config: Config, cost: Callable[[Po
         if is_judged(pod.pool, config.load.skip_pools)
         and (resolved is None or pod.pool == pool_name or resolved.pool_for(pod.pool) is pool)
     )
-    traits = (
-        state.zone,
-        node is not None and any(taint.effect == "PreferNoSchedule" for taint in node.taints),
-        state.requested_share,
-    )
     if resolved is None or pool is None:
         cpus = node.cpus if node else 0.0
         bound = cpus * config.load.lower_bound_ratio or np.inf
-        return Row(-np.inf, cpus or 1.0, 0.0, pending, bound, 0.0, 0.0, 0, False, *traits)
+        return Row(-np.inf, cpus or 1.0, 0.0, pending, bound, 0.0, 0.0, 0, False, *_traits(state, 1.0))
     status = pool.status
     return Row(
         resolved.report.written_at,
@@ -84,5 +80,21 @@ def project(state: NodeState, pool_name: str, config: Config, cost: Callable[[Po
         status.hard_over_ratio,
         SEVERITY[status.level],
         status.name in state.closed_pools,
-        *traits,
+        *_traits(state, max(1.0, status.size / max(pool.bounds.admit, _LEAST_BOUND))),
+    )
+
+
+def _traits(state: NodeState, tightness: float) -> tuple[float, ...]:
+    """The rest of a Row."""
+    taints, room = (state.node.taints, state.node.allocatable) if state.node else ((), {})
+    return (
+        state.zone,
+        any(taint.effect == "PreferNoSchedule" for taint in taints),
+        state.requested_share,
+        tightness,
+        room.get("cpu") or np.inf,
+        room.get("memory") or np.inf,
+        state.cpu_weighed,
+        state.memory_weighed,
+        sum("/" in resource and amount > 0 for resource, amount in room.items()),
     )

@@ -31,6 +31,8 @@ class BoardView:
         self.rows = cluster.rows
         self.replicas = cluster.replicas
         self.affinity = cluster.affinity
+        self.labels = cluster.labels
+        self.unschedulable = cluster.unschedulable
         self.decisions = decisions
         self._cluster = cluster
         self._costs = costs
@@ -49,6 +51,9 @@ class BoardView:
     def worst_pools(self, now: float) -> dict[str, ResolvedPool]:
         """For each known node."""
         return {name: pools[0] for name, state in self.nodes.items() if (pools := state.judged_pools(now))}
+
+    def is_bound(self, uid: str) -> bool:
+        return uid in self._cluster.bound
 
     def cost(self, pod: Pod) -> Cost:
         return self._costs.estimate(pod, self.config.placement, self._moves.demand_replaced_by(pod))

@@ -1,6 +1,7 @@
 """Which nodes can take a pod. The filter, preemption and the search for a destination all ask here."""
 
 from collections.abc import Sequence
+from copy import copy
 from enum import IntEnum
 from functools import cached_property
 
@@ -88,6 +89,25 @@ class Admission:
     def mean_pressure(self) -> float | None:
         """What an average node would come to with this pod. None when no node is known."""
         return normalizer.average({"cluster": {"cpu": self._known_pressures(self.cost.load)}}).get("cpu")
+
+    @cached_property
+    def pressure(self) -> Floats:
+        """With the pod. An unknown node counts as an average one, plus what has just been placed on it."""
+        nodes = self.nodes
+        pressure = pressure_of(self.projected, nodes.size)
+        if nodes.all_known or self._cluster is None or not self._cluster.known.any():
+            return pressure
+        measured = pressure_of(self._cluster.load, self._cluster.size)[self._cluster.known]
+        usual = np.minimum(measured, _MOST_PRESSURE_IN_MEAN).mean()
+        return np.where(nodes.known, pressure, pressure - nodes.load / nodes.size + usual)
+
+    def among(self, positions: Sequence[int] | NDArray[np.intp]) -> "Admission":
+        """Of some of its nodes, without asking the board again."""
+        part, at = copy(self), np.asarray(positions, np.intp)
+        part.nodes, part.projected = self.nodes.among(at), self.projected.take(at)
+        part.verdicts, part.admitted = self.verdicts.take(at), self.admitted.take(at)
+        part.admitted_count, part.pressure = int(np.count_nonzero(part.admitted)), self.pressure.take(at)
+        return part
 
     def refusals(self, kept: Flags | None = None) -> dict[str, Verdict]:
         refused = (self.verdicts if kept is None else ~(self.admitted | kept)).nonzero()[0]

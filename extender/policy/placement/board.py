@@ -76,6 +76,10 @@ class LoadBoard(BoardView):
             self._reassess(state, now)
 
     def set_pod(self, pod: Pod, now: float) -> None:
+        if pod.unschedulable:
+            self.unschedulable.add(pod.uid)
+        else:
+            self.unschedulable.discard(pod.uid)
         if pod.finished:
             self.drop_pod(pod)
         elif pod.node:
@@ -91,6 +95,7 @@ class LoadBoard(BoardView):
             self._refresh(state)
 
     def drop_pod(self, pod: Pod) -> None:
+        self.unschedulable.discard(pod.uid)
         self.release(pod.uid)
         if previous := self._cluster.bound.get(pod.uid):
             state = self._cluster.unbind(previous)

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Container, Iterable, Mapping, Sequence
 from enum import StrEnum
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
+from extender.policy._scheduler.filters import could_offer
 from extender.policy.cluster.pod import Pod
+from extender.policy.placement._badness import badness
 from extender.policy.placement._view import BoardView
 from extender.policy.placement.admission import Admission, Verdict
 from extender.policy.placement.scope import Exemption, exemption
@@ -26,32 +29,22 @@ class Filtering(NamedTuple):
     outcome: Outcome | Exemption
     passed: Sequence[int]  # positions among the offered nodes
     refused: dict[str, Verdict]  # a node that only missed the shortlist is in neither
+    admission: Admission | None = None  # of all the offered nodes, for the scoring that follows
 
 
 def filter_nodes(
     board: BoardView, pod: Pod, names: Sequence[str], now: float, cleared: Container[str] = ()
 ) -> Filtering:
-    """`cleared`: the nodes on which this pod was allowed to preempt."""
+    """`cleared`: nominated nodes to which the scheduler has come back after we refused them."""
     if (exempt := exemption(pod, board.config)) or not names:
         return Filtering(exempt or Outcome.PASSED, range(len(names)), {})
-    admission = Admission(board, pod, names, now)
-    if _wants_shortlist(admission):
-        return Filtering(Outcome.SHORTLISTED, _shortlist(admission), admission.refusals())
-    if admission.admitted_count:
-        return _admitted(admission)
-    if list(names) != [pod.nominated_node]:
-        return _least_bad(admission, ~admission.admitted)
-    # The scheduler tries a nominated node before the others, which may well be cool, so it gets no
-    # fallback. But its report may still count the victims that have died for this pod.
-    if pod.nominated_node in cleared and _lacks_only_room(admission)[0]:
-        return Filtering(Outcome.PASSED, [0], {})
-    return Filtering(Outcome.REJECTED, [], admission.refusals())
+    return _filter(Admission(board, pod, names, now), cleared)
 
 
 def preemptable_nodes(
     board: BoardView, pod: Pod, victims: Mapping[str, Iterable[str]], now: float
 ) -> Filtering:
-    """Each node is judged without its victims, given by UID. One under pressure never passes."""
+    """Each node is judged without its victims, given by UID. Priority wins, so pressure only ranks them."""
     names = list(victims)
     if (exempt := exemption(pod, board.config)) or not names:
         return Filtering(exempt or Outcome.PASSED, range(len(names)), {})
@@ -59,52 +52,74 @@ def preemptable_nodes(
     admission = Admission(board, pod, names, now, board.cost(pod).load - freed)
     if admission.admitted_count:
         return _admitted(admission)
-    # A pod that is too large for any node's bound would otherwise wait for ever.
-    return _least_bad(admission, _lacks_only_room(admission))
+    # The level of such a node is that of its victims.
+    if (relieved := admission.projected <= admission.nodes.bound).any():
+        return _least_bad(admission, relieved)
+    return _when_all_hot(admission)
+
+
+def _filter(admission: Admission, cleared: Container[str]) -> Filtering:
+    if admission.admitted_count:
+        return _shortlisted(admission) or _admitted(admission)
+    names, nominated = admission.nodes.names, admission.pod.nominated_node
+    if nominated not in names:
+        return _when_all_hot(admission)
+    # The scheduler tries a nominated node alone, and then all of them. Victims have died for this one,
+    # and more would if it were refused for good.
+    if len(names) == 1 and nominated not in cleared and _has_a_better_node(admission):
+        return Filtering(Outcome.REJECTED, [], admission.refusals())
+    return _least_bad(admission, np.array([name == nominated for name in names]))
 
 
 def _admitted(admission: Admission) -> Filtering:
-    return Filtering(Outcome.PASSED, admission.admitted.nonzero()[0].tolist(), admission.refusals())
+    passed = admission.admitted.nonzero()[0].tolist()
+    return Filtering(Outcome.PASSED, passed, admission.refusals(), admission)
 
 
-def _lacks_only_room(admission: Admission) -> Flags:
-    """Healthy as they are, and over their bound only with this pod."""
-    lacking: Flags = (admission.verdicts == Verdict.NO_ROOM.value) & (admission.nodes.closed == 0)
-    return lacking
+def _has_a_better_node(nominated: Admission) -> bool:
+    board, pod, names = nominated.board, nominated.pod, list(nominated.board.nodes)
+    admitted = Admission(board, pod, names, nominated.now).admitted
+    return bool(could_offer(board, pod, compress(names, admitted)))
+
+
+def _when_all_hot(admission: Admission) -> Filtering:
+    if admission.config.placement.when_all_hot == "reject":
+        return Filtering(Outcome.REJECTED, [], admission.refusals())
+    return _least_bad(admission, ~admission.admitted)
 
 
 def _least_bad(admission: Admission, eligible: Flags) -> Filtering:
-    config = admission.board.config
-    if config.placement.when_all_hot == "reject" or not eligible.any():
-        return Filtering(Outcome.REJECTED, [], admission.refusals())
-    badness = Ranking(admission).badness
-    kept = eligible & (badness <= badness[eligible].min() + config.scoring.tolerance)
-    return Filtering(Outcome.LEAST_BAD, np.flatnonzero(kept).tolist(), admission.refusals(kept))
+    bad = badness(admission)
+    kept = eligible & (bad <= bad[eligible].min() + admission.config.scoring.tolerance)
+    return Filtering(Outcome.LEAST_BAD, np.flatnonzero(kept).tolist(), admission.refusals(kept), admission)
 
 
-def _wants_shortlist(admission: Admission) -> bool:
-    shortlist = admission.board.config.placement.shortlist
-    return (
+def _shortlisted(admission: Admission) -> Filtering | None:
+    """The best of every zone, by our score and the scheduler's together. None where that would not do."""
+    board, shortlist = admission.board, admission.config.placement.shortlist
+    if not (
         shortlist.enabled
-        and len(admission.board.nodes) > shortlist.above_nodes
+        and len(board.nodes) > shortlist.above_nodes
         and admission.admitted_count > shortlist.size
-        # Only the scheduler can weigh a pod's own preferences, and it needs every node for that.
-        and not admission.pod.constraints.has_preferences
         # A later extender may have refused the whole shortlist, and would do so again.
-        and not admission.pod.unschedulable
+        and not (admission.pod.unschedulable or admission.pod.uid in board.unschedulable)
         # With no report at all, the scheduler is the better judge.
-        and bool(np.count_nonzero(admission.nodes.known))
-    )
+        and np.count_nonzero(admission.nodes.known)
+    ):
+        return None
+    admitted = admission.admitted.nonzero()[0]
+    ranking = Ranking(admission if len(admitted) == len(admission.admitted) else admission.among(admitted))
+    if not ranking.foresees_the_scheduler:
+        return None
+    # Alone, the pick spares the scheduler all its scoring.
+    alone = shortlist.one_in_bursts and board.decisions.in_burst(admission.now)
+    best = [ranking.pick] if alone else _best_of_each_zone(ranking, shortlist.size)
+    return Filtering(Outcome.SHORTLISTED, admitted.take(best).tolist(), admission.refusals(), admission)
 
 
-def _shortlist(admission: Admission) -> list[int]:
-    """The best of every zone, so that the scheduler can still spread over them."""
-    board, ranking = admission.board, Ranking(admission)
-    if board.config.placement.shortlist.one_in_bursts and board.decisions.in_burst(admission.now):
-        # The pick would get a winning score anyway. Alone, it spares the scheduler all its scoring.
-        return [ranking.pick]
-    best_first = ranking.order.argsort()[: admission.admitted_count]
-    zones = admission.nodes.zone[best_first].astype(np.intp)
+def _best_of_each_zone(ranking: Ranking, size: int) -> list[int]:
+    best_first = ranking.order.argsort()
+    zones = ranking.admission.nodes.zone[best_first].astype(np.intp)
     present = np.bincount(zones).nonzero()[0].tolist()
-    each = math.ceil(board.config.placement.shortlist.size / len(present))
+    each = math.ceil(size / len(present))
     return [index for zone in present for index in best_first[zones == zone][:each].tolist()]

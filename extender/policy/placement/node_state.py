@@ -40,6 +40,8 @@ class NodeState(SupersededNodeState):
         self.closed_pools: frozenset[str] = frozenset()
         self.cpu_requested = 0.0
         self.memory_requested = 0.0
+        self.cpu_weighed = 0.0  # as those two, but no pod counts for nothing
+        self.memory_weighed = 0.0
 
     @property
     def empty(self) -> bool:

@@ -1,29 +1,24 @@
 """The three verbs, with the bookkeeping that keeps a burst of pods from herding onto one node."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from extender.policy.cluster.pod import Pod
+from extender.policy.placement._retries import Retries, Waiting
 from extender.policy.placement.admission import Admission
 from extender.policy.placement.board import LoadBoard
 from extender.policy.placement.filtering import Filtering, Outcome, filter_nodes, preemptable_nodes
 from extender.policy.placement.scope import exemption
 from extender.policy.placement.scoring import Ranking
 
-V = TypeVar("V")
-
-# One pod that can go somewhere is enough to wake them all, so a sample of the waiting will do.
-_MOST_REMEMBERED = 256
-# From this many nodes on, the scheduler may have offered only a sample of those that fit.
-_SMALLEST_SAMPLE = 100
-# The scheduler retries every waiting pod within five minutes, which renews its entry.
-_WAITING_EXPIRES = 360.0
+# The calls of one scheduling cycle follow each other within this.
+_CYCLE_SECONDS = 1.0
 
 
-class _Waiting(NamedTuple):
+class _Filtered(NamedTuple):
     pod: Pod
-    names: Sequence[str]
-    since: float
+    filtering: Filtering
+    at: float
 
 
 class Placer:
@@ -31,16 +26,24 @@ class Placer:
 
     def __init__(self, board: LoadBoard) -> None:
         self.board = board
-        self.waiting: dict[str, _Waiting] = {}  # pods that we left with no node, by UID
-        self._cleared: dict[str, list[str]] = {}  # where each pod was allowed to preempt, by UID
+        self.retries = Retries(board)
+        self.waiting = self.retries.waiting
+        self._latest: _Filtered | None = None  # scheduling is serial, so one is enough
 
     def filter(self, pod: Pod, names: Sequence[str], now: float) -> Filtering:
         self.board.release(pod.uid)  # it is back, so its last placement came to nothing
-        filtering = filter_nodes(self.board, pod, names, now, self._cleared.get(pod.uid, ()))
-        self.waiting.pop(pod.uid, None)
-        if filtering.outcome == Outcome.REJECTED and not self.board.config.placement.shadow:
-            _remember(self.waiting, pod.uid, _Waiting(pod, names, now))
-        elif len(filtering.passed) == 1:  # prioritize will not be called
+        latest = self._latest
+        insists = latest and latest.pod.uid == pod.uid and latest.filtering.outcome == Outcome.REJECTED
+        filtering = filter_nodes(self.board, pod, names, now, (pod.nominated_node,) if insists else ())
+        self._latest = _Filtered(pod, filtering, now)
+        self.retries.note_offered(pod.uid)
+        if self.board.config.placement.shadow:
+            return filtering
+        if filtering.outcome == Outcome.REJECTED:
+            self.retries.note_refused(pod, names, now)
+        elif filtering.outcome == Outcome.SHORTLISTED:
+            self.retries.note_narrowed(pod, names[filtering.passed[0]], now)
+        if len(filtering.passed) == 1:  # prioritize will not be called
             self._charge(pod, names[filtering.passed[0]], now)
         return filtering
 
@@ -50,45 +53,37 @@ class Placer:
         exempt = exemption(pod, self.board.config)
         if not names or (exempt and not exempt.scored):
             return None
-        ranking = Ranking(Admission(self.board, pod, names, now))
-        ranking.scores  # noqa: B018 - computed now, where the caller can still let the pod through on a fault
+        ranking = Ranking(self._just_passed(pod, names, now) or Admission(self.board, pod, names, now))
         self._charge(pod, names[ranking.pick], now)
         return ranking
 
     def preempt(self, pod: Pod, victims: Mapping[str, Iterable[str]], now: float) -> Filtering:
         self.board.release(pod.uid)
-        filtering, names = preemptable_nodes(self.board, pod, victims, now), list(victims)
-        _remember(self._cleared, pod.uid, [names[index] for index in filtering.passed])
-        return filtering
+        return preemptable_nodes(self.board, pod, victims, now)
 
     def room_for(self, uid: str, now: float) -> str | None:
         """A node that a waiting pod could go to by now."""
-        if (waiting := self.waiting.get(uid)) is None:
-            return None
-        if now - waiting.since > _WAITING_EXPIRES:
-            del self.waiting[uid]
-            return None
-        if len(waiting.names) >= _SMALLEST_SAMPLE:
-            names = list(self.board.nodes)
-        else:
-            names = [name for name in waiting.names if name in self.board.nodes]
-        passed = filter_nodes(self.board, waiting.pod, names, now).passed
-        if passed or (names and self.board.config.placement.shadow):
-            return names[passed[0] if passed else 0]
-        return None
+        return self.retries.room_for(uid, now)
 
-    def forget_woken(self, woken: Mapping[str, _Waiting]) -> None:
+    def forget_woken(self, woken: Mapping[str, Waiting]) -> None:
         """A pod that has been refused again since then still waits."""
         for uid, entry in woken.items():
+            self.retries.note_woken(uid)
             if self.waiting.get(uid) is entry:
                 del self.waiting[uid]
+
+    def _just_passed(self, pod: Pod, names: Sequence[str], now: float) -> Admission | None:
+        """The filter's own, if these are the very nodes that it has just passed for this pod."""
+        latest, self._latest = self._latest, None
+        if latest is None or latest.pod != pod or now - latest.at > _CYCLE_SECONDS:
+            return None
+        admission, passed = latest.filtering.admission, latest.filtering.passed
+        if admission is None or len(passed) != len(names):
+            return None
+        if len(passed) < len(admission.admitted):
+            admission = admission.among(passed)
+        return admission if admission.nodes.names == names else None
 
     def _charge(self, pod: Pod, node: str, now: float) -> None:
         if pod.uid and not self.board.config.placement.shadow:
             self.board.charge(pod, node, now)
-
-
-def _remember(entries: dict[str, V], uid: str, value: V) -> None:
-    entries[uid] = value
-    if len(entries) > _MOST_REMEMBERED:
-        del entries[next(iter(entries))]

@@ -1,11 +1,12 @@
 """Which row of the tables each node has. Row 0 stands for every node that is not here."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
-from extender.policy.placement.table import Candidates, Flags
+from extender.policy.placement.table import Candidates, Flags, Floats
 
 _SLOTS = 1 << 16
 
@@ -44,9 +45,14 @@ class NodeRows:
         return np.asarray(rows)
 
     def among(self, candidates: Candidates, names: Collection[str]) -> Flags:
-        """Which of the candidates are in `names`, looking up whichever side is the shorter."""
-        if len(names) > len(candidates.names):
-            return np.fromiter(map(names.__contains__, candidates.names), bool, len(candidates.names))
-        marked = np.zeros(len(self._by_name) + len(self._free) + 1, bool)
-        marked[[self._by_name[name] for name in names if name in self._by_name]] = True
-        return marked[candidates.indices]
+        """Which of the candidates are in `names`."""
+        return self.counts(candidates, dict.fromkeys(names, 1)) > 0
+
+    def counts(self, candidates: Candidates, by_name: Mapping[str, int]) -> Floats:
+        """Each candidate's count, looking up whichever side is the shorter."""
+        if len(by_name) > len(candidates.names):
+            return np.fromiter(map(by_name.get, candidates.names, repeat(0)), np.float64)
+        counts = np.zeros(len(self._by_name) + len(self._free) + 1)
+        counts[list(map(self._by_name.get, by_name, repeat(0)))] = list(by_name.values())
+        counts[0] = 0
+        return counts.take(candidates.indices)

@@ -27,6 +27,12 @@ class Row(NamedTuple):
     zone: float = 0
     discouraged: float = False  # by a PreferNoSchedule taint
     requested_share: float = 0.0
+    tightness: float = 1.0  # its size, to what it admits of that
+    cpus: float = np.inf  # allocatable, as is the memory
+    memory: float = np.inf
+    cpu_weighed: float = 0.0  # its pods' requests, as the scheduler's scoring counts them
+    memory_weighed: float = 0.0
+    devices: float = 0  # how many kinds of extended resource it offers
 
 
 class Candidates:
@@ -35,6 +41,7 @@ class Candidates:
     def __init__(self, names: Sequence[str], indices: NDArray[np.intp], rows: Floats, now: float) -> None:
         self.names = names
         self.indices = indices  # of their rows
+        self._rows, self._now = rows, now
         (
             self.written_at,
             self.size,
@@ -48,9 +55,19 @@ class Candidates:
             self.zone,
             self.discouraged,
             self.requested_share,
+            self.tightness,
+            self.cpus,
+            self.memory,
+            self.cpu_weighed,
+            self.memory_weighed,
+            self.devices,
         ) = list[Floats](rows.T)
         self.known: Flags = self.written_at >= now - UNKNOWN_AFTER
         self.all_known = np.count_nonzero(self.known) == len(rows)
+
+    def among(self, positions: NDArray[np.intp]) -> "Candidates":
+        names = list(map(self.names.__getitem__, positions.tolist()))
+        return Candidates(names, self.indices.take(positions), self._rows.take(positions, axis=0), self._now)
 
     def projected(self, incoming: float | Floats) -> Floats:
         """Measured demand, plus pods placed but not yet measured, plus the incoming pod."""

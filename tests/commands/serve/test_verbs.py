@@ -40,7 +40,8 @@ def test_the_verbs_answer_in_both_forms(cluster):
     assert all(type(score) is int and 0 <= score <= 10 for score in scores.values())
     assert scores["cool"] > scores["warm"] > scores["soft"] > scores["hard"]
     assert scores["silent"] < scores["cool"]
-    assert {each["Host"]: each["Score"] for each in extender.call("prioritize", POD, Nodes=nodes)} == scores
+    reply = extender.call("prioritize", POD, Nodes=nodes)
+    assert reply == [{"Host": name, "Score": score} for name, score in scores.items() if score]
 
     victims = {"Pods": [{"UID": "uid-old"}], "NumPDBViolations": 1}
     kept = {"NodeNameToMetaVictims": {"cool": victims}}

@@ -71,17 +71,18 @@ def test_a_job_that_has_outgrown_its_earlier_use_is_not_fed_either():
     assert fleet.run(900).moved() == []
 
 
-@pytest.mark.parametrize(("needs", "moved"), [(0.5, []), (1.5, ["service-0"])])
+@pytest.mark.parametrize(("needs", "moved"), [(0.7, []), (1.5, ["service-0"])])
 def test_a_source_that_sees_only_use_still_tells_who_is_held_to_a_share(needs, moved):
     fleet = UseOnlyFleet({"hot": 4, "idle": 32})
-    fleet.add("service-0", "hot", needs, cpu=0.3)
-    fleet.add("job", "hot", 20, 32, cpu=1, kind="Job")
+    for index, each in enumerate([needs, 0.7]):
+        fleet.add(f"service-{index}", "hot", each, cpu=0.3)
+    fleet.add("job", "hot", 20, 32, cpu=0.7, kind="Job")
     assert (fleet.run(900).moved(), fleet.starved()) == (moved, {"job"})
 
 
 def test_a_hog_that_idles_while_it_warms_up_is_not_taken_to_have_found_room():
     fleet = services([0.4])
-    fleet.add("hog", "hot", 2, 16, cpu=0.25, warm_up=60)
+    fleet.add("hog", "hot", 2, 16, cpu=0.25, warm_up=100)
     assert fleet.run(3600).effects == ["moved-the-problem"]
 
 
@@ -243,7 +244,7 @@ def test_a_move_that_leaves_the_node_overloaded_has_partly_helped():
     "odd",
     [
         lambda pool: (replace(pool, usage=None),),
-        lambda pool: (replace(pool, pods=pool.pods[:1]), replace(pool, pods=pool.pods[1:])),
+        lambda pool: (replace(pool, pods=()), pool),
     ],
     ids=["usage for pods alone", "two pools of one name"],
 )

@@ -1,9 +1,9 @@
 import pytest
 
-from extender.policy.cluster.constraints import Constraints
+from extender.policy.cluster.constraints import Constraints, PodTerm, PreferredPods
 from extender.policy.cluster.node import ZONE_LABEL
 from extender.policy.cluster.pod import Owner
-from extender.policy.cluster.selectors import NodeTerm, Requirement
+from extender.policy.cluster.selectors import NodeTerm, Requirement, selector_for
 from extender.policy.placement.admission import Verdict
 from tests.support.boards import Scene
 from tests.support.values import NOW, a_node, a_pod, a_pool
@@ -72,52 +72,63 @@ def test_when_all_are_hot_the_least_bad_pass():
     assert Scene({"a": 30, "b": 12, "c": 12.2, "d": 20}).passed() == ["b", "c"]
 
 
-def test_a_nominated_node_offered_alone_gets_no_fallback():
-    scene = Scene({"a": 12, "b": 30})
-    pod = a_pod("new", nominated_node="a")
-    assert scene.passed(pod, ["a"]) == []
-    assert scene.passed(pod, ["a", "b"]) == ["a"]
-    assert scene.placer.preempt(pod, {"a": [], "b": []}, NOW).passed == []
+@pytest.mark.parametrize("when_all_hot", ["least-bad", "reject"])
+def test_a_hot_nominated_node_is_refused_only_once_and_only_if_another_could_do(when_all_hot):
+    scene = Scene({"nominated": 30, "other": 12}, placement={"whenAllHot": when_all_hot})
+    pod = a_pod("new", cpu=1, nominated_node="nominated")
+    assert scene.passed(pod, ["nominated"]) == scene.passed(pod) == ["nominated"]
+    scene.report("other", 1)
+    assert [scene.passed(pod, ["nominated"]) for _ in range(2)] == [[], ["nominated"]]
+    scene.board.set_pod(a_pod("filler", "other", cpu=9.5, running_for=600), NOW)
+    assert scene.passed(pod, ["nominated"]) == ["nominated"]
 
 
 @pytest.mark.parametrize("measured", [True, False])
-def test_preemption_judges_a_node_without_its_victims_and_the_filter_then_agrees(measured):
+def test_preemption_judges_a_node_without_its_victims(measured):
     scene = Scene({"a": 1, "b": 8})
     scene.board.set_pod(a_pod("victim", "a", cpu=8), NOW)
     if measured:
         scene.report("a", 9, pods={"victim": 8})
-    urgent = a_pod("urgent", cpu=4, nominated_node="a")
-    assert scene.passed(urgent, ["a"]) == []
-    assert scene.placer.preempt(urgent, {"a": ["victim"], "b": ["unheard-of"]}, NOW).passed == [0]
-    assert scene.passed(urgent, ["a"]) == ["a"]
-    scene.report("a", 30, level="Hard")
-    assert scene.passed(urgent, ["a"]) == []
+    assert scene.placer.preempt(
+        a_pod("urgent", cpu=4), {"a": ["victim"], "b": ["unheard-of"]}, NOW
+    ).passed == [0]
 
 
-def test_a_pod_too_large_for_every_bound_may_still_preempt_on_a_healthy_node():
+@pytest.mark.parametrize(
+    ("when_all_hot", "victims", "passed"),
+    [("least-bad", [], [0]), ("reject", [], []), ("least-bad", ["batch"], [1]), ("reject", ["batch"], [1])],
+)
+def test_priority_wins_when_every_node_is_hot(when_all_hot, victims, passed):
+    scene = Scene({"a": None, "b": None}, placement={"whenAllHot": when_all_hot})
+    scene.board.set_pod(a_pod("batch", "b", running_for=600), NOW)
+    scene.report("a", 11, level="Soft")
+    scene.report("b", 14, level="Soft", pods={"batch": 6})
+    assert scene.placer.preempt(a_pod("urgent", cpu=1), {"a": [], "b": victims}, NOW).passed == passed
+
+
+def test_a_pod_too_large_for_every_bound_may_still_preempt_on_the_least_bad_node():
     scene, urgent = Scene({"a": 3, "b": 6, "c": 30}), a_pod("urgent", cpu=9, nominated_node="a")
     assert scene.placer.preempt(urgent, {"a": [], "b": [], "c": []}, NOW).passed == [0]
     assert scene.passed(urgent, ["a"]) == ["a"]
 
 
+def test_prioritize_takes_over_the_filters_work_only_for_the_same_pod_and_nodes():
+    scene, pod = Scene({"a": 1, "hot": 30, "b": 9}), a_pod("new")
+    for asked, names, loads in [
+        (pod, ["a", "b"], [1, 9]),
+        (pod, ["b", "a"], [9, 2]),
+        (pod, ["a", "hot"], [2, 30]),
+        (a_pod("other"), ["a", "b"], [2, 9]),
+    ]:
+        scene.report("a", 1)
+        scene.filter(pod)
+        scene.report("a", 2)
+        assert scene.placer.prioritize(asked, names, NOW).admission.nodes.load.tolist() == loads
+
+
 def test_a_new_node_with_no_report_takes_no_more_than_its_size():
     scene = Scene({"a": 9.5, "b": 9.5, "new": None})
     assert [scene.place(a_pod(f"p{index}", cpu=1)) for index in range(16)].count("new") == 10
-
-
-def test_a_pod_rejected_on_a_sample_is_woken_for_a_node_outside_it():
-    scene = Scene({f"n{index}": 30 for index in range(150)}, placement={"whenAllHot": "reject"})
-    assert scene.passed(names=scene.names[:100]) == []
-    scene.report("n149", 1)
-    assert scene.placer.room_for("new", NOW) == "n149"
-
-
-def test_a_rejected_pod_waits_until_a_node_has_room():
-    scene = Scene({"a": 12, "b": 30}, placement={"whenAllHot": "reject"})
-    assert scene.passed() == []
-    assert scene.placer.room_for("new", NOW) is None
-    scene.report("b", 2)
-    assert scene.placer.room_for("new", NOW) == "b"
 
 
 def test_a_replacement_is_kept_off_its_source_for_a_while_but_not_stranded():
@@ -148,6 +159,18 @@ def test_in_a_burst_only_the_pick_passes_and_replicas_still_spread_over_zones():
     assert len(scene.passed(now=NOW + 1)) == 4
 
 
+def test_a_pod_with_soft_anti_affinity_gets_a_shortlist_that_honours_it():
+    term = PodTerm("kubernetes.io/hostname", selector_for({"app": "web"}))
+    apart = Constraints(has_pod_preferences=True, preferred_pods=(PreferredPods(-1, term),))
+    scene, job = large_scene(), Owner("Job", "web")
+    for index in range(28):
+        scene.board.set_pod(a_pod(f"other-{index}", f"n{index + 2}", cpu=4, running_for=600), NOW)
+    for name in ("n0", "n1"):
+        scene.board.set_pod(a_pod(f"on-{name}", name, app="web", running_for=600), NOW)
+    assert scene.passed(a_pod("new", app="web", owner=job))[:2] == ["n0", "n1"]
+    assert scene.passed(a_pod("new", app="web", owner=job, constraints=apart)) == ["n2", "n3", "n20", "n21"]
+
+
 def test_a_pod_that_failed_to_schedule_gets_no_shortlist():
     assert len(large_scene().passed(a_pod("new", unschedulable=True))) == 30
 
@@ -159,7 +182,7 @@ def test_the_shortlist_holds_the_best_of_every_zone():
 @pytest.mark.parametrize(
     ("shortlist", "preferences"), [({"enabled": False}, False), ({"aboveNodes": 30}, False), ({}, True)]
 )
-def test_there_is_no_shortlist_when_off_in_a_small_cluster_or_for_a_pod_with_preferences(
+def test_there_is_no_shortlist_when_off_in_a_small_cluster_or_for_preferences_that_we_cannot_weigh(
     shortlist, preferences
 ):
     pod = a_pod("new", constraints=Constraints(has_pod_preferences=preferences))

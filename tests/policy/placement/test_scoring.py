@@ -1,120 +1,273 @@
+"""Each term of the score, to the point, and what their sum does."""
+
 from collections import Counter
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from extender.policy.cluster.constraints import Constraints
-from extender.policy.cluster.node import ZONE_LABEL
+from extender.policy.cluster.constraints import Constraints, PreferredNodes, Toleration
+from extender.policy.cluster.node import Taint
+from extender.policy.cluster.selectors import NodeTerm, Requirement
 from extender.policy.normalize_score import default_normalize_score
 from tests.support.boards import Scene
 from tests.support.values import NOW, a_node, a_pod
 
-CHOOSY = a_pod("new", constraints=Constraints(has_pod_preferences=True))
+PACKING = {"reverse": False}
+FREE = a_pod("new", cpu=0, cpu_limit=0.0)  # adds nothing to a projection
+WEB = a_pod("new", cpu=0, cpu_limit=0.0, app="web")
+LIKES = Constraints(preferred_nodes=(PreferredNodes(1, NodeTerm((Requirement("liked", "Exists"),))),))
+UNFORESEEABLE = Constraints(has_pod_preferences=True)
 
 
-def test_healthy_nodes_differ_and_packing_turns_the_order_round():
-    loads = {"a": 1, "b": 4, "c": 8}
-    spread, packed = Scene(loads).scores(), Scene(loads, scoring={"reverse": False}).scores()
-    assert spread["a"] > spread["b"] > spread["c"]
-    assert packed["a"] < packed["b"] < packed["c"]
+def terms(scene, pod=FREE):
+    """Those that are not 0, for each node."""
+    found = scene.rank(pod).terms
+    return [
+        {name: points[at] for name, points in found.items() if points[at] and name != "base"}
+        for at in range(len(scene.names))
+    ]
 
 
-def test_an_over_ratio_alone_changes_the_ranking():
-    for ratio in ("softOverRatio", "hardOverRatio"):
-        for troubled, calm in ("ab", "ba"):
-            scene = Scene({"a": 5, "b": 5})
-            scene.report(troubled, 5, **{ratio: 0.5})
-            scores = scene.scores()
-            assert scores[calm] > scores[troubled]
+def settle(scene, node, name="old", **fields):
+    scene.board.set_pod(a_pod(name, node, **{"cpu": 0, "running_for": 600, **fields}), NOW)
 
 
-def test_noise_on_an_idle_cluster_is_not_stretched_over_the_range():
-    assert len(set(Scene({"a": 0.01, "b": 0.1, "c": 0.3}).scores(CHOOSY).values())) == 1
+def test_the_load_term_is_flat_among_calm_nodes_and_steep_near_the_bound():
+    expected = {
+        0: 0,
+        5: 0,
+        5.1: 10,
+        6: 10,
+        6.1: 20,
+        7: 20,
+        7.1: 30,
+        7.5: 30,
+        7.6: 40,
+        8: 40,
+        8.1: 60,
+        8.5: 60,
+    }
+    expected |= {8.6: 80, 9: 80, 9.1: 110, 9.5: 110, 9.6: 150, 10: 150, 11: 170, 12.5: 185, 13: 200, 1e5: 200}
+    found = Scene({str(load): load for load in expected}).rank(FREE).terms["load"]
+    assert dict(zip(expected, found.tolist(), strict=True)) == expected
 
 
-def test_one_extreme_node_does_not_flatten_the_rest():
-    scores = Scene({"a": 1, "b": 7, "extreme": 100_000}).scores()
-    assert scores["a"] - scores["b"] >= 3
+def test_scores_of_a_mixed_cluster():
+    scores = Scene({"idle": 0, "calm": 4.5, "warm": 6.5, "busy": 8.2, "full": 9.8}).scores(FREE)
+    assert list(scores.values()) == [6, 6, 6, 4, 0]
+    assert list(Scene({"calm": 4.5, "busy": 8.2}).scores(FREE).values()) == [4, 0]
+    assert list(Scene({"idle": 0, "calm": 4.5}).scores(FREE).values()) == [0, 0]
 
 
-def test_an_unknown_node_ranks_no_better_than_the_average():
-    for reverse in (True, False):
-        scene = Scene({"low": 1, "mean": 4, "high": 7, "silent": None}, scoring={"reverse": reverse})
-        scores = scene.scores()
-        assert scores["silent"] <= scores["mean"] < max(scores.values())
+def test_the_bound_is_the_pools_own_but_never_beyond_its_cpus():
+    scene = Scene({"tight": None, "loose": None})
+    scene.report("tight", 4.4, admitBound=5)
+    scene.report("loose", 8.8, admitBound=20)
+    assert terms(scene) == [{"load": 80}, {"load": 80}]
 
 
-def test_an_unknown_node_gains_nothing_by_having_no_sibling():
-    scene = Scene({"low": 2.5, "high": 4.5, "silent": None})
-    for name in ("low", "high"):
-        scene.board.set_pod(a_pod(f"on-{name}", name, app="web", running_for=600), NOW)
-    assert scene.place(a_pod("new", cpu=1, app="web")) == "low"
+def test_the_pod_and_those_not_yet_measured_count_towards_the_load():
+    scene = Scene({"a": 4, "b": 4})
+    scene.board.charge(a_pod("earlier", cpu=1), "a", NOW)
+    assert scene.rank(a_pod("new", cpu=2.2)).terms["load"].tolist() == [30, 20]
 
 
-def test_replicas_spread_over_zones_though_one_zone_is_cooler():
-    scene = Scene({"a1": 1, "a2": 1, "a3": 1, "b1": 3, "c1": 3})
-    for name in scene.names:
-        scene.board.set_node(a_node(name, labels={ZONE_LABEL: name[0]}), NOW)
-    zones = []
-    for name in "pqr":
-        node = scene.place(a_pod(name, app="web"))
-        scene.board.set_pod(a_pod(name, node, app="web"), NOW)
-        zones.append(node[0])
-    assert sorted(zones) == ["a", "b", "c"]
+@pytest.mark.parametrize(("ratio", "points"), [(0.1, 0), (0.2, 10), (0.6, 30), (0.7, 30), (1, 50)])
+@pytest.mark.parametrize("bound", ["soft", "hard"])
+def test_each_over_ratio_is_a_term(bound, ratio, points):
+    scene = Scene({"troubled": 1, "calm": 1})
+    scene.report("troubled", 1, **{f"{bound}OverRatio": ratio})
+    assert terms(scene) == [{bound: points} if points else {}, {}]
+
+
+def test_an_over_ratio_of_a_stale_report_counts_for_nothing():
+    scene = Scene({"stale": None, "calm": 1})
+    scene.report("stale", 9, at=NOW - 200, softOverRatio=1, hardOverRatio=1)
+    assert terms(scene) == [{}, {}]
+
+
+def test_a_refused_node_is_last_for_a_pod_that_may_go_anywhere():
+    scene = Scene({"source": 0, "other": 9.9})
+    scene.board.evicted_from = {WEB.workload: {"source": NOW + 60}}
+    assert terms(scene, WEB) == [{"refused": 200}, {"load": 150}]
+
+
+@pytest.mark.parametrize(
+    ("use", "margin", "points"),
+    [(0.3, 1, 0), (0.4, 1, 10), (0.4, 2, 20), (0.55, 1, 10), (0.4, 0, 0), (0.7, 9, 0)],
+)
+def test_a_small_node_is_at_risk_sooner_but_its_size_alone_overrules_nothing(use, margin, points):
+    scene = Scene({"small": 10 * use, "large": None}, scoring={"burstMargin": margin})
+    scene.board.set_node(a_node("large", 100), NOW)
+    scene.report("large", 100 * use, size=100)
+    assert scene.rank(FREE).terms["size"].tolist() == [points, 0]
+
+
+def with_a_sibling(scene):
+    settle(scene, "idle", app="web")
+    return WEB
+
+
+def with_memory_taken(scene):
+    settle(scene, "idle", requests={"memory": 0.1 * 2**36})
+    return FREE
+
+
+def with_a_device(scene):
+    scene.board.set_node(a_node("idle", allocatable={"cpu": 10, "memory": 2.0**36, "a/gpu": 1}), NOW)
+    settle(scene, "idle")
+    return FREE
+
+
+def with_a_soft_taint(scene):
+    scene.board.set_node(a_node("idle", taints=(Taint("spot", "PreferNoSchedule"),)), NOW)
+    return FREE
+
+
+def with_the_other_liked(scene):
+    scene.board.set_node(a_node("favourite", labels={"liked": ""}), NOW)
+    return a_pod("new", cpu_limit=0.0, constraints=LIKES)
+
+
+def with_a_wish_that_we_cannot_weigh(scene):
+    return a_pod("new", cpu_limit=0.0, constraints=UNFORESEEABLE)
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        with_a_sibling,
+        with_memory_taken,
+        with_a_device,
+        with_a_soft_taint,
+        with_the_other_liked,
+        with_a_wish_that_we_cannot_weigh,
+    ],
+)
+@pytest.mark.parametrize(("load", "points", "overruled"), [(5.5, 10, False), (8, 40, False), (9, 40, True)])
+def test_an_idle_node_that_the_scheduler_has_a_reason_against_gains_only_from_a_shortage(
+    reason, load, points, overruled
+):
+    scene = Scene({"idle": 0, "favourite": load})
+    pod = reason(scene)
+    assert terms(scene, pod)[0] == {"scheduler": points}
+    scores = scene.scores(pod)
+    assert (scores["idle"] > scores["favourite"], scores["favourite"]) == (overruled, 0)
+
+
+@pytest.mark.parametrize(
+    ("requested", "load", "points"), [(0.7, 7, 0), (0.9, 7, 20), (0.9, 8, 20), (5, 6, 10)]
+)
+def test_load_is_levelled_among_nodes_that_the_scheduler_finds_about_as_good(requested, load, points):
+    scene = Scene({"idle": 0, "favourite": load})
+    settle(scene, "idle", cpu=requested)
+    assert scene.rank(FREE).terms["scheduler"].tolist() == [points, 0]
+
+
+def test_nothing_is_taken_from_a_node_while_a_favourite_is_as_calm():
+    scene = Scene({"idle": 0, "favourite": 7, "calm": 1})
+    assert terms(scene, with_a_sibling(scene)) == [{}, {"load": 20}, {}]
+
+
+def test_a_favourite_that_is_at_risk_for_its_ring_does_not_set_the_others_against_each_other():
+    scene = Scene({"idle": 0, "favourite": 0, "warm": 6.5})
+    scene.report("favourite", 0, softOverRatio=0.6)
+    settle(scene, "warm", "another", app="web")
+    assert scene.rank(with_a_sibling(scene)).raw.tolist() == [130, 130, 130]
+
+
+@pytest.mark.parametrize(("config", "points"), [({}, 20), ({"tolerance": 0.01}, 0)])
+def test_a_trivial_difference_across_a_step_overrules_nothing(config, points):
+    scene = Scene({"idle": 8.3, "favourite": 8.6}, scoring=config)
+    assert scene.rank(with_a_sibling(scene)).terms["scheduler"].tolist() == [points, 0]
+
+
+@pytest.mark.parametrize(("penalty", "points"), [(0, 20), (0.3, 110)])
+def test_the_sibling_penalty_sets_how_much_is_borne(penalty, points):
+    scene = Scene({"idle": 0, "favourite": 9.9}, scoring={"siblingPenalty": penalty})
+    assert terms(scene, with_a_sibling(scene))[0] == {"scheduler": points}
+
+
+def test_a_tolerated_taint_and_a_device_that_every_node_has_are_no_reasons():
+    scene = Scene({"idle": 0, "favourite": 7})
+    room = {"cpu": 10, "memory": 2.0**36, "a/interface": 9}
+    scene.board.set_node(a_node("idle", allocatable=room, taints=(Taint("spot", "PreferNoSchedule"),)), NOW)
+    scene.board.set_node(a_node("favourite", allocatable=room), NOW)
+    settle(scene, "idle")
+    pod = a_pod("new", cpu_limit=0.0, constraints=Constraints(tolerations=(Toleration("spot", "Exists"),)))
+    assert terms(scene, pod) == [{}, {"load": 20}]
+
+
+def test_an_unknown_node_counts_as_an_average_one_with_what_was_just_placed_on_it():
+    scene = Scene({"low": 4, "high": 9, "silent": None, "filling": None})
+    for node in ("low", "filling"):
+        scene.board.charge(a_pod(f"for-{node}", cpu=1), node, NOW)
+    assert scene.rank(FREE).pressure.tolist() == pytest.approx([0.5, 0.9, 0.65, 0.75])
 
 
 def test_with_no_report_at_all_every_node_scores_alike():
     assert len(set(Scene({"a": None, "b": None}).scores().values())) == 1
 
 
-def test_a_burst_evens_the_load_out_and_does_not_swamp_an_empty_node():
-    scene = Scene({"empty": 0, "a": 3, "b": 3})
-    placed = Counter(scene.place(a_pod(f"p{index}", cpu=0.25)) for index in range(24))
-    # Even would be 16, 4 and 4; requests weigh in too, by about one pod here.
-    assert abs(placed["empty"] - 16) <= 1
-    assert abs(placed["a"] - placed["b"]) <= 1
+def test_the_pick_is_the_schedulers_until_our_score_outweighs_it():
+    def pick(load):
+        scene = Scene({"idle": 0, "favourite": load})
+        settle(scene, "idle", cpu=6)
+        return scene.place(FREE)
+
+    assert [pick(load) for load in (1, 7.2, 7.8)] == ["favourite", "favourite", "idle"]
 
 
-def test_replicas_are_kept_apart_when_loads_are_alike():
-    scene = Scene({"a": 1, "b": 1.5, "c": 2})
-    assert [scene.place(a_pod(f"p{index}", app="web")) for index in range(3)] == ["a", "b", "c"]
+def test_a_burst_stops_filling_a_node_well_before_its_bound():
+    scene = Scene({"empty": 0, "a": 6, "b": 6})
+    placed = Counter(scene.place(a_pod(f"p{index}", cpu=0.25)) for index in range(36))
+    assert placed == {"empty": 26, "a": 5, "b": 5}  # by requests alone, a and b would reach 90%
 
 
-def test_a_large_node_wins_a_near_tie_unless_it_is_unknown():
-    def pick(large_load, **scoring):
-        scene = Scene({"small": 4}, scoring=scoring)
-        scene.board.set_node(a_node("large", 100), NOW)
-        if large_load:
-            scene.report("large", large_load, size=100)
-        return ("small", "large")[scene.placer.prioritize(a_pod("new", cpu=1), ["small", "large"], NOW).pick]
-
-    assert pick(55) == "large"
-    assert pick(55, burstMargin=0) == pick(75) == pick(None) == "small"
+def test_the_terms_of_packing():
+    scene = Scene({"idle": 1, "busy": 8, "over": 11, "worse": 20}, scoring=PACKING)
+    scene.report("idle", 1, softOverRatio=0.2, hardOverRatio=0.1)
+    assert terms(scene) == [
+        {"load": 20, "soft": -10, "hard": -5},
+        {"load": 160},
+        {"load": 220, "refused": -308},
+        {"load": 250, "refused": -350},
+    ]
+    assert list(scene.scores(FREE).values()) == [5, 10, 3, 2]
 
 
 def test_packing_fills_each_node_to_its_bound_and_passes_it_only_when_none_has_room():
-    scene = Scene({"a": 8, "b": 7, "c": 9.5}, scoring={"reverse": False})
+    scene = Scene({"a": 8, "b": 7, "c": 9.5}, scoring=PACKING)
     placed = [scene.place(a_pod(f"p{index}", cpu=1)) for index in range(6)]
     assert placed == ["a", "a", "b", "b", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    "reason", [with_a_soft_taint, with_the_other_liked, with_a_wish_that_we_cannot_weigh]
+)
+def test_packing_does_not_overrule_a_stated_preference(reason):
+    scene = Scene({"idle": 9, "favourite": 1}, scoring=PACKING)
+    scores = scene.scores(reason(scene))
+    assert scores["favourite"] >= scores["idle"]
 
 
 @given(
     st.lists(st.none() | st.floats(0, 1e6), min_size=2, max_size=8).filter(any),
     st.lists(st.integers(1, 64), min_size=8, max_size=8),
+    st.sampled_from(["Normal", "Hard"]),
     st.booleans(),
     st.integers(1, 100),
 )
-def test_scores_are_default_normalize_score_of_the_raw_and_favour_the_charged_node(
-    loads, sizes, reverse, top
-):
+def test_the_scores_are_default_normalize_score_of_the_sum_of_the_terms(loads, sizes, level, reverse, top):
     scene = Scene({}, scoring={"reverse": reverse, "maxPriority": top})
     names = [f"n{index}" for index in range(len(loads))]
     for name, load, size in zip(names, loads, sizes, strict=False):
         scene.board.set_node(a_node(name, size), NOW)
         if load is not None:
-            scene.report(name, load, size=size)
+            scene.report(name, load, size=size, level=level)
     ranking = scene.placer.prioritize(a_pod("new", cpu=4), names, NOW)
+    assert ranking.raw.tolist() == sum(ranking.terms.values()).tolist()
     assert ranking.scores.tolist() == default_normalize_score(top, reverse, ranking.raw).tolist()
     assert 0 <= ranking.scores.min() <= ranking.scores.max() <= top
-    assert ranking.scores[ranking.pick] == ranking.scores.max()
     assert scene.pending(names[ranking.pick]) == 4

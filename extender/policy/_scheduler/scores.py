@@ -1,0 +1,113 @@
+"""Our model of kube-scheduler's own scoring, in its points, as its default profile has it.
+
+It tells where a pod would go without us. Image locality is left out.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from extender.policy.cluster.constraints import Spread
+from extender.policy.cluster.node import ZONE_LABEL
+from extender.policy.cluster.pod import Pod
+from extender.policy.placement._labels import stays_in_namespace
+from extender.policy.placement._view import BoardView
+from extender.policy.placement.table import Candidates, Flags, Floats
+
+_HOSTNAME = "kubernetes.io/hostname"
+_DEFAULT_SPREADS = (Spread(_HOSTNAME, 3, None), Spread(ZONE_LABEL, 5, None))
+# The default spreading is for pods that a Service or a replicating controller selects.
+_NOT_SPREAD = ("", "Job", "DaemonSet")
+_TAINT_POINTS = 300
+_AFFINITY_POINTS = 200
+_SPREAD_POINTS = 200
+_REQUEST_POINTS = 100
+
+
+class StockScores(NamedTuple):
+    """Only the differences between nodes mean anything."""
+
+    wishes: Floats  # for soft taints, affinities and spreading
+    requests: Floats
+    cpu_share: Floats  # requested, with the pod
+    memory_share: Floats
+    complete: bool  # nothing that we know of is missing from `wishes`
+
+
+def stock_scores(board: BoardView, pod: Pod, nodes: Candidates, packs: bool) -> StockScores:
+    """`packs`: by the profile of scheduler-config/packing instead."""
+    cpu = (nodes.cpu_weighed + pod.cpu_weight) / nodes.cpus
+    memory = (nodes.memory_weighed + pod.memory_weight) / nodes.memory
+    # LeastAllocated and BalancedAllocation add up to the free share of the scarcer resource.
+    requests = (cpu + memory) * (_REQUEST_POINTS / 2) if packs else np.maximum(cpu, memory) * -_REQUEST_POINTS
+    wishes, constraints = np.zeros(len(cpu)), pod.constraints
+    if np.count_nonzero(nodes.discouraged):
+        wishes -= _TAINT_POINTS * _discouraged(board, pod, nodes)
+    if constraints.preferred_nodes:
+        wishes += _AFFINITY_POINTS * board.affinity.liking(constraints.preferred_nodes, nodes.names)
+    complete = _minds_only_siblings(board, pod, nodes)
+    if board.replicas.by_node(pod.workload):
+        by_default = not (packs or constraints.spreads or pod.owner_kind in _NOT_SPREAD)
+        siblings = _Siblings(board, pod, nodes)
+        stated = constraints.soft_spreads if complete else ()
+        if spreads := stated or (_DEFAULT_SPREADS if by_default else ()):
+            wishes += siblings.spread_points(spreads)
+        if complete and constraints.preferred_pods:
+            wishes += siblings.affinity_points(pod)
+    return StockScores(wishes, requests, cpu, memory, complete and not board.labels.is_minded_by_others(pod))
+
+
+class _Siblings:
+    def __init__(self, board: BoardView, pod: Pod, nodes: Candidates) -> None:
+        by_zone, zones = board.replicas.by_zone(pod.workload), nodes.zone.astype(np.intp)
+        offered = np.bincount(zones, minlength=1)
+        # Zone 0 is that of nodes with no zone.
+        in_zone = np.array([0, *(by_zone.get(zone, 0) for zone in range(1, len(offered)))], np.float64)
+        on_node = board.rows.counts(nodes, board.replicas.by_node(pod.workload))
+        self._counts = {_HOSTNAME: on_node, ZONE_LABEL: in_zone.take(zones)}
+        self._domains = {_HOSTNAME: len(zones), ZONE_LABEL: int(np.count_nonzero(offered[1:]))}
+
+    def spread_points(self, spreads: tuple[Spread, ...]) -> Floats:
+        crowding = np.zeros(self._domains[_HOSTNAME])
+        for each in spreads:
+            if domains := self._domains[each.topology_key]:
+                crowding += self._counts[each.topology_key] * math.log(domains + 2) + (each.max_skew - 1)
+        crowding = np.rint(crowding)
+        points: Floats = crowding * (-_SPREAD_POINTS / max(crowding.max(initial=0.0), 1.0))
+        return points
+
+    def affinity_points(self, pod: Pod) -> Floats:
+        liking = np.zeros(self._domains[_HOSTNAME])
+        for weight, term in pod.constraints.preferred_pods:
+            liking += weight * self._counts[term.topology_key]
+        span = liking.max() - liking.min() if len(liking) else 0.0
+        return liking * (_AFFINITY_POINTS / max(span, 1.0))
+
+
+def _minds_only_siblings(board: BoardView, pod: Pod, nodes: Candidates) -> bool:
+    """We count a workload's own pods, by node and by zone, and no others."""
+    constraints = pod.constraints
+    if not constraints.has_pod_preferences:
+        return True
+    terms = [each.term for each in constraints.preferred_pods]
+    keys = {each.topology_key for each in terms} | {each.topology_key for each in constraints.soft_spreads}
+    selectors = {each.selector for each in terms} | {each.selector for each in constraints.soft_spreads}
+    return (
+        bool(keys)
+        and keys <= {_HOSTNAME, ZONE_LABEL}
+        and (ZONE_LABEL not in keys or np.count_nonzero(nodes.zone) == len(nodes.zone))
+        and all(stays_in_namespace(term, pod.namespace) for term in terms)
+        and all(board.labels.selects_only_siblings(pod, selector) for selector in selectors)
+    )
+
+
+def _discouraged(board: BoardView, pod: Pod, nodes: Candidates) -> Flags:
+    """By a PreferNoSchedule taint that the pod does not tolerate."""
+    discouraged: Flags = nodes.discouraged > 0
+    if any(each.effect in ("", "PreferNoSchedule") for each in pod.constraints.tolerations):
+        for index in np.flatnonzero(discouraged).tolist():
+            node = board.nodes[nodes.names[index]].node
+            taints = [each for each in node.taints if each.effect == "PreferNoSchedule"] if node else []
+            discouraged[index] = not all(map(pod.constraints.tolerates, taints))
+    return discouraged

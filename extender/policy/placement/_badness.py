@@ -1,0 +1,18 @@
+"""How bad it would be to add a pod to a node that we would rather refuse."""
+
+from extender.policy.placement.admission import Admission, Verdict
+from extender.policy.placement.table import Flags, Floats
+
+# In units of pressure.
+_RING = 0.25  # for a ring that is wholly over a bound
+_EVICTED_FROM = 1.25
+
+
+def ring_penalty(admission: Admission) -> Floats:
+    nodes = admission.nodes
+    return (nodes.soft_ratio + nodes.hard_ratio) * (nodes.known * _RING)
+
+
+def badness(admission: Admission) -> Floats:
+    evicted_from: Flags = admission.verdicts == Verdict.EVICTED_FROM.value
+    return admission.pressure + ring_penalty(admission) + evicted_from * _EVICTED_FROM

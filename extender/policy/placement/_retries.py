@@ -1,0 +1,93 @@
+"""Pods that wait because of us, and whether the scheduler would get anywhere by trying them again."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from extender.policy._scheduler.filters import could_offer
+from extender.policy.cluster.pod import Pod
+from extender.policy.placement._view import BoardView
+from extender.policy.placement.filtering import filter_nodes
+
+# One pod that can go somewhere is enough to wake them all, so a sample of the waiting will do.
+_MOST_WAITING = 256
+# From this many nodes on, the scheduler may have offered only a sample of those that fit.
+_SMALLEST_SAMPLE = 100
+# The scheduler retries every waiting pod within five minutes, which renews its entry.
+_EXPIRES = 360.0
+
+
+class Waiting(NamedTuple):
+    pod: Pod
+    names: Sequence[str]
+    since: float
+
+
+class _Tries(NamedTuple):
+    nodes: frozenset[str] = frozenset()
+    made: int = 0
+
+
+class Retries:
+    def __init__(self, board: BoardView) -> None:
+        self._board = board
+        # All by UID.
+        self.waiting: dict[str, Waiting] = {}  # pods that we left with no node
+        self._tries: dict[str, _Tries] = {}
+        self._narrowed: dict[str, tuple[str, float]] = {}  # a node of the pod's shortlist, and when
+
+    def note_refused(self, pod: Pod, names: Sequence[str], now: float) -> None:
+        self.waiting[pod.uid] = Waiting(pod, names, now)
+        self._tries.setdefault(pod.uid, _Tries())
+        for entries in (self.waiting, self._tries):
+            if len(entries) > _MOST_WAITING:
+                del entries[next(iter(entries))]
+
+    def note_narrowed(self, pod: Pod, node: str, now: float) -> None:
+        self._narrowed[pod.uid] = node, now
+
+    def note_offered(self, uid: str) -> None:
+        """The scheduler has come back to it."""
+        self.waiting.pop(uid, None)
+        self._narrowed.pop(uid, None)
+
+    def note_woken(self, uid: str) -> None:
+        if tries := self._tries.get(uid):
+            self._tries[uid] = tries._replace(made=tries.made + 1)
+
+    def room_for(self, uid: str, now: float) -> str | None:
+        if (waiting := self.waiting.get(uid)) is None:
+            return None
+        if now - waiting.since > _EXPIRES:
+            del self.waiting[uid]
+            return None
+        rooms, tries = self._rooms(waiting, now), self._tries.get(uid, _Tries())
+        if uid in self._tries:
+            tries = _Tries(frozenset(rooms), tries.made if tries.nodes.issuperset(rooms) else 0)
+            self._tries[uid] = tries
+        # Once its samples have been round the cluster, it has a reason of its own not to offer these.
+        enough = math.ceil(len(self._board.nodes) / max(len(waiting.names), _SMALLEST_SAMPLE))
+        return rooms[0] if rooms and tries.made < enough else None
+
+    def failed_shortlists(self, now: float) -> dict[str, str]:
+        """The pods that have been found unschedulable on the few nodes that we passed, with one of those."""
+        board = self._board
+        self.forget_shortlists(
+            [uid for uid, (_, at) in self._narrowed.items() if board.is_bound(uid) or now - at > _EXPIRES]
+        )
+        return {uid: node for uid, (node, _) in self._narrowed.items() if uid in board.unschedulable}
+
+    def forget_shortlists(self, uids: Iterable[str]) -> None:
+        for uid in uids:
+            self._narrowed.pop(uid, None)
+
+    def _rooms(self, waiting: Waiting, now: float) -> list[str]:
+        board, pod = self._board, waiting.pod
+        sampled = len(waiting.names) >= _SMALLEST_SAMPLE
+        names = list(board.nodes) if sampled else [name for name in waiting.names if name in board.nodes]
+        if board.config.placement.shadow:
+            return names[:1]
+        if not (filtering := filter_nodes(board, pod, names, now)).passed:
+            return []
+        rooms = [name for name in names if name not in filtering.refused]
+        return could_offer(board, pod, rooms) if sampled else rooms

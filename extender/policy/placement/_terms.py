@@ -1,0 +1,103 @@
+"""The terms whose sum is the raw score, for spreading and for packing. All are whole points."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from extender.policy import normalizer
+from extender.policy._scheduler.scores import StockScores
+from extender.policy.config.placement import ScoringConfig
+from extender.policy.placement.table import Candidates, Flags, Floats
+
+Terms = dict[str, Floats]
+
+# DefaultNormalizeScore scales by the largest score. Beside this base, 10 points are about one level.
+_BASE = 100.0
+_RING = 50.0  # for a ring that is wholly over a bound
+_REFUSED = 200.0
+# In steps, because the least difference would cost the worst node a whole level.
+_FILLS = np.array([0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.0, 1.1, 1.25])
+_RISKS = np.array([0.0, 10, 20, 30, 40, 60, 80, 110, 150, 170, 185, 200])
+_STEP = 10.0
+# A node that is no fuller than this gives no reason to overrule the scheduler.
+_CALM = 0.65
+# The scheduler's points for requests are shares in percent. Nodes this close to its best are as good.
+_AS_GOOD = 8.0
+_PACKED = 200.0  # for a node that is full
+_NOISE = 1e-9
+
+
+class Facts(NamedTuple):
+    nodes: Candidates
+    fill: Floats  # the projection, as a share of what the pool admits
+    admitted: Flags
+    stock: StockScores
+
+
+def spreading(facts: Facts, config: ScoringConfig) -> Terms:
+    """The lowest sum wins."""
+    nodes, load = facts.nodes, _risk(facts.fill)
+    terms = {
+        "load": load,
+        "size": _small_size(facts, load, config.burst_margin),
+        "soft": np.floor(nodes.soft_ratio * nodes.known * (_RING / _STEP) + _NOISE) * _STEP,
+        "hard": np.floor(nodes.hard_ratio * nodes.known * (_RING / _STEP) + _NOISE) * _STEP,
+        "refused": ~facts.admitted * _REFUSED,
+    }
+    risk = load + terms["size"] + terms["soft"] + terms["hard"] + terms["refused"]
+    return {"base": np.full(len(load), _BASE), **terms, "scheduler": _deference(facts, risk, config)}
+
+
+def packing(facts: Facts, _config: ScoringConfig) -> Terms:
+    """The highest sum wins."""
+    nodes, fill, stock = facts.nodes, normalizer.clamp({"cpu": facts.fill}, 0, _FILLS[-1])["cpu"], facts.stock
+    load = fill * _PACKED
+    wanted = facts.admitted & (stock.wishes >= stock.wishes.max(where=facts.admitted, initial=-np.inf))
+    terms = {
+        "base": np.full(len(load), _BASE + 2 * _RING),
+        "load": load,
+        "soft": nodes.soft_ratio * nodes.known * -_RING,
+        "hard": nodes.hard_ratio * nodes.known * -_RING,
+        # Among nodes with no room, the emptiest is the best.
+        "refused": ~facts.admitted * (-load - fill * (_BASE / _FILLS[-1])),
+        "scheduler": (facts.admitted & ~(wanted & stock.complete)) * -load,
+    }
+    return normalizer.round_values(terms)
+
+
+def _risk(fill: Floats | float) -> Floats:
+    risk: Floats = _RISKS[_FILLS.searchsorted(fill - _NOISE)]
+    return risk
+
+
+def _small_size(facts: Facts, load: Floats, margin: float) -> Floats:
+    """Load swings by about its square root, so at equal pressure a small node overflows sooner."""
+    swing = facts.nodes.size**-0.5
+    extra = margin * np.sqrt(np.maximum(facts.fill, 0.0)) * (swing - swing.min())
+    return np.maximum(_risk(np.minimum(facts.fill + extra, _CALM)) - load, 0.0)
+
+
+def _deference(facts: Facts, risk: Floats, config: ScoringConfig) -> Floats:
+    """Takes away a node's advantage over the scheduler's own favourites, as far as those are not at risk.
+
+    It only ever makes nodes equal, so the scheduler decides among them by all that it knows.
+    """
+    stock, devices = facts.stock, facts.nodes.devices
+    guarded_up_to = _risk(_CALM + config.sibling_penalty)
+    if not stock.complete:
+        return np.maximum(min(risk.max(), guarded_up_to) - risk, 0.0)
+    total = stock.wishes + stock.requests
+    best = total.argmax()
+    behind = total[best] - total
+    # We know better than CPU requests do, but not better than anything else that it goes by.
+    guarded = (
+        (stock.wishes < stock.wishes[best] - _NOISE)
+        | ((behind > _AS_GOOD) & (stock.memory_share > stock.cpu_share))
+        | ((behind > _NOISE) & (devices > devices.min()))
+    )
+    favourite = np.where(guarded | (behind > _AS_GOOD), np.inf, risk).argmin()
+    most = np.where(guarded, guarded_up_to, _risk(_CALM))
+    alike = facts.fill >= facts.fill[favourite] - config.tolerance
+    most = np.maximum(most, alike * _risk(facts.fill[favourite]))
+    raised: Floats = np.minimum(most, risk[favourite])
+    return np.maximum(raised - risk, 0.0)
