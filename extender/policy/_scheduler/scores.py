@@ -29,10 +29,11 @@ class StockScores(NamedTuple):
     """Only the differences between nodes mean anything."""
 
     wishes: Floats  # for soft taints, affinities and spreading
-    requests: Floats
+    balance: Floats  # for even requests
     cpu_share: Floats  # requested, with the pod
     memory_share: Floats
     complete: bool  # nothing that we know of is missing from `wishes`
+    current: bool  # they rest on no guess at where a sibling has just gone
 
 
 def stock_scores(board: BoardView, pod: Pod, nodes: Candidates, packs: bool) -> StockScores:
@@ -40,22 +41,28 @@ def stock_scores(board: BoardView, pod: Pod, nodes: Candidates, packs: bool) -> 
     cpu = (nodes.cpu_weighed + pod.cpu_weight) / nodes.cpus
     memory = (nodes.memory_weighed + pod.memory_weight) / nodes.memory
     # LeastAllocated and BalancedAllocation add up to the free share of the scarcer resource.
-    requests = (cpu + memory) * (_REQUEST_POINTS / 2) if packs else np.maximum(cpu, memory) * -_REQUEST_POINTS
+    balance = (cpu + memory) * (_REQUEST_POINTS / 2) if packs else np.maximum(cpu, memory) * -_REQUEST_POINTS
     wishes, constraints = np.zeros(len(cpu)), pod.constraints
     if np.count_nonzero(nodes.discouraged):
         wishes -= _TAINT_POINTS * _discouraged(board, pod, nodes)
     if constraints.preferred_nodes:
         wishes += _AFFINITY_POINTS * board.affinity.liking(constraints.preferred_nodes, nodes.names)
-    complete = _minds_only_siblings(board, pod, nodes)
-    if board.replicas.by_node(pod.workload):
-        by_default = not (packs or constraints.spreads or pod.owner_kind in _NOT_SPREAD)
+    complete, current = _minds_only_siblings(board, pod, nodes), True
+    by_default = not (packs or constraints.spreads or pod.owner_kind in _NOT_SPREAD)
+    if board.replicas.by_node(pod.workload) and (by_default or constraints.has_pod_preferences):
         siblings = _Siblings(board, pod, nodes)
-        stated = constraints.soft_spreads if complete else ()
-        if spreads := stated or (_DEFAULT_SPREADS if by_default else ()):
-            wishes += siblings.spread_points(spreads)
+        # Once every node has a replica, there are none left to keep apart, only numbers to balance.
+        wished = constraints.has_pod_preferences or not siblings.everywhere
+        current = not (wished and board.decisions.has_guessed(pod.workload))
+        if complete and constraints.soft_spreads:
+            wishes += siblings.spread_points(constraints.soft_spreads)
+        elif by_default:
+            points = wishes if wished else balance
+            points += siblings.spread_points(_DEFAULT_SPREADS)
         if complete and constraints.preferred_pods:
             wishes += siblings.affinity_points(pod)
-    return StockScores(wishes, requests, cpu, memory, complete and not board.labels.is_minded_by_others(pod))
+    complete = complete and not board.labels.is_minded_by_others(pod)
+    return StockScores(wishes, balance, cpu, memory, complete, current)
 
 
 class _Siblings:
@@ -65,6 +72,7 @@ class _Siblings:
         # Zone 0 is that of nodes with no zone.
         in_zone = np.array([0, *(by_zone.get(zone, 0) for zone in range(1, len(offered)))], np.float64)
         on_node = board.rows.counts(nodes, board.replicas.by_node(pod.workload))
+        self.everywhere = np.count_nonzero(on_node) == len(on_node)
         self._counts = {_HOSTNAME: on_node, ZONE_LABEL: in_zone.take(zones)}
         self._domains = {_HOSTNAME: len(zones), ZONE_LABEL: int(np.count_nonzero(offered[1:]))}
 

@@ -32,6 +32,7 @@ class Facts(NamedTuple):
     fill: Floats  # the projection, as a share of what the pool admits
     admitted: Flags
     stock: StockScores
+    binds_lag: bool
 
 
 def spreading(facts: Facts, config: ScoringConfig) -> Terms:
@@ -45,7 +46,9 @@ def spreading(facts: Facts, config: ScoringConfig) -> Terms:
         "refused": ~facts.admitted * _REFUSED,
     }
     risk = load + terms["size"] + terms["soft"] + terms["hard"] + terms["refused"]
-    return {"base": np.full(len(load), _BASE), **terms, "scheduler": _deference(facts, risk, config)}
+    terms["scheduler"], favourite = _deference(facts, risk, config)
+    terms["burst"] = _tie_break(risk + terms["scheduler"], favourite if facts.binds_lag else None)
+    return {"base": np.full(len(load), _BASE), **terms}
 
 
 def packing(facts: Facts, _config: ScoringConfig) -> Terms:
@@ -77,16 +80,17 @@ def _small_size(facts: Facts, load: Floats, margin: float) -> Floats:
     return np.maximum(_risk(np.minimum(facts.fill + extra, _CALM)) - load, 0.0)
 
 
-def _deference(facts: Facts, risk: Floats, config: ScoringConfig) -> Floats:
+def _deference(facts: Facts, risk: Floats, config: ScoringConfig) -> tuple[Floats, int | None]:
     """Takes away a node's advantage over the scheduler's own favourites, as far as those are not at risk.
 
     It only ever makes nodes equal, so the scheduler decides among them by all that it knows.
+    Also the calmest favourite, if they are known.
     """
     stock, devices = facts.stock, facts.nodes.devices
     guarded_up_to = _risk(_CALM + config.sibling_penalty)
-    if not stock.complete:
-        return np.maximum(min(risk.max(), guarded_up_to) - risk, 0.0)
-    total = stock.wishes + stock.requests
+    if not (stock.complete and stock.current):
+        return np.maximum(min(risk.max(), guarded_up_to) - risk, 0.0), None
+    total = stock.wishes + stock.balance
     best = total.argmax()
     behind = total[best] - total
     # We know better than CPU requests do, but not better than anything else that it goes by.
@@ -95,9 +99,17 @@ def _deference(facts: Facts, risk: Floats, config: ScoringConfig) -> Floats:
         | ((behind > _AS_GOOD) & (stock.memory_share > stock.cpu_share))
         | ((behind > _NOISE) & (devices > devices.min()))
     )
-    favourite = np.where(guarded | (behind > _AS_GOOD), np.inf, risk).argmin()
+    favourite = int(np.where(guarded | (behind > _AS_GOOD), np.inf, risk + facts.fill).argmin())
     most = np.where(guarded, guarded_up_to, _risk(_CALM))
     alike = facts.fill >= facts.fill[favourite] - config.tolerance
     most = np.maximum(most, alike * _risk(facts.fill[favourite]))
-    raised: Floats = np.minimum(most, risk[favourite])
-    return np.maximum(raised - risk, 0.0)
+    return np.maximum(np.minimum(most, risk[favourite]) - risk, 0.0), favourite
+
+
+def _tie_break(risk: Floats, favourite: int | None) -> Floats:
+    """While binds lag, ties that the scheduler breaks unseen would add up on nodes that seem calm."""
+    points = np.zeros(len(risk))
+    if favourite is not None and np.count_nonzero(risk) and risk[favourite] <= risk.min():
+        points += (_BASE + risk.max()) // 9  # a tenth of the largest sum that results: one level
+        points[favourite] = 0
+    return points

@@ -103,11 +103,11 @@ class LoadBoard(BoardView):
             state.note_departure(pod, self.config.placement.hysteresis)
             self._refresh(state)
 
-    def charge(self, pod: Pod, node: str, now: float) -> None:
+    def charge(self, pod: Pod, node: str, now: float, guessed: bool = False) -> None:
         """Count the pod on `node` until its bind shows where it really went."""
         self.release(pod.uid)
         if pod.uid not in self._cluster.bound:
-            self.decisions.add(Decision(pod, node, now))
+            self.decisions.add(Decision(pod, node, now, guessed))
             self._refresh(self._cluster.expect(pod, node))
 
     def release(self, uid: str) -> None:

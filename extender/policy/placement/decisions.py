@@ -1,6 +1,6 @@
 """Placements that have been decided and whose bind has not shown up yet."""
 
-from collections import deque
+from collections import Counter, deque
 from typing import NamedTuple
 
 from extender.policy.cluster.pod import Pod
@@ -14,6 +14,7 @@ class Decision(NamedTuple):
     pod: Pod
     node: str
     at: float
+    guessed: bool = False  # the scheduler may as well have chosen another node
 
 
 class Decisions:
@@ -21,6 +22,7 @@ class Decisions:
         self._by_uid: dict[str, Decision] = {}  # oldest first
         self._last_bound: tuple[float, float] = (0.0, 0.0)  # when it was decided, and when it was bound
         self._latest: deque[float] = deque(maxlen=_BURST_PODS)
+        self._guesses: Counter[str] = Counter()  # by workload
 
     def __len__(self) -> int:
         return len(self._by_uid)
@@ -28,18 +30,29 @@ class Decisions:
     def copy(self) -> "Decisions":
         copied = Decisions()
         copied._by_uid, copied._latest = self._by_uid.copy(), self._latest.copy()
-        copied._last_bound = self._last_bound
+        copied._last_bound, copied._guesses = self._last_bound, self._guesses.copy()
         return copied
 
     def add(self, decision: Decision) -> None:
+        self.pop(decision.pod.uid)
         self._by_uid[decision.pod.uid] = decision
         self._latest.append(decision.at)
+        if decision.guessed:
+            self._guesses[decision.pod.workload] += 1
+
+    def has_guessed(self, workload: str) -> bool:
+        """Whether some of its pods may not be where they are counted."""
+        return workload in self._guesses
 
     def in_burst(self, now: float) -> bool:
         return len(self._latest) == _BURST_PODS and now - self._latest[0] <= _BURST_SECONDS
 
     def pop(self, uid: str, bound_at: float | None = None) -> Decision | None:
         decision = self._by_uid.pop(uid, None)
+        if decision and decision.guessed:
+            self._guesses[workload := decision.pod.workload] -= 1
+            if not self._guesses[workload]:
+                del self._guesses[workload]
         if decision and bound_at is not None:
             self._last_bound = (decision.at, bound_at)
         return decision

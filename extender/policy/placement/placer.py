@@ -54,7 +54,7 @@ class Placer:
         if not names or (exempt and not exempt.scored):
             return None
         ranking = Ranking(self._just_passed(pod, names, now) or Admission(self.board, pod, names, now))
-        self._charge(pod, names[ranking.pick], now)
+        self._charge(pod, names[ranking.pick], now, ranking.is_a_guess)
         return ranking
 
     def preempt(self, pod: Pod, victims: Mapping[str, Iterable[str]], now: float) -> Filtering:
@@ -84,6 +84,6 @@ class Placer:
             admission = admission.among(passed)
         return admission if admission.nodes.names == names else None
 
-    def _charge(self, pod: Pod, node: str, now: float) -> None:
+    def _charge(self, pod: Pod, node: str, now: float, guessed: bool = False) -> None:
         if pod.uid and not self.board.config.placement.shadow:
-            self.board.charge(pod, node, now)
+            self.board.charge(pod, node, now, guessed)

@@ -14,6 +14,8 @@ from extender.policy.placement.table import Floats
 
 # What the scheduler makes of our highest score, at the shipped weight.
 _OUR_POINTS = 500
+# The scheduler rounds the points of each plugin.
+_CLEAR_LEAD = 3
 # Far below one of the scheduler's points: the fill only breaks ties.
 _TIE_BREAK = 1e-3
 
@@ -30,11 +32,17 @@ class Ranking(SupersededRanking):
         self._stock: StockScores = stock_scores(
             admission.board, admission.pod, admission.nodes, packs=not self._config.reverse
         )
+        self._binds_lag = bool(admission.board.decisions)
 
     @property
     def foresees_the_scheduler(self) -> bool:
         """Whether we can weigh the pod's preferences as the scheduler will."""
-        return self._stock.complete
+        return self._stock.complete and self._stock.current
+
+    @property
+    def is_a_guess(self) -> bool:
+        """Whether the scheduler may as well take another node than the pick."""
+        return not (self.foresees_the_scheduler and np.count_nonzero(self.order < _CLEAR_LEAD) == 1)
 
     @cached_property
     def terms(self) -> Terms:
@@ -43,7 +51,8 @@ class Ranking(SupersededRanking):
         if self.blind or not len(self.pressure):
             return {}
         strategy = spreading if self._config.reverse else packing
-        return strategy(Facts(admission.nodes, self._fill, admission.admitted, self._stock), self._config)
+        facts = Facts(admission.nodes, self._fill, admission.admitted, self._stock, self._binds_lag)
+        return strategy(facts, self._config)
 
     @cached_property
     def raw(self) -> NDArray[np.int64]:
@@ -58,7 +67,7 @@ class Ranking(SupersededRanking):
         """Lowest first: the points by which we expect each node to trail in the scheduler's total."""
         ours = self.scores * (_OUR_POINTS / self._config.max_priority)
         tie_break = np.minimum(self._fill, 2.0) * (-_TIE_BREAK if self._config.reverse else _TIE_BREAK)
-        total = self._stock.wishes + self._stock.requests + ours + tie_break
+        total = self._stock.wishes + self._stock.balance + ours + tie_break
         order: Floats = total.max(initial=-np.inf) - total
         return order
 

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from extender.policy.cluster.constraints import Constraints, PreferredNodes, Toleration
 from extender.policy.cluster.node import Taint
@@ -219,10 +220,41 @@ def test_the_pick_is_the_schedulers_until_our_score_outweighs_it():
     assert [pick(load) for load in (1, 7.2, 7.8)] == ["favourite", "favourite", "idle"]
 
 
-def test_a_burst_stops_filling_a_node_well_before_its_bound():
-    scene = Scene({"empty": 0, "a": 6, "b": 6})
-    placed = Counter(scene.place(a_pod(f"p{index}", cpu=0.25)) for index in range(36))
-    assert placed == {"empty": 26, "a": 5, "b": 5}  # by requests alone, a and b would reach 90%
+def test_a_burst_levels_the_load_as_far_as_even_requests_allow():
+    scene = Scene({"empty": 0, "a": 5.5, "b": 5.5})
+    placed = Counter(scene.place(a_pod(f"p{index}", cpu=0.1)) for index in range(14))
+    assert placed == {"empty": 10, "a": 2, "b": 2}  # 8 points of requests ahead
+
+
+@pytest.mark.parametrize(
+    ("loads", "lagging", "points"),
+    [
+        ((2, 1, 6), True, [12, 0, 12]),
+        ((2, 1, 9.9), True, [27, 0, 27]),
+        ((2, 1, 6), False, [0, 0, 0]),
+        ((2, 1, 4), True, [0, 0, 0]),
+    ],
+)
+def test_while_binds_lag_the_calmest_favourite_wins_a_tie_unless_every_node_is_calm(loads, lagging, points):
+    scene = Scene(dict(zip("abc", loads, strict=True)))
+    if lagging:
+        scene.board.charge(a_pod("earlier"), "elsewhere", NOW)
+    assert scene.rank(FREE).terms["burst"].tolist() == points
+
+
+def test_no_tie_is_broken_for_a_favourite_that_is_short_of_cpu():
+    scene = Scene({"idle": 0, "favourite": 9})
+    scene.board.charge(a_pod("earlier"), "elsewhere", NOW)
+    assert terms(scene, with_a_sibling(scene)) == [{"scheduler": 40}, {"load": 80}]
+
+
+def test_load_is_not_levelled_while_the_place_of_a_sibling_is_only_guessed():
+    scene = Scene({"a": 1, "b": 1, "warm": 6})
+    scene.place(first := a_pod("first", app="web"))
+    assert scene.rank(WEB).raw.tolist() == [110, 110, 110]
+    scene.board.set_pod(replace(first, node="b"), NOW)
+    assert scene.rank(WEB).raw.tolist() == [100, 100, 110]
+    assert not scene.rank(WEB).is_a_guess
 
 
 def test_the_terms_of_packing():

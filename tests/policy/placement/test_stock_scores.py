@@ -59,11 +59,19 @@ def test_the_points_for_spreading_and_affinity(scene, fields, behind):
     assert found.complete
 
 
+def test_default_spreading_is_only_balance_once_every_node_has_a_replica(scene):
+    for name in ("a2", "b1"):
+        scene.board.set_pod(a_pod(f"on-{name}", name, cpu=2, app="web"), NOW)
+    found = scores(scene)
+    assert found.wishes.tolist() == [0, 0, 0]
+    assert found.balance.argsort().tolist() == [0, 1, 2]
+
+
 def test_the_points_for_requests_are_those_of_the_scarcer_resource_and_no_pod_counts_for_nothing(scene):
     scene.board.set_pod(a_pod("large", "a2", requests={"cpu": 1, "memory": 2.0**35}), NOW)
     scene.board.set_pod(a_pod("best-effort", "b1", cpu=0), NOW)
-    assert scores(scene, cpu=1).requests.tolist() == pytest.approx([-30, -50.3, -11], abs=0.1)
-    assert scores(scene, cpu=1, packs=True).requests.tolist() == pytest.approx([15.5, 35.2, 5.8], abs=0.1)
+    assert scores(scene, cpu=1).balance.tolist() == pytest.approx([-30, -50.3, -11], abs=0.1)
+    assert scores(scene, cpu=1, packs=True).balance.tolist() == pytest.approx([15.5, 35.2, 5.8], abs=0.1)
 
 
 @pytest.mark.parametrize(
