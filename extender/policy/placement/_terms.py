@@ -38,17 +38,23 @@ class Facts(NamedTuple):
 def spreading(facts: Facts, config: ScoringConfig) -> Terms:
     """The lowest sum wins."""
     nodes, load = facts.nodes, _risk(facts.fill)
+    none = np.zeros(len(load))  # most terms are, in most calls
     terms = {
+        "base": none + _BASE,
         "load": load,
-        "size": _small_size(facts, load, config.burst_margin),
-        "soft": np.floor(nodes.soft_ratio * nodes.known * (_RING / _STEP) + _NOISE) * _STEP,
-        "hard": np.floor(nodes.hard_ratio * nodes.known * (_RING / _STEP) + _NOISE) * _STEP,
-        "refused": ~facts.admitted * _REFUSED,
+        "size": _small_size(facts, load, config.burst_margin) if _differ(nodes.size) else none,
+        "soft": _ring(nodes.soft_ratio, nodes) if np.count_nonzero(nodes.soft_ratio) else none,
+        "hard": _ring(nodes.hard_ratio, nodes) if np.count_nonzero(nodes.hard_ratio) else none,
+        "refused": ~facts.admitted * _REFUSED if _differ(facts.admitted) else none,
+        "scheduler": none,
+        "burst": none,
     }
-    risk = load + terms["size"] + terms["soft"] + terms["hard"] + terms["refused"]
-    terms["scheduler"], favourite = _deference(facts, risk, config)
-    terms["burst"] = _tie_break(risk + terms["scheduler"], favourite if facts.binds_lag else None)
-    return {"base": np.full(len(load), _BASE), **terms}
+    risk = sum((terms[name] for name in ("size", "soft", "hard", "refused") if terms[name] is not none), load)
+    if np.count_nonzero(risk):
+        terms["scheduler"], favourite = _deference(facts, risk, config)
+        if facts.binds_lag and favourite is not None:
+            terms["burst"] = _tie_break(risk + terms["scheduler"], favourite)
+    return terms
 
 
 def packing(facts: Facts, _config: ScoringConfig) -> Terms:
@@ -73,6 +79,14 @@ def _risk(fill: Floats | float) -> Floats:
     return risk
 
 
+def _differ(values: Floats | Flags) -> bool:
+    return bool(np.count_nonzero(values != values[0]))
+
+
+def _ring(over_ratio: Floats, nodes: Candidates) -> Floats:
+    return np.floor(over_ratio * nodes.known * (_RING / _STEP) + _NOISE) * _STEP
+
+
 def _small_size(facts: Facts, load: Floats, margin: float) -> Floats:
     """Load swings by about its square root, so at equal pressure a small node overflows sooner."""
     swing = facts.nodes.size**-0.5
@@ -94,22 +108,23 @@ def _deference(facts: Facts, risk: Floats, config: ScoringConfig) -> tuple[Float
     best = total.argmax()
     behind = total[best] - total
     # We know better than CPU requests do, but not better than anything else that it goes by.
-    guarded = (
-        (stock.wishes < stock.wishes[best] - _NOISE)
-        | ((behind > _AS_GOOD) & (stock.memory_share > stock.cpu_share))
-        | ((behind > _NOISE) & (devices > devices.min()))
-    )
-    favourite = int(np.where(guarded | (behind > _AS_GOOD), np.inf, risk + facts.fill).argmin())
+    far = behind > _AS_GOOD
+    guarded = (stock.wishes < stock.wishes[best] - _NOISE) | (far & (stock.memory_share > stock.cpu_share))
+    if _differ(devices):
+        guarded |= (behind > _NOISE) & (devices > devices.min())
+    favourite = int(np.where(guarded | far, np.inf, risk + facts.fill).argmin())
+    if not risk[favourite]:
+        return np.zeros(len(risk)), favourite
     most = np.where(guarded, guarded_up_to, _risk(_CALM))
     alike = facts.fill >= facts.fill[favourite] - config.tolerance
     most = np.maximum(most, alike * _risk(facts.fill[favourite]))
     return np.maximum(np.minimum(most, risk[favourite]) - risk, 0.0), favourite
 
 
-def _tie_break(risk: Floats, favourite: int | None) -> Floats:
+def _tie_break(risk: Floats, favourite: int) -> Floats:
     """While binds lag, ties that the scheduler breaks unseen would add up on nodes that seem calm."""
     points = np.zeros(len(risk))
-    if favourite is not None and np.count_nonzero(risk) and risk[favourite] <= risk.min():
+    if risk[favourite] <= risk.min():
         points += (_BASE + risk.max()) // 9  # a tenth of the largest sum that results: one level
         points[favourite] = 0
     return points

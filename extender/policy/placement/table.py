@@ -61,7 +61,7 @@ class Candidates:
             self.cpu_weighed,
             self.memory_weighed,
             self.devices,
-        ) = list[Floats](rows.T)
+        ) = list[Floats](rows.T.copy())  # each column in one piece, for speed
         self.known: Flags = self.written_at >= now - UNKNOWN_AFTER
         self.all_known = np.count_nonzero(self.known) == len(rows)
 
