@@ -39,7 +39,7 @@ def spreading(facts: Facts, config: ScoringConfig) -> Terms:
     """The lowest sum wins."""
     nodes, load = facts.nodes, _risk(facts.fill)
     none = np.zeros(len(load))  # most terms are, in most calls
-    terms = {
+    terms: Terms = {
         "base": none + _BASE,
         "load": load,
         "size": _small_size(facts, load, config.burst_margin) if _differ(nodes.size) else none,
