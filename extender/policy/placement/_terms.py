@@ -45,7 +45,7 @@ def spreading(facts: Facts, config: ScoringConfig) -> Terms:
         "size": _small_size(facts, load, config.burst_margin) if _differ(nodes.size) else none,
         "soft": _ring(nodes.soft_ratio, nodes) if np.count_nonzero(nodes.soft_ratio) else none,
         "hard": _ring(nodes.hard_ratio, nodes) if np.count_nonzero(nodes.hard_ratio) else none,
-        "refused": ~facts.admitted * _REFUSED if _differ(facts.admitted) else none,
+        "refused": np.where(facts.admitted, 0.0, _REFUSED) if _differ(facts.admitted) else none,
         "scheduler": none,
         "burst": none,
     }
