@@ -55,11 +55,8 @@ ABLATIONS: Contenders = {
     "ours, pending placements off": partial(Ours, placement={"countPending": False}),
     "ours, learned cost off": partial(Ours, placement={"learnCost": False}),
     "ours, shortlist forced on": partial(Ours, placement={"shortlist": {"aboveNodes": 0}}),
-    OURS_TIGHT: _OURS_TIGHT,
-    # At the default bounds there are too few evictions for the check to show.
-    f"{OURS_TIGHT}, destination check off": partial(
-        Ours, load=_TIGHT, eviction={"requireDestination": False}
-    ),
+    "ours, lasting overload off": partial(Ours, load={"hardAfter": "0s"}),
+    "ours, destination check off": partial(Ours, eviction={"requireDestination": False}),
 }
 
 SPREADING: Contenders = {DEFAULT: Policy, **PEERS, **IMPROVED_PEERS, OURS: Ours, OURS_TIGHT: _OURS_TIGHT}

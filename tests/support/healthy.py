@@ -114,7 +114,9 @@ def _outcome(scenario, pods):
         places = [int(pod.node[1:]) for pod in pods if pod.labels["app"] == f"w{at}" and pod.node]
         hosts = [scenario.hosts[place] for place in places]
         if workload.kind == "ReplicaSet":
-            on_a_node.append(max(Counter(places).values(), default=0))
+            # With a stated spread over zones, the scheduler keeps them on different nodes only by chance.
+            if not (workload.wish == "spread" and scenario.hosts[0].zone):
+                on_a_node.append(max(Counter(places).values(), default=0))
             in_a_zone.append(max(Counter(host.zone for host in hosts).values(), default=0))
         against += sum(host.discouraged or (workload.wish == "liked" and not host.liked) for host in hosts)
         for place in places:

@@ -1,1 +1,1 @@
-"""Our model of kube-scheduler's own filters, for the search for a destination and for `explain`."""
+"""Our model of kube-scheduler's own filters and scoring."""

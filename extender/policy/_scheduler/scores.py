@@ -23,6 +23,8 @@ _TAINT_POINTS = 300
 _AFFINITY_POINTS = 200
 _SPREAD_POINTS = 200
 _REQUEST_POINTS = 100
+# A stated spread turns the default one off, but even requests still keep replicas apart. Levelling must too.
+_INCIDENTAL = 0.01
 
 
 class StockScores(NamedTuple):
@@ -48,17 +50,19 @@ def stock_scores(board: BoardView, pod: Pod, nodes: Candidates, packs: bool) -> 
     if constraints.preferred_nodes:
         wishes += _AFFINITY_POINTS * board.affinity.liking(constraints.preferred_nodes, nodes.names)
     complete, current = _minds_only_siblings(board, pod, nodes), True
-    by_default = not (packs or constraints.spreads or pod.owner_kind in _NOT_SPREAD)
-    if board.replicas.by_node(pod.workload) and (by_default or constraints.has_pod_preferences):
+    replicated = not (packs or pod.owner_kind in _NOT_SPREAD)
+    if board.replicas.by_node(pod.workload) and (replicated or constraints.has_pod_preferences):
         siblings = _Siblings(board, pod, nodes)
         # Once every node has a replica, there are none left to keep apart, only numbers to balance.
         wished = constraints.has_pod_preferences or not siblings.everywhere
         current = not (wished and board.decisions.has_guessed(pod.workload))
+        points = wishes if wished else balance
         if complete and constraints.soft_spreads:
-            wishes += siblings.spread_points(constraints.soft_spreads)
-        elif by_default:
-            points = wishes if wished else balance
+            points += siblings.spread_points(constraints.soft_spreads)
+        elif replicated and not constraints.spreads:
             points += siblings.spread_points(_DEFAULT_SPREADS)
+        if replicated and (constraints.spreads or constraints.soft_spreads):
+            points -= _INCIDENTAL * siblings.on_node
         if complete and constraints.preferred_pods:
             wishes += siblings.affinity_points(pod)
     complete = complete and not board.labels.is_minded_by_others(pod)
@@ -71,7 +75,7 @@ class _Siblings:
         offered = np.bincount(zones, minlength=1)
         # Zone 0 is that of nodes with no zone.
         in_zone = np.array([0, *(by_zone.get(zone, 0) for zone in range(1, len(offered)))], np.float64)
-        on_node = board.rows.counts(nodes, board.replicas.by_node(pod.workload))
+        self.on_node = on_node = board.rows.counts(nodes, board.replicas.by_node(pod.workload))
         self.everywhere = np.count_nonzero(on_node) == len(on_node)
         self._counts = {_HOSTNAME: on_node, ZONE_LABEL: in_zone.take(zones)}
         self._domains = {_HOSTNAME: len(zones), ZONE_LABEL: int(np.count_nonzero(offered[1:]))}

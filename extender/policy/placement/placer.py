@@ -1,7 +1,7 @@
 """The three verbs, with the bookkeeping that keeps a burst of pods from herding onto one node."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from extender.policy.cluster.pod import Pod
 from extender.policy.placement._retries import Retries, Waiting
@@ -10,6 +10,8 @@ from extender.policy.placement.board import LoadBoard
 from extender.policy.placement.filtering import Filtering, Outcome, filter_nodes, preemptable_nodes
 from extender.policy.placement.scope import exemption
 from extender.policy.placement.scoring import Ranking
+
+V = TypeVar("V")  # unused, but a released name
 
 # The calls of one scheduling cycle follow each other within this.
 _CYCLE_SECONDS = 1.0

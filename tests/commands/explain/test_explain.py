@@ -50,6 +50,22 @@ def test_nodes_that_are_calm_unknown_or_cordoned_are_explained_too(cluster):
     assert "not offered by the scheduler (cordoned)" in pages["busy"]
 
 
+def test_the_terms_of_each_score_add_up(cluster):
+    for name, load in {"idle": 1, "busy": 6.8}.items():
+        cluster.add_node(name)
+        cluster.report(name, load)
+    cluster.add_pod("reservation", node="idle", cpu="4", running_for=600)
+    cluster.add_pod("web")
+    ranking = inspect_json(cluster, "explain", "pod", "default/web")["placement"]["ranking"]
+    assert [(sum(each["terms"].values()), each["raw"], each["score"]) for each in ranking] == [
+        (120, 120, 4),
+        (180, 180, 0),
+    ]
+    page = words(inspect(cluster, "explain", "pod", "default/web").stdout)
+    assert "120 = 100 base + 20 scheduler" in page
+    assert "180 = 100 base + 80 load" in page
+
+
 def test_a_pods_cost_names_where_it_came_from(cluster):
     add_varied_nodes(cluster)
     cluster.add_pod("sibling", owner="ReplicaSet/web")

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from extender.policy.cluster.constraints import Constraints, PreferredNodes, Toleration
+from extender.policy.cluster.constraints import Constraints, PreferredNodes, Spread, Toleration
 from extender.policy.cluster.node import Taint
 from extender.policy.cluster.selectors import NodeTerm, Requirement
 from extender.policy.normalize_score import default_normalize_score
@@ -110,6 +110,12 @@ def with_a_sibling(scene):
     return WEB
 
 
+def with_a_sibling_and_a_stated_spread(scene):
+    constraints = Constraints(spreads=(Spread("rack", 1, ()),))
+    settle(scene, "favourite", "as-large")
+    return replace(with_a_sibling(scene), constraints=constraints)
+
+
 def with_memory_taken(scene):
     settle(scene, "idle", requests={"memory": 0.1 * 2**36})
     return FREE
@@ -139,6 +145,7 @@ def with_a_wish_that_we_cannot_weigh(scene):
     "reason",
     [
         with_a_sibling,
+        with_a_sibling_and_a_stated_spread,
         with_memory_taken,
         with_a_device,
         with_a_soft_taint,
