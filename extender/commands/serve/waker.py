@@ -21,11 +21,9 @@ def wake_waiting_pods(client: Client, feed: BoardFeed, placer: Placer) -> None:
     with feed.lock:
         failed = placer.retries.failed_shortlists(client.clock.now())
     node = next(iter(failed.values()), None)
-    for uid in waiting:
-        if node:
-            break
+    for uid in waiting:  # all of them, as one wake-up is a try for each
         with feed.lock:  # pod by pod, so that no scheduling call waits for all of them
-            node = placer.room_for(uid, client.clock.now())
+            node = placer.room_for(uid, client.clock.now()) or node
     if not node:
         return
     _flash_condition(client, node)

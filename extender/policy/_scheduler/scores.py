@@ -13,7 +13,7 @@ from extender.policy.cluster.node import ZONE_LABEL
 from extender.policy.cluster.pod import Pod
 from extender.policy.placement._labels import stays_in_namespace
 from extender.policy.placement._view import BoardView
-from extender.policy.placement.table import Candidates, Flags, Floats
+from extender.policy.placement.table import Candidates, Floats
 
 _HOSTNAME = "kubernetes.io/hostname"
 _DEFAULT_SPREADS = (Spread(_HOSTNAME, 3, None), Spread(ZONE_LABEL, 5, None))
@@ -35,7 +35,7 @@ class StockScores(NamedTuple):
     cpu_share: Floats  # requested, with the pod
     memory_share: Floats
     complete: bool  # nothing that we know of is missing from `wishes`
-    current: bool  # they rest on no guess at where a sibling has just gone
+    current: bool  # we know where the pod's siblings are
 
 
 def stock_scores(board: BoardView, pod: Pod, nodes: Candidates, packs: bool) -> StockScores:
@@ -55,7 +55,8 @@ def stock_scores(board: BoardView, pod: Pod, nodes: Candidates, packs: bool) -> 
         siblings = _Siblings(board, pod, nodes)
         # Once every node has a replica, there are none left to keep apart, only numbers to balance.
         wished = constraints.has_pod_preferences or not siblings.everywhere
-        current = not (wished and board.decisions.has_guessed(pod.workload))
+        # The scheduler spreads each revision by itself, and we count them together.
+        current = not (wished and (board.decisions.has_guessed(pod.workload) or board.is_rolling(pod)))
         points = wishes if wished else balance
         if complete and constraints.soft_spreads:
             points += siblings.spread_points(constraints.soft_spreads)
@@ -114,12 +115,12 @@ def _minds_only_siblings(board: BoardView, pod: Pod, nodes: Candidates) -> bool:
     )
 
 
-def _discouraged(board: BoardView, pod: Pod, nodes: Candidates) -> Flags:
-    """By a PreferNoSchedule taint that the pod does not tolerate."""
-    discouraged: Flags = nodes.discouraged > 0
+def _discouraged(board: BoardView, pod: Pod, nodes: Candidates) -> Floats:
+    """By the PreferNoSchedule taints that the pod does not tolerate: 1 for the node with the most."""
+    counts = nodes.discouraged.copy()
     if any(each.effect in ("", "PreferNoSchedule") for each in pod.constraints.tolerations):
-        for index in np.flatnonzero(discouraged).tolist():
+        for index in np.flatnonzero(counts).tolist():
             node = board.nodes[nodes.names[index]].node
             taints = [each for each in node.taints if each.effect == "PreferNoSchedule"] if node else []
-            discouraged[index] = not all(map(pod.constraints.tolerates, taints))
-    return discouraged
+            counts[index] -= sum(map(pod.constraints.tolerates, taints))
+    return counts / max(float(counts.max()), 1.0)

@@ -1,9 +1,10 @@
 """Which nodes there are, and which pods are on them or on their way."""
 
+from collections import Counter
 from itertools import chain
 
 from extender.policy.cluster.node import Node
-from extender.policy.cluster.pod import Pod
+from extender.policy.cluster.pod import Owner, Pod
 from extender.policy.placement._labels import WorkloadLabels
 from extender.policy.placement.affinity import AffinityCache
 from extender.policy.placement.node_state import NodeState
@@ -20,6 +21,7 @@ class ClusterState:
         self.replicas = Replicas()
         self.affinity = AffinityCache(self.nodes)
         self.labels = WorkloadLabels()
+        self.owned: Counter[Owner | None] = Counter()  # pods, by their controller
         self.bound: dict[str, Pod] = {}  # by UID
         self.unschedulable: set[str] = set()  # the UIDs of the pods that the scheduler has marked so
         self._zones = {"": 0}
@@ -33,7 +35,7 @@ class ClusterState:
                 self._copies[name] = state.copy()
             copied.nodes[name] = self._copies[name]
         copied.rows, copied.replicas = self.rows.copy(), self.replicas.copy()
-        copied.labels = self.labels.copy()
+        copied.labels, copied.owned = self.labels.copy(), self.owned.copy()
         return copied
 
     def state(self, name: str) -> NodeState:
@@ -91,6 +93,9 @@ class ClusterState:
         state.memory_requested += change * pod.requests.get("memory", 0.0)
         state.cpu_weighed += change * pod.cpu_weight
         state.memory_weighed += change * pod.memory_weight
+        self.owned[pod.owner] += change
+        if not self.owned[pod.owner]:
+            del self.owned[pod.owner]
         if change > 0:
             self.labels.add(pod)
         elif not self.replicas.by_node(pod.workload):

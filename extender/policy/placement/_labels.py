@@ -14,7 +14,7 @@ class WorkloadLabels:
 
     def __init__(self) -> None:
         self._labels: dict[str, dict[str, Mapping[str, str]]] = {}  # by namespace and workload
-        # The selectors with which a workload seeks or shuns others, by the namespace that they look in.
+        # The selectors with which a workload seeks or shuns pods, by the namespace that they look in.
         self._outward: dict[str, dict[str, list[Selector]]] = {}
         self._looked_in: dict[str, set[str]] = {}  # by workload
 
@@ -77,9 +77,5 @@ def _key(pod: Pod) -> str:
 def _outward_selectors(pod: Pod) -> Iterator[tuple[str, Selector]]:
     constraints = pod.constraints
     for term in (*constraints.pod_affinity, *(each.term for each in constraints.preferred_pods)):
-        if term.selector is None:
-            continue
-        if not stays_in_namespace(term, pod.namespace):
-            yield _ANY_NAMESPACE, term.selector
-        elif not selects(term.selector, pod.labels):
-            yield pod.namespace, term.selector
+        if term.selector is not None:
+            yield pod.namespace if stays_in_namespace(term, pod.namespace) else _ANY_NAMESPACE, term.selector

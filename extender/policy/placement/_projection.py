@@ -89,7 +89,7 @@ def _traits(state: NodeState, tightness: float) -> tuple[float, ...]:
     taints, room = (state.node.taints, state.node.allocatable) if state.node else ((), {})
     return (
         state.zone,
-        any(taint.effect == "PreferNoSchedule" for taint in taints),
+        sum(taint.effect == "PreferNoSchedule" for taint in taints),
         state.requested_share,
         tightness,
         room.get("cpu") or np.inf,

@@ -38,7 +38,8 @@ class Retries:
 
     def note_refused(self, pod: Pod, names: Sequence[str], now: float) -> None:
         self.waiting[pod.uid] = Waiting(pod, names, now)
-        self._tries.setdefault(pod.uid, _Tries())
+        if not self._tries.setdefault(pod.uid, _Tries()).nodes.isdisjoint(names):
+            self._tries[pod.uid] = _Tries()  # the scheduler did offer it, and another pod was there first
         for entries in (self.waiting, self._tries):
             if len(entries) > _MOST_WAITING:
                 del entries[next(iter(entries))]

@@ -55,6 +55,10 @@ class BoardView:
     def is_bound(self, uid: str) -> bool:
         return uid in self._cluster.bound
 
+    def is_rolling(self, pod: Pod) -> bool:
+        """Whether its workload has pods of another revision."""
+        return sum(self.replicas.by_zone(pod.workload).values()) > self._cluster.owned[pod.owner]
+
     def cost(self, pod: Pod) -> Cost:
         return self._costs.estimate(pod, self.config.placement, self._moves.demand_replaced_by(pod))
 

@@ -54,8 +54,9 @@ def preemptable_nodes(
         return _admitted(admission)
     # The level of such a node is that of its victims.
     if (relieved := admission.projected <= admission.nodes.bound).any():
-        return _least_bad(admission, relieved)
-    return _when_all_hot(admission)
+        return Filtering(Outcome.LEAST_BAD, relieved.nonzero()[0].tolist(), admission.refusals(relieved))
+    # With its victims, or the node that loses the most pods would look the best.
+    return _when_all_hot(Admission(board, pod, names, now))
 
 
 def _filter(admission: Admission, cleared: Container[str]) -> Filtering:
@@ -85,7 +86,7 @@ def _has_a_better_node(nominated: Admission) -> bool:
 def _when_all_hot(admission: Admission) -> Filtering:
     if admission.config.placement.when_all_hot == "reject":
         return Filtering(Outcome.REJECTED, [], admission.refusals())
-    return _least_bad(admission, ~admission.admitted)
+    return _least_bad(admission, np.ones(len(admission.admitted), bool))
 
 
 def _least_bad(admission: Admission, eligible: Flags) -> Filtering:

@@ -25,7 +25,7 @@ class Row(NamedTuple):
     severity: float = 0
     closed: float = False
     zone: float = 0
-    discouraged: float = False  # by a PreferNoSchedule taint
+    discouraged: float = 0  # by so many PreferNoSchedule taints
     requested_share: float = 0.0
     tightness: float = 1.0  # its size, to what it admits of that
     cpus: float = np.inf  # allocatable, as is the memory

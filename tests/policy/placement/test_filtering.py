@@ -106,6 +106,17 @@ def test_priority_wins_when_every_node_is_hot(when_all_hot, victims, passed):
     assert scene.placer.preempt(a_pod("urgent", cpu=1), {"a": [], "b": victims}, NOW).passed == passed
 
 
+@pytest.mark.parametrize("load", [9, 30])
+def test_a_node_is_not_favoured_for_losing_more_pods(load):
+    scene = Scene({"a": None, "b": None})
+    victims = {"a": ["large"], "b": list("uvwxyz")}
+    for node, uids in victims.items():
+        for uid in uids:
+            scene.board.set_pod(a_pod(uid, node, running_for=600), NOW)
+        scene.report(node, load, level="Soft", pods=dict.fromkeys(uids, 4 if node == "a" else 1))
+    assert scene.placer.preempt(a_pod("urgent", cpu=1), victims, NOW).passed == [0, 1]
+
+
 def test_a_pod_too_large_for_every_bound_may_still_preempt_on_the_least_bad_node():
     scene, urgent = Scene({"a": 3, "b": 6, "c": 30}), a_pod("urgent", cpu=9, nominated_node="a")
     assert scene.placer.preempt(urgent, {"a": [], "b": [], "c": []}, NOW).passed == [0]
@@ -166,7 +177,7 @@ def test_a_pod_with_soft_anti_affinity_gets_a_shortlist_that_honours_it():
     for index in range(28):
         scene.board.set_pod(a_pod(f"other-{index}", f"n{index + 2}", cpu=4, running_for=600), NOW)
     for name in ("n0", "n1"):
-        scene.board.set_pod(a_pod(f"on-{name}", name, app="web", running_for=600), NOW)
+        scene.board.set_pod(a_pod(f"on-{name}", name, app="web", owner=job, running_for=600), NOW)
     assert scene.passed(a_pod("new", app="web", owner=job))[:2] == ["n0", "n1"]
     assert scene.passed(a_pod("new", app="web", owner=job, constraints=apart)) == ["n2", "n3", "n20", "n21"]
 

@@ -45,6 +45,18 @@ def test_a_pod_rejected_on_a_sample_is_woken_for_a_node_outside_it_until_the_sam
     assert wake_ups(scene, scene.names[:100]) == 3
 
 
+def test_a_pod_that_lost_the_room_to_another_is_woken_again_when_that_has_gone():
+    scene = rejecting(2)
+    assert scene.passed() == []
+    scene.report("n1", 2)
+    assert scene.placer.room_for("new", NOW) == "n1"
+    scene.placer.forget_woken(dict(scene.placer.waiting))
+    scene.board.set_pod(rival := a_pod("rival", "n1", cpu=8), NOW)
+    assert scene.passed() == []
+    scene.board.drop_pod(rival)
+    assert scene.placer.room_for("new", NOW) == "n1"
+
+
 def test_a_pod_whose_shortlist_came_to_nothing_is_woken_once_and_then_gets_every_node():
     scene = Scene(dict.fromkeys("abc", 1), placement={"shortlist": {"aboveNodes": 0, "size": 1}})
     retries, pod = scene.placer.retries, a_pod("new")

@@ -3,10 +3,17 @@
 import pytest
 
 from extender.policy._scheduler.scores import stock_scores
-from extender.policy.cluster.constraints import Constraints, PodTerm, PreferredPods, Spread
-from extender.policy.cluster.node import ZONE_LABEL
+from extender.policy.cluster.constraints import (
+    Constraints,
+    PodTerm,
+    PreferredNodes,
+    PreferredPods,
+    Spread,
+    Toleration,
+)
+from extender.policy.cluster.node import ZONE_LABEL, Taint
 from extender.policy.cluster.pod import Owner
-from extender.policy.cluster.selectors import selector_for
+from extender.policy.cluster.selectors import NodeTerm, selector_for
 from tests.support.boards import Scene
 from tests.support.values import NOW, a_node, a_pod
 
@@ -59,6 +66,25 @@ def test_the_points_for_spreading_and_affinity(scene, fields, behind):
     assert found.complete
 
 
+def test_the_points_for_a_soft_taint_and_a_node_affinity_of_any_weight(scene):
+    scene.board.set_node(a_node("a2", taints=(Taint("spot", "PreferNoSchedule"),)), NOW)
+    likes = (PreferredNodes(1, NodeTerm(selector_for({ZONE_LABEL: "b"}))),)
+    found = scores(scene, app="other", constraints=Constraints(preferred_nodes=likes))
+    assert found.wishes.tolist() == [0, -300, 200]
+
+
+def test_soft_taints_are_counted(scene):
+    for name, keys in {"a1": "x", "a2": "xy", "b1": "xyz"}.items():
+        scene.board.set_node(a_node(name, taints=tuple(Taint(key, "PreferNoSchedule") for key in keys)), NOW)
+    tolerant = Constraints(tolerations=(Toleration("z", "Exists"),))
+    assert scores(scene, app="other", constraints=tolerant).wishes.tolist() == [-150, -300, -300]
+
+
+def test_the_siblings_of_a_new_revision_are_not_known_while_an_old_one_runs(scene):
+    assert scores(scene).current
+    assert not scores(scene, owner=Owner("ReplicaSet", "web-2")).current
+
+
 def test_default_spreading_is_only_balance_once_every_node_has_a_replica(scene):
     for name in ("a2", "b1"):
         scene.board.set_pod(a_pod(f"on-{name}", name, cpu=2, app="web"), NOW)
@@ -101,6 +127,7 @@ def test_nor_can_one_for_zones_while_a_node_has_none(scene):
         ({"labels": {"app": "web"}}, False),
         ({"app": "web", "namespace": "other"}, True),
         ({"app": "db", "constraints": prefers()}, False),
+        ({"app": "db", "labels": {"app": "db", "x": ""}, "constraints": prefers(selector=())}, False),
         ({"app": "db", "constraints": Constraints(pod_affinity=(PodTerm(HOST, WEB),))}, False),
         ({"app": "db", "namespace": "other", "constraints": prefers(namespaces=("default",))}, False),
         ({"app": "db", "namespace": "other", "constraints": prefers()}, True),
