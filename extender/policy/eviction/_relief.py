@@ -57,7 +57,8 @@ def _fewest(
     left, moves = list(shares), list[Share]()
     while left and _may_suffice([*moves, *left], excess, greedy):
         # The smallest that is enough, which is the easiest to place, or else the largest.
-        enough = [each for each in left if _freed([*moves, each], greedy) >= excess.ample - _ROUNDING]
+        wanted = excess.ample - _ROUNDING
+        enough = [each for each in left if _freed([*moves, each], greedy) - _doubt(each) >= wanted]
         share = (min if enough else max)(enough or left, key=lambda each: each.demand.cpus)
         left.remove(share)
         if can_move(share, moves):
@@ -65,6 +66,11 @@ def _fewest(
             if _freed(moves, greedy) >= excess.least - _ROUNDING:
                 return moves
     return []
+
+
+def _doubt(share: Share) -> float:
+    """A pod that barely starves needs little more than it gets, and moving it would take a second move."""
+    return share.demand.cpus - share.taken if share.doubtful else 0.0
 
 
 def _may_suffice(shares: Sequence[Share], excess: Excess, greedy: Sequence[Share]) -> bool:

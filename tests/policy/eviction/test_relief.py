@@ -24,6 +24,13 @@ def test_one_move_relieves_services_that_need_a_little_more_than_their_node():
     assert (len(fleet.run(600).moves), fleet.effects) == (1, ["cooled"])
 
 
+def test_a_pod_that_is_enough_only_by_a_guess_is_passed_over_for_a_larger_one():
+    fleet = services([2, 2], nodes={"hot": 4, "idle": 4}, cpu=0.35)
+    fleet.add("barely-starved", "hot", 1.3, cpu=0.33)
+    fleet.add("daemon", "hot", 0.1, cpu=0.2, kind="DaemonSet")
+    assert (fleet.run(600).moved(), fleet.starved()) == (["service-0"], set())
+
+
 @pytest.mark.parametrize("threads", [2, 64, 500])
 def test_a_service_beside_a_hog_recovers_and_the_hog_is_not_chased(threads):
     fleet = services([0.4])
