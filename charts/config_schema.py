@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct, inspect, structs
 
 from extender.policy.config import Config
-from extender.policy.config._groups import OVERRIDABLE, NodeGroup
+from extender.policy.config.groups import OVERRIDABLE, NodeGroup
 
 Schema = dict[str, Any]
 

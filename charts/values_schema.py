@@ -3,7 +3,7 @@
 from typing import get_args
 
 from charts.config_schema import Schema, config_schema
-from extender.policy.config._groups import ModeName
+from extender.policy.config.groups import ModeName
 
 _STRING: Schema = {"type": "string"}
 _BOOLEAN: Schema = {"type": "boolean"}

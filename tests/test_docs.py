@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from extender.policy.config import Config
-from extender.policy.config._groups import NodeGroup
 from extender.policy.config.document import keys
+from extender.policy.config.groups import NodeGroup
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "docs/configuration.md"

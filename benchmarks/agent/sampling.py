@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from extender.commands.agent.sampler import Sampler
 from extender.policy.cluster.report import PressureStatus
 from extender.policy.config.load import LoadConfig
-from extender.policy.load.plugin import LoadPlugin
+from extender.policy.measure.plugin import LoadPlugin
 from tests.support.cgroups import RealPods
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from benchmarks.agent.sampling import statuses
 from extender.policy.config.load import LoadConfig
-from extender.policy.load.publishing import PublishingRule
+from extender.policy.measure.publishing import PublishingRule
 from tests.support.cgroups import RealPods
 
 _PERIOD = 0.5

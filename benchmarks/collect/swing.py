@@ -15,8 +15,8 @@ from typing import Any
 from benchmarks.collect.prometheus import start_prometheus
 from extender.adapters.sources.prometheus import Prometheus
 from extender.adapters.sources.source import Poll
-from extender.policy.collect.readings import KnownNode
 from extender.policy.config.collect import CollectConfig, PrometheusConfig, QueriesConfig
+from extender.policy.measure.sources.readings import KnownNode
 
 _NODES = {f"node-{index}": KnownNode("", 8) for index in range(20)}
 _INTERVALS = (10, 30, 60)

@@ -13,7 +13,7 @@ from extender.policy.cluster.selectors import selector_for
 from extender.policy.cluster.workload import DisruptionBudget, Workload
 from extender.policy.config import Config
 from extender.policy.eviction.snapshot import Snapshot
-from extender.policy.placement.board import LoadBoard
+from extender.policy.state.board import LoadBoard
 
 NOW = 1_800_000_000.0
 PODS_PER_NODE = 30

@@ -3,8 +3,8 @@
 import numpy as np
 
 from benchmarks.placement.scenario import Ints, Scenario
-from extender.policy.placement.table import Flags, Floats
-from extender.sandbox._physics import Pods, readings
+from extender.policy.arrays import Flags, Floats
+from extender.sandbox.physics import Pods, readings
 
 NOWHERE = -1
 START_SECONDS = 30.0  # from bind to running

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.policy.placement.table import Floats
+from extender.policy.arrays import Floats
 
 _RESAMPLES = 4000
 

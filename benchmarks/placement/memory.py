@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.policy.placement.table import Floats
+from extender.policy.arrays import Floats
 
 MEAN_USE = 0.6  # of the cluster's memory
 GROWTH_SECONDS = 300.0

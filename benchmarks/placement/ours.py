@@ -10,21 +10,21 @@ from msgspec.structs import replace
 from benchmarks.placement.cluster import START_SECONDS, Cluster
 from benchmarks.placement.scenario import PODS_PER_NODE, Ints
 from benchmarks.placement.scheduler import Policy
+from extender.policy.arrays import Floats
 from extender.policy.cluster.node import ZONE_LABEL, Condition, Node
 from extender.policy.cluster.pod import Owner, Pod
 from extender.policy.cluster.pools import SHARE
 from extender.policy.cluster.report import MemoryStatus, Report
 from extender.policy.config.document import from_document
-from extender.policy.eviction._vacancies import moves_of
 from extender.policy.eviction.ledger import Ledger
 from extender.policy.eviction.outcomes import review
 from extender.policy.eviction.planner import plan
 from extender.policy.eviction.snapshot import Snapshot
-from extender.policy.load._producer import Letter, Producer
-from extender.policy.load.sample import ContainerSample, NodeSample, PoolSample
-from extender.policy.placement.board import LoadBoard
+from extender.policy.eviction.vacancies import moves_of
+from extender.policy.measure.producer import Letter, Producer
+from extender.policy.measure.sample import ContainerSample, NodeSample, PoolSample
 from extender.policy.placement.placer import Placer
-from extender.policy.placement.table import Floats
+from extender.policy.state.board import LoadBoard
 from extender.sandbox.control_plane import shipped
 
 _POINTS_PER_LEVEL = 10 * shipped("scheduler-config/kube-scheduler.yaml")["extenders"][0]["weight"]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from benchmarks.placement import memory
 from benchmarks.placement.traces import Job, Series, TraceError
-from extender.policy.placement.table import Floats
+from extender.policy.arrays import Floats
 
 Ints = NDArray[np.intp]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.placement.cluster import NOWHERE, Cluster
 from benchmarks.placement.scenario import PODS_PER_NODE, Ints
-from extender.policy.placement.table import Flags, Floats
+from extender.policy.arrays import Flags, Floats
 
 _SPREAD_WEIGHT = 2
 _HOST_SKEW, _ZONE_SKEW = 3, 5

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.placement.cluster import NOWHERE, Cluster
 from benchmarks.placement.scenario import STEP, Change, Scenario
 from benchmarks.placement.scheduler import Policy, choose_node
-from extender.policy.placement.table import Floats
+from extender.policy.arrays import Floats
 
 _STEP_MINUTES = STEP / 60
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.errors import ExtenderError
-from extender.policy.placement.table import Floats
+from extender.policy.arrays import Floats
 
 _COLUMNS = ("workload", "replica", "seconds", "cpu_percent")
 _MEMORY = "memory_percent"  # may be left out

@@ -13,8 +13,8 @@ from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.publisher import publish
 from extender.policy.config.load import LoadConfig
-from extender.policy.load.plugin import LoadPlugin
-from extender.policy.load.sample import ContainerSample, NodeSample, PoolSample
+from extender.policy.measure.plugin import LoadPlugin
+from extender.policy.measure.sample import ContainerSample, NodeSample, PoolSample
 from extender.sandbox.children import wait_for
 from extender.sandbox.control_plane import ControlPlane
 from extender.sandbox.objects import deployment_object, node_object, running_status

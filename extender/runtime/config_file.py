@@ -45,10 +45,6 @@ class _StrictLoader(yaml.SafeLoader):
         return super().construct_object(node, deep)
 
 
-def read_yaml(path: Path) -> object:
-    return _parse_yaml(path, _read(path))
-
-
 def read_config(path: Path | None) -> Config:
     return Config() if path is None else parse_config(path, _read(path))
 

@@ -13,8 +13,8 @@ from extender.adapters.kube.ledger import CONFIG_MAPS
 from extender.errors import ApiError, ConfigError, ExtenderError
 from extender.policy.config import Config
 from extender.policy.config.document import from_document
-from extender.runtime._locating import NAMESPACE_HELP, find_installs
 from extender.runtime.config_file import parse_config, read_config
+from extender.runtime.locating import NAMESPACE_HELP, find_installs
 from extender.runtime.logs import configure_logs
 from extender.runtime.options import config_option, context_option, kubeconfig_option
 

@@ -9,8 +9,8 @@ from prometheus_client.registry import Collector
 
 from extender.policy.cluster.pools import SHARE
 from extender.policy.cluster.report import SEVERITY, PressureStatus
-from extender.policy.load.bounds import Basis
-from extender.policy.load.publishing import Reason
+from extender.policy.measure.bounds import Basis
+from extender.policy.measure.publishing import Reason
 
 # Any pod can name a pool, so later names share one label.
 _MOST_POOL_LABELS = 16

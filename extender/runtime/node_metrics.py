@@ -5,9 +5,9 @@ from collections import Counter
 from prometheus_client import Gauge
 
 from extender.policy.cluster.report import SEVERITY
-from extender.policy.overview import describe_memory
-from extender.policy.placement.board import LoadBoard
-from extender.policy.placement.node_state import NodeState
+from extender.policy.state.board import LoadBoard
+from extender.policy.state.node_state import NodeState
+from extender.policy.state.overview import describe_memory
 
 _NODES = Gauge(
     "pressure_extender_nodes",

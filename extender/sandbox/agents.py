@@ -18,10 +18,10 @@ from extender.policy.cluster.node import Node
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.pools import SHARE
 from extender.policy.config.load import LoadConfig
-from extender.policy.load._producer import Producer
-from extender.policy.load.sample import ContainerSample, NodeSample, PoolSample
-from extender.sandbox._physics import Pods, readings
+from extender.policy.measure.producer import Producer
+from extender.policy.measure.sample import ContainerSample, NodeSample, PoolSample
 from extender.sandbox.kubelets import ModelledKubelets
+from extender.sandbox.physics import Pods, readings
 
 log = logging.getLogger(__name__)
 

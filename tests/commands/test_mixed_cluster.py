@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 from extender.adapters.kube.nodes import NODES
-from extender.policy.eviction.signals import TAINT_KEY
+from extender.policy.eviction.taints import TAINT_KEY
 from extender.sandbox.children import wait_for
 from tests.support.evicting import HotCluster, quick_config
 from tests.support.extender import Extender, start_scheduler

@@ -12,7 +12,7 @@ from extender.adapters.kube.leadership import leases_path, micro_time
 from extender.adapters.kube.ledger import read_ledger
 from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.reports import REPORTS
-from extender.policy.eviction.signals import TAINT_KEY
+from extender.policy.eviction.taints import TAINT_KEY
 from extender.sandbox.children import wait_for
 from extender.sandbox.control_plane import CRDS, shipped
 from tests.support.evicting import HotCluster

@@ -15,7 +15,7 @@ from extender.adapters.kube.snapshots import list_snapshot
 from extender.policy.config.document import from_document
 from extender.policy.eviction.blockers import Reason
 from extender.policy.eviction.planner import plan
-from extender.policy.eviction.signals import TAINT_KEY
+from extender.policy.eviction.taints import TAINT_KEY
 from extender.sandbox.children import wait_for
 from extender.sandbox.objects import node_object, running_status
 from tests.support.installing import ROOT, STRESS_NAMESPACE

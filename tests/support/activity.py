@@ -1,6 +1,6 @@
 """What the agent reads from a node, built in few words."""
 
-from extender.policy.demand.activity import ContainerActivity, NodeActivity, PodActivity
+from extender.policy.measure.kernel.activity import ContainerActivity, NodeActivity, PodActivity
 
 
 def container(usage=0.0, waiting=0.0, cpus=(0, 1), quota=None):

@@ -1,9 +1,9 @@
 """A board and a placer, for tests of the placement policy."""
 
 from extender.policy.placement.admission import Admission
-from extender.policy.placement.board import LoadBoard
 from extender.policy.placement.placer import Placer
 from extender.policy.placement.scoring import Ranking
+from extender.policy.state.board import LoadBoard
 from tests.support.values import NOW, a_config, a_node, a_pod, a_report
 
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from extender.policy.eviction.outcomes import review
 from extender.policy.eviction.planner import plan
 from extender.policy.eviction.snapshot import Snapshot
-from extender.policy.placement.board import LoadBoard
+from extender.policy.state.board import LoadBoard
 from tests.support.values import NOW, a_config, a_node, a_pod, a_report
 
 

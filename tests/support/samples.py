@@ -1,8 +1,8 @@
 """Samples for the load plugin."""
 
 from extender.policy.config.load import LoadConfig
-from extender.policy.load.plugin import LoadPlugin
-from extender.policy.load.sample import ContainerSample, NodeSample, PoolSample
+from extender.policy.measure.plugin import LoadPlugin
+from extender.policy.measure.sample import ContainerSample, NodeSample, PoolSample
 from tests.support.values import NOW
 
 

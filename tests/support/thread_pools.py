@@ -9,18 +9,18 @@ from msgspec.structs import replace
 
 from extender.policy.cluster.pod import Owner
 from extender.policy.cluster.report import Report
-from extender.policy.collect.estimate import sample_of
-from extender.policy.collect.readings import NodeReading, PodReading
-from extender.policy.eviction._vacancies import moves_of
 from extender.policy.eviction.ledger import Ledger
 from extender.policy.eviction.outcomes import review
 from extender.policy.eviction.planner import plan
 from extender.policy.eviction.snapshot import Snapshot
-from extender.policy.load._producer import Producer
-from extender.policy.load.sample import ContainerSample, NodeSample, PoolSample
-from extender.policy.placement.board import LoadBoard
+from extender.policy.eviction.vacancies import moves_of
+from extender.policy.measure.producer import Producer
+from extender.policy.measure.sample import ContainerSample, NodeSample, PoolSample
+from extender.policy.measure.sources.estimate import sample_of
+from extender.policy.measure.sources.readings import NodeReading, PodReading
 from extender.policy.placement.placer import Placer
-from extender.sandbox._physics import Pods, readings
+from extender.policy.state.board import LoadBoard
+from extender.sandbox.physics import Pods, readings
 from tests.support.values import NOW, a_config, a_node, a_pod
 
 STEP = 5

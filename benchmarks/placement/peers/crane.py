@@ -8,7 +8,7 @@ from benchmarks.placement.cluster import Cluster
 from benchmarks.placement.peers.metrics import Timer, UseFeed
 from benchmarks.placement.scenario import Ints
 from benchmarks.placement.scheduler import Policy, whole
-from extender.policy.placement.table import Floats
+from extender.policy.arrays import Floats
 
 _HOUR = 3600
 

@@ -9,7 +9,7 @@ from benchmarks.placement.cluster import Cluster
 from benchmarks.placement.peers.metrics import Timer, UseFeed
 from benchmarks.placement.scenario import PODS_PER_NODE, STEP
 from benchmarks.placement.scheduler import Policy
-from extender.policy.placement.table import Floats
+from extender.policy.arrays import Floats
 
 _METRICS_SERVER_SECONDS = 15
 

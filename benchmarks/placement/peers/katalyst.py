@@ -10,7 +10,7 @@ from benchmarks.placement.cluster import Cluster
 from benchmarks.placement.peers.metrics import Timer
 from benchmarks.placement.scenario import Ints
 from benchmarks.placement.scheduler import Policy
-from extender.policy.placement.table import Flags, Floats
+from extender.policy.arrays import Flags, Floats
 
 _RING, _MET = 10, 8
 _AVERAGED_OVER = 60

@@ -9,7 +9,7 @@ from benchmarks.placement.cluster import Cluster
 from benchmarks.placement.peers.metrics import Timer, UseFeed
 from benchmarks.placement.scenario import Ints
 from benchmarks.placement.scheduler import Policy, feasible, nearest, whole
-from extender.policy.placement.table import Flags, Floats
+from extender.policy.arrays import Flags, Floats
 
 _MEMORY_REJECT = 95
 _MEMORY_FACTOR = 0.7

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.placement.cluster import Cluster
-from extender.policy.placement.table import Floats
+from extender.policy.arrays import Floats
 
 
 class Timer:

@@ -8,7 +8,7 @@ from benchmarks.placement.cluster import Cluster
 from benchmarks.placement.peers.metrics import UseFeed
 from benchmarks.placement.scenario import Ints
 from benchmarks.placement.scheduler import Policy, nearest
-from extender.policy.placement.table import Floats
+from extender.policy.arrays import Floats
 
 _REQUEST_FACTOR = 1.5
 _UNSEEN_SECONDS = 60

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from extender.adapters.cgroup import parsers
 from extender.adapters.cgroup.files import read, subfolders
 from extender.errors import ExtenderError
-from extender.policy.demand.activity import CpuSet
+from extender.policy.measure.kernel.activity import CpuSet
 
 DEFAULT_ROOT = Path("/sys/fs/cgroup")
 

@@ -12,8 +12,14 @@ from extender.adapters.cgroup.kubepods import Kubepods, PodGroup
 from extender.adapters.cgroup.parsers import CpuTicks, parse_cpu_list, parse_cpu_ticks
 from extender.adapters.cgroup.strays import Strays
 from extender.errors import ExtenderError
-from extender.policy.demand.activity import Ceiling, ContainerActivity, CpuSet, NodeActivity, PodActivity
-from extender.policy.demand.possible import is_possible
+from extender.policy.measure.kernel.activity import (
+    Ceiling,
+    ContainerActivity,
+    CpuSet,
+    NodeActivity,
+    PodActivity,
+)
+from extender.policy.measure.possible import is_possible
 
 _NANOSECONDS_PER_TICK = 10**9 / os.sysconf("SC_CLK_TCK")
 _TICKS_OF_ROUNDING = 5

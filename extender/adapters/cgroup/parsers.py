@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from extender.policy.demand.activity import CpuSet
+from extender.policy.measure.kernel.activity import CpuSet
 
 _MOST_CPUS = 8192  # the kernel's own limit
 _CPU_RANGE = re.compile(rb"([0-9]{1,4})(?:-([0-9]{1,4}))?")

@@ -9,12 +9,12 @@ import numpy as np
 from extender.adapters.history.ranges import Range, Ranges
 from extender.adapters.sources.queries import USE
 from extender.errors import ExtenderError
+from extender.policy.arrays import Flags, Floats
 from extender.policy.cluster.node import Node
-from extender.policy.collect.addresses import AddressBook, host_of
-from extender.policy.collect.readings import KnownNode
 from extender.policy.history.series import Grid
 from extender.policy.history.wording import some
-from extender.policy.placement.table import Flags, Floats
+from extender.policy.measure.sources.addresses import AddressBook, host_of
+from extender.policy.measure.sources.readings import KnownNode
 
 _CLUSTER_LABELS = (
     "cluster",

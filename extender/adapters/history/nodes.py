@@ -9,8 +9,8 @@ import numpy as np
 from extender.adapters.history.directory import Directory
 from extender.adapters.history.ranges import Range, Ranges, batches, pieces, possible
 from extender.adapters.sources.queries import USE, WAIT, on_hosts
+from extender.policy.arrays import Flags, Floats
 from extender.policy.history.series import Fleet, Grid, NodeHistory
-from extender.policy.placement.table import Flags, Floats
 
 Progress = Callable[[str], None]
 

@@ -9,10 +9,10 @@ import numpy as np
 from extender.adapters.sources.prometheus_api import PrometheusApi, QueryError
 from extender.adapters.sources.queries import filled
 from extender.errors import ExtenderError
+from extender.policy.arrays import Floats
 from extender.policy.config.collect import PrometheusConfig
-from extender.policy.demand.possible import is_possible
 from extender.policy.history.series import Grid
-from extender.policy.placement.table import Floats
+from extender.policy.measure.possible import is_possible
 
 _MOST_POINTS = 1440
 _LONGEST_PIECE = 86400.0

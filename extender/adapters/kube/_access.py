@@ -9,9 +9,9 @@ from typing import Any
 
 import urllib3
 
-from extender.adapters.kube._credentials import Credential, basic, fetch_credential, impersonation
 from extender.adapters.kube._kubeconfig import Target
 from extender.adapters.kube._transport import open_pool, proxy_of, server_of
+from extender.adapters.kube.credentials import Credential, basic, fetch_credential, impersonation
 from extender.errors import ExtenderError
 
 log = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 import msgspec
 
 from extender.adapters.kube.resource import Metadata, Resource, Wire
-from extender.policy.cluster._quota import Quota
+from extender.policy.cluster.quota import Quota
 from extender.policy.cluster.selectors import Requirement
 from extender.policy.units import parse_quantity
 

@@ -14,8 +14,8 @@ from urllib.parse import unquote
 import urllib3
 from urllib3.util import Url, parse_url
 
-from extender.adapters.kube._credentials import Credential, basic, file_or_data
 from extender.adapters.kube._kubeconfig import Cluster
+from extender.adapters.kube.credentials import Credential, basic, file_or_data
 from extender.errors import ExtenderError
 
 

@@ -12,7 +12,7 @@ from extender.policy.cluster.node import Node
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.report import Report
 from extender.policy.config import Config
-from extender.policy.placement.board import LoadBoard
+from extender.policy.state.board import LoadBoard
 
 
 def list_board(client: Client, config: Config) -> LoadBoard:

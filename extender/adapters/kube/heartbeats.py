@@ -9,8 +9,8 @@ from extender.adapters.kube.client import Client
 from extender.adapters.kube.leadership import leases_path, micro_time
 from extender.errors import ApiError
 from extender.policy.cluster.pod import OWN_PREFIX
-from extender.policy.config._added import split_added_keys, with_added_keys
-from extender.policy.placement._shadow import ShadowSummary
+from extender.policy.config.added import split_added_keys, with_added_keys
+from extender.policy.placement.shadow import ShadowSummary
 
 HEARTBEAT_KEY = f"{OWN_PREFIX}heartbeat"  # both the label that marks it and the annotation that holds it
 HEARTBEAT_SECONDS = 15.0

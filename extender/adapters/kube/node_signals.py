@@ -8,8 +8,8 @@ from extender.adapters.kube.leadership import micro_time
 from extender.adapters.kube.nodes import NODES
 from extender.errors import ApiError
 from extender.policy.cluster.node import Node, Taint
-from extender.policy.eviction._taints import OUR_KEYS, our_taints
 from extender.policy.eviction.signals import CONDITION_TYPE, NodeCondition
+from extender.policy.eviction.taints import OUR_KEYS, our_taints
 
 _ATTEMPTS = 10
 _WRITERS = 8

@@ -18,7 +18,7 @@ from extender.adapters.kube.resource import (
 )
 from extender.adapters.kube.sharing import shared, sharing
 from extender.adapters.kube.volumes import CsiSource
-from extender.policy.cluster._controllers import GANG_KEYS
+from extender.policy.cluster.controllers import GANG_KEYS
 from extender.policy.cluster.pod import (
     MIRROR_ANNOTATION,
     OWN_PREFIX,

@@ -9,7 +9,7 @@ from extender.adapters.kube.client import APPLY_PATCH, Client
 from extender.adapters.kube.reports import API_VERSION, REPORTS
 from extender.errors import ApiError
 from extender.policy.cluster.report import PressureStatus
-from extender.policy.load._producer import Letter
+from extender.policy.measure.producer import Letter
 
 # One manager for all of our producers, so that each replaces what another wrote.
 _APPLY = {"fieldManager": "pressure-extender", "force": "true"}

@@ -1,7 +1,5 @@
 """The eviction planner's snapshot, from the API server."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from extender.adapters.kube._admission import PRIORITY_CLASSES, QUOTAS
@@ -13,8 +11,8 @@ from extender.adapters.kube.watch import Watch
 from extender.adapters.kube.workloads import CONTROLLERS, DISRUPTION_BUDGETS
 from extender.policy.cluster.workload import Workload
 from extender.policy.config import Config
-from extender.policy.eviction._vacancies import moves_of
 from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.eviction.vacancies import moves_of
 
 
 def list_snapshot(client: Client, config: Config) -> Snapshot:
@@ -79,11 +77,6 @@ class SnapshotFeed(BoardFeed):
                 priority_classes=set(self._priority_classes.items),
                 drivers=dict(self._drivers.items.copy().values()),
             )
-
-    @contextmanager
-    def snapshot(self, stored: StoredLedger) -> Iterator[Snapshot]:
-        """Kept for programs that call it. The product calls `take_snapshot`."""
-        yield self.take_snapshot(stored)
 
     def _on_workload(self, old: Workload | None, new: Workload | None) -> None:
         with self.lock:

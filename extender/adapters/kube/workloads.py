@@ -6,7 +6,7 @@ import msgspec
 
 from extender.adapters.kube.pod_constraints import LabelSelector, reduce_selector
 from extender.adapters.kube.resource import Metadata, Resource, Wire, custom_group
-from extender.policy.cluster._controllers import qualified
+from extender.policy.cluster.controllers import qualified
 from extender.policy.cluster.workload import DisruptionBudget, Workload
 
 

@@ -11,7 +11,7 @@ from extender.adapters.kube.resource import Wire
 from extender.adapters.sources.replies import read_reply
 from extender.adapters.sources.source import Poll
 from extender.errors import ApiError, ExtenderError
-from extender.policy.collect.readings import NodeReading, PodReading
+from extender.policy.measure.sources.readings import NodeReading, PodReading
 from extender.policy.units import parse_quantity
 
 METRICS_API = "/apis/metrics.k8s.io/v1beta1"

@@ -8,9 +8,9 @@ from extender.adapters.sources.prometheus_api import PrometheusApi, Series
 from extender.adapters.sources.queries import Queries
 from extender.adapters.sources.source import Poll
 from extender.errors import ConfigError, ExtenderError
-from extender.policy.collect.addresses import AddressBook
-from extender.policy.collect.readings import KnownNode, KnownPod, NodeReading, PodReading
 from extender.policy.config.collect import CollectConfig
+from extender.policy.measure.sources.addresses import AddressBook
+from extender.policy.measure.sources.readings import KnownNode, KnownPod, NodeReading, PodReading
 
 
 class Prometheus:

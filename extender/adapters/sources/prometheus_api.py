@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 import urllib3
 
-from extender.adapters.kube._credentials import basic
+from extender.adapters.kube.credentials import basic
 from extender.adapters.sources.replies import read_reply
 from extender.errors import ExtenderError
 from extender.policy.config.collect import CollectConfig, PrometheusConfig

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
-from extender.policy.collect.readings import KnownNode
 from extender.policy.config.collect import PrometheusConfig
 from extender.policy.config.document import to_document
+from extender.policy.measure.sources.readings import KnownNode
 
 USE = "container_cpu_usage_seconds_total"
 WAIT = "container_pressure_cpu_waiting_seconds_total"

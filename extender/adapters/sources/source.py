@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
-from extender.policy.collect.readings import KnownNode, KnownPod, NodeReading
 from extender.policy.config.collect import CollectConfig
+from extender.policy.measure.sources.readings import KnownNode, KnownPod, NodeReading
 
 
 class Poll(NamedTuple):

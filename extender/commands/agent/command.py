@@ -18,8 +18,8 @@ from extender.commands.agent.sampler import Sampler
 from extender.errors import ExtenderError
 from extender.policy.cluster.report import PressureStatus
 from extender.policy.config.load import LoadConfig
-from extender.policy.demand.activity import CpuSet
-from extender.policy.load.plugin import LoadPlugin
+from extender.policy.measure.kernel.activity import CpuSet
+from extender.policy.measure.plugin import LoadPlugin
 from extender.runtime.options import ProcessOptions, process_options
 from extender.runtime.process import Process
 

@@ -10,9 +10,9 @@ from extender.adapters.kube.publisher import publish_letter
 from extender.errors import ApiError
 from extender.policy.cluster.node import Node
 from extender.policy.cluster.report import PressureStatus
-from extender.policy.load._producer import Letter, Producer
-from extender.runtime._write_queue import WriteQueue
+from extender.policy.measure.producer import Letter, Producer
 from extender.runtime.load_metrics import LoadMetrics
+from extender.runtime.write_queue import WriteQueue
 
 _WORTH_WRITING_FOR = 10.0
 

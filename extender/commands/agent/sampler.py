@@ -14,10 +14,10 @@ from extender.policy.cluster.node import Node
 from extender.policy.cluster.pod import MIRROR_ANNOTATION, Pod
 from extender.policy.cluster.report import MemoryStatus, PressureStatus
 from extender.policy.config.load import LoadConfig
-from extender.policy.demand.activity import CpuSet, NodeActivity
-from extender.policy.demand.model import Signal, missing_signals, pool_samples
-from extender.policy.demand.numa import numa_nodes, reserved_cpus
-from extender.policy.load.sample import NodeSample
+from extender.policy.measure.kernel.activity import CpuSet, NodeActivity
+from extender.policy.measure.kernel.load import Signal, missing_signals, pool_samples
+from extender.policy.measure.kernel.numa import numa_nodes, reserved_cpus
+from extender.policy.measure.sample import NodeSample
 
 log = logging.getLogger(__name__)
 

@@ -19,10 +19,10 @@ from matplotlib.ticker import PercentFormatter
 
 from extender.commands.assess.records import EpisodeRecord, Examined
 from extender.commands.assess.tables import length
+from extender.policy.arrays import Floats
 from extender.policy.history.roles import Part
 from extender.policy.history.series import Fleet, NodeHistory
 from extender.policy.history.wording import when
-from extender.policy.placement.table import Floats
 from extender.runtime.logs import printable
 
 _SVG = "http://www.w3.org/2000/svg"

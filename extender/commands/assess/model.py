@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from extender.policy.arrays import Floats
 from extender.policy.history.series import Grid
-from extender.policy.placement.table import Floats
 
 MINUTE = 60.0
 

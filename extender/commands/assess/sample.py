@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 
 from extender.commands.assess.model import MINUTE, Model, ModelPod, serve
+from extender.policy.arrays import Floats
 from extender.policy.cluster.pod import Owner
 from extender.policy.history.series import (
     ContainerHistory,
@@ -16,7 +17,6 @@ from extender.policy.history.series import (
     PodHistory,
     Resources,
 )
-from extender.policy.placement.table import Floats
 
 _DAY = 1440
 _WEEK = 7 * _DAY

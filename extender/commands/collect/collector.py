@@ -13,15 +13,15 @@ from extender.adapters.sources.source import Poll, Source
 from extender.commands.collect.complaints import Complaints
 from extender.commands.collect.inventory import Inventory
 from extender.commands.collect.outbox import Outbox
-from extender.policy._grouping import Grouping
 from extender.policy.cluster.report import UNKNOWN_AFTER, Level
-from extender.policy.collect.estimate import sample_of, with_fillers, with_memory
-from extender.policy.collect.freshness import Freshness
-from extender.policy.collect.readings import KnownNode, NodeReading
-from extender.policy.collect.vetting import vetted
 from extender.policy.config import Config
+from extender.policy.config.grouping import Grouping
 from extender.policy.config.load import LoadConfig
-from extender.policy.load._producer import Letter, Producer
+from extender.policy.measure.producer import Letter, Producer
+from extender.policy.measure.sources.estimate import sample_of, with_fillers, with_memory
+from extender.policy.measure.sources.freshness import Freshness
+from extender.policy.measure.sources.readings import KnownNode, NodeReading
+from extender.policy.measure.sources.vetting import vetted
 from extender.runtime.load_metrics import LoadMetrics
 
 log = logging.getLogger(__name__)

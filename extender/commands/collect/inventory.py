@@ -11,7 +11,7 @@ from extender.adapters.kube.watch import Watch
 from extender.adapters.sources.metrics_server import MetricsServer
 from extender.adapters.sources.prometheus import Prometheus
 from extender.policy.cluster.report import Report
-from extender.policy.collect.readings import KnownNode, KnownPod
+from extender.policy.measure.sources.readings import KnownNode, KnownPod
 
 SOURCES = (MetricsServer.name, Prometheus.name)
 

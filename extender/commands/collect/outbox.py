@@ -9,8 +9,8 @@ from prometheus_client import Counter, Gauge
 
 from extender.adapters.backoff import Backoff
 from extender.errors import ApiError
-from extender.policy.load._producer import Letter
-from extender.runtime._write_queue import WriteQueue
+from extender.policy.measure.producer import Letter
+from extender.runtime.write_queue import WriteQueue
 
 __all__ = ["Letter", "Outbox"]
 

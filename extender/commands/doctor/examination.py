@@ -15,7 +15,7 @@ from extender.commands.doctor.reports import check_reports
 from extender.commands.doctor.scheduler import check_scheduler
 from extender.commands.doctor.sources import SourceChoice, check_names, check_sources
 from extender.commands.doctor.versions import check_scheduler_version
-from extender.policy._grouping import Mode
+from extender.policy.config.grouping import Mode
 from extender.runtime.inspecting import ConfigInForce
 
 CONFIG = Check("config")

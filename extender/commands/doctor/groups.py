@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from extender.commands.doctor.findings import Check, Finding, Patient, some
-from extender.policy._grouping import Mode
 from extender.policy.config import Config
-from extender.policy.config._groups import NodeGroup
-from extender.policy.placement.node_state import NodeState
+from extender.policy.config.grouping import Mode
+from extender.policy.config.groups import NodeGroup
+from extender.policy.state.node_state import NodeState
 from extender.runtime.terminal import counted
 
 GROUPS = Check("node groups")

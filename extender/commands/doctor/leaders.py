@@ -6,9 +6,9 @@ from extender.adapters.kube.evictions import DRY_RUN_LEASE_NAME, LEASE_NAME
 from extender.adapters.kube.leases import COLLECT_LEASE_NAME, read_lease
 from extender.commands.doctor.findings import INSTALL, Check, Finding, Patient, some
 from extender.commands.doctor.processes import Deployed
-from extender.policy.eviction._taints import our_taints
 from extender.policy.eviction.blockers import Reason
 from extender.policy.eviction.remedies import REMEDIES
+from extender.policy.eviction.taints import our_taints
 from extender.runtime.terminal import age
 
 LEADER = Check("leader")

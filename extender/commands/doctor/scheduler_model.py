@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from extender.commands.doctor.findings import Check, Finding
-from extender.policy.config._scheduler import SchedulerConfig
+from extender.policy.config.scheduler import SchedulerConfig
 
 
 def check_model(

@@ -11,10 +11,10 @@ from extender.adapters.sources.source import Poll, Source
 from extender.commands.doctor.findings import Check, Finding, Patient, some
 from extender.commands.doctor.processes import Deployed
 from extender.errors import ExtenderError
-from extender.policy.collect.addresses import AddressBook
-from extender.policy.collect.readings import KnownNode, KnownPod
-from extender.policy.collect.vetting import vetted
 from extender.policy.config.collect import CollectConfig
+from extender.policy.measure.sources.addresses import AddressBook
+from extender.policy.measure.sources.readings import KnownNode, KnownPod
+from extender.policy.measure.sources.vetting import vetted
 from extender.runtime.terminal import counted
 
 NAMES = Check("node names")

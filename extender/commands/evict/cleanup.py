@@ -27,8 +27,8 @@ from extender.commands.evict._objections import (
 from extender.commands.evict.connection import connected
 from extender.errors import ApiError, ExtenderError
 from extender.policy.config import Config
-from extender.policy.eviction._taints import our_taints
 from extender.policy.eviction.signals import CONDITION_TYPE
+from extender.policy.eviction.taints import our_taints
 from extender.runtime.inspecting import deployed_config
 from extender.runtime.logs import printable
 

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from extender.adapters.kube.client import Client
-from extender.runtime._locating import NAMESPACE_HELP, the_only_install
 from extender.runtime.config_file import read_config
+from extender.runtime.locating import NAMESPACE_HELP, the_only_install
 from extender.runtime.logs import printable
 from extender.runtime.options import config_option, context_option, kubeconfig_option
 

@@ -14,13 +14,13 @@ from extender.commands.evict.doors import Door, DryRunDoor
 from extender.commands.evict.journal import Journal
 from extender.commands.evict.recheck import Premise, premises
 from extender.errors import ApiError
-from extender.policy._workloads import rank_workloads
 from extender.policy.config.eviction import EvictionConfig
 from extender.policy.eviction.outcomes import review
 from extender.policy.eviction.planner import plan
 from extender.policy.eviction.plans import NodePlan
 from extender.policy.eviction.signals import with_imagined_taints
 from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.state.workloads import rank_workloads
 
 log = logging.getLogger(__name__)
 

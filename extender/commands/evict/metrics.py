@@ -6,10 +6,10 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from extender.adapters.kube.evictions import Answer
 from extender.adapters.kube.ledger import StoredLedger
-from extender.policy._workloads import Roles
 from extender.policy.eviction.blockers import Reason
 from extender.policy.eviction.ledger import CONCLUSIONS, Effect, Eviction
 from extender.policy.eviction.plans import Plan
+from extender.policy.state.workloads import Roles
 
 EVICTIONS = Counter("pressure_extender_evictions", "Calls to the Eviction API, by their answer.", ["outcome"])
 WOULD_EVICT = Counter("pressure_extender_would_be_evictions", "Evictions that a dry run would make.")

@@ -15,8 +15,8 @@ from extender.commands.evict import metrics
 from extender.errors import ApiError
 from extender.policy.cluster.node import Taint
 from extender.policy.cluster.report import UNKNOWN_AFTER
-from extender.policy.eviction._taints import our_taints
 from extender.policy.eviction.signals import CONDITION_TYPE, plan_signals
+from extender.policy.eviction.taints import our_taints
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,6 @@ from extender.adapters.kube.snapshots import list_snapshot
 from extender.commands.explain.proposal import judge_afresh
 from extender.policy.cluster.pod import Pod
 from extender.policy.config import Config
-from extender.policy.eviction._vacancies import moves_of
 from extender.policy.eviction.blockers import Blocker
 from extender.policy.eviction.ledger import Eviction
 from extender.policy.eviction.limits import Limits
@@ -24,8 +23,9 @@ from extender.policy.eviction.protections import Protections
 from extender.policy.eviction.remedies import REMEDIES
 from extender.policy.eviction.signals import with_imagined_taints
 from extender.policy.eviction.snapshot import Snapshot
-from extender.policy.placement._view import BoardView
-from extender.policy.placement.board import LoadBoard
+from extender.policy.eviction.vacancies import moves_of
+from extender.policy.state.board import LoadBoard
+from extender.policy.state.view import BoardView
 from extender.runtime.terminal import Record
 
 Evictor = Literal["enforcing", "dry-run", "absent"]

@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from extender.commands.explain.eviction import Evictions, Judged, Obstacle
-from extender.policy.eviction._relief import Aim
+from extender.policy.eviction.plans import Aim
 from extender.policy.eviction.wording import AIMS, demand_in_words, result_in_words
 from extender.runtime.terminal import NOTHING, Cell, Column, Terminal, age, counted, number, text
 

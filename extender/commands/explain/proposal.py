@@ -8,18 +8,18 @@ from math import inf, isclose
 
 from msgspec.structs import replace
 
-from extender.policy._grouping import Grouping
-from extender.policy._resolved.report import bounds_of as published_bounds
 from extender.policy.cluster.report import SEVERITY, PoolStatus, Report
 from extender.policy.config import Config
+from extender.policy.config.grouping import Grouping
 from extender.policy.config.load import LoadConfig
-from extender.policy.eviction._taints import OUR_KEYS
+from extender.policy.diagnose.report import bounds_of as published_bounds
 from extender.policy.eviction.sources import MAX_SOURCE_AGE
-from extender.policy.load._overload import overload_bound
-from extender.policy.load.bounds import Basis, Bounds, bounds_of
-from extender.policy.load.ring import OverRatios
-from extender.policy.load.sample import PoolSample
-from extender.policy.placement.board import LoadBoard
+from extender.policy.eviction.taints import OUR_KEYS
+from extender.policy.measure.bounds import Basis, Bounds, bounds_of
+from extender.policy.measure.overload import overload_bound
+from extender.policy.measure.ring import OverRatios
+from extender.policy.measure.sample import PoolSample
+from extender.policy.state.board import LoadBoard
 
 # Reports have three decimals.
 _ROUNDING = 0.002

@@ -7,7 +7,7 @@ from extender.commands.explain.departure import Departure
 from extender.commands.explain.eviction import Evictions, Situation
 from extender.commands.explain.placement import Placement, explain_placement
 from extender.policy.cluster.pod import Pod
-from extender.policy.overview import NodeView, describe_node
+from extender.policy.state.overview import NodeView, describe_node
 from extender.runtime.terminal import Record
 
 

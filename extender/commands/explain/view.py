@@ -17,7 +17,7 @@ from extender.commands.explain.placement_view import (
 from extender.commands.explain.subjects import NodeExplained, PodExplained
 from extender.policy.cluster.report import UNKNOWN_AFTER
 from extender.policy.eviction.wording import some
-from extender.policy.overview import MemoryView, NodeView, PoolView
+from extender.policy.state.overview import MemoryView, NodeView, PoolView
 from extender.runtime.terminal import LEVEL_STYLES, Cell, Column, Terminal, age, clipped, number, size, text
 
 _STATES = {

@@ -19,7 +19,7 @@ from extender.commands.serve.server import Server
 from extender.commands.serve.shadowing import ShadowReporter
 from extender.commands.serve.verbs import Verbs
 from extender.commands.serve.waker import wake_waiting_pods
-from extender.policy.eviction._vacancies import moves_of
+from extender.policy.eviction.vacancies import moves_of
 from extender.runtime.options import Address, ProcessOptions, parse_address, process_options
 from extender.runtime.probes import listen
 from extender.runtime.process import Process

@@ -16,7 +16,7 @@ from extender.adapters.kube.heartbeats import (
 from extender.errors import ApiError
 from extender.policy.config import Config
 from extender.policy.config.document import to_document
-from extender.policy.placement._shadow import ShadowSummary
+from extender.policy.placement.shadow import ShadowSummary
 
 log = logging.getLogger(__name__)
 

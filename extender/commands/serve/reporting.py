@@ -8,9 +8,9 @@ from itertools import islice
 from prometheus_client import Counter, Gauge, Histogram
 
 from extender.policy.cluster.pod import Pod
-from extender.policy.placement.board import LoadBoard
 from extender.policy.placement.filtering import Filtering, Outcome
 from extender.policy.placement.scoring import Ranking
+from extender.policy.state.board import LoadBoard
 from extender.runtime.node_metrics import gauge_nodes
 
 log = logging.getLogger(__name__)

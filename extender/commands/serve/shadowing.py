@@ -7,7 +7,7 @@ import msgspec
 from prometheus_client import Counter
 
 from extender.adapters.kube.feed import BoardFeed
-from extender.policy.placement._shadow import Shadow
+from extender.policy.placement.shadow import Shadow
 
 log = logging.getLogger(__name__)
 

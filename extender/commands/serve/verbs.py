@@ -7,8 +7,8 @@ from typing import TypeVar
 from extender.adapters.kube.feed import BoardFeed
 from extender.commands.serve import protocol, reporting
 from extender.commands.serve.notices import Notices
-from extender.policy._grouping import Mode
 from extender.policy.cluster.pod import Pod
+from extender.policy.config.grouping import Mode
 from extender.policy.placement.admission import VERDICT_TEXTS
 from extender.policy.placement.placer import Placer
 

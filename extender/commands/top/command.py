@@ -18,9 +18,9 @@ from extender.adapters.kube.reports import REPORTS
 from extender.commands.top.view import Top, count_levels, draw
 from extender.commands.top.workloads import TopWorkloads, draw_workloads
 from extender.errors import ExtenderError
-from extender.policy._workloads import rank_workloads
-from extender.policy.overview import view_nodes
-from extender.policy.placement._view import BoardView
+from extender.policy.state.overview import view_nodes
+from extender.policy.state.view import BoardView
+from extender.policy.state.workloads import rank_workloads
 from extender.runtime.inspecting import ConfigInForce, Inspection, inspecting
 from extender.runtime.terminal import Terminal, as_json, counted
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from rich.console import RenderableType
 from rich.text import Text
 
-from extender.policy._resolved.demand import Evidence
+from extender.policy.diagnose.demand import Evidence
 from extender.policy.eviction.wording import some
-from extender.policy.overview import NodeView, PodView
+from extender.policy.state.overview import NodeView, PodView
 from extender.runtime.terminal import (
     LEVEL_STYLES,
     NOTHING,

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from extender.policy._workloads import WorkloadView
 from extender.policy.eviction.wording import some
+from extender.policy.state.workloads import WorkloadView
 from extender.runtime.terminal import Cell, Column, Record, Terminal, counted, number, text
 
 

@@ -66,11 +66,6 @@ class Constraints(Struct, frozen=True, gc=False, kw_only=True):
     soft_spreads: tuple[Spread, ...] = ()
 
     @property
-    def has_preferences(self) -> bool:
-        """Kept for programs that read it."""
-        return self.has_pod_preferences or bool(self.preferred_nodes)
-
-    @property
     def pinned(self) -> bool:
         """Whether the pod names the one node that it can run on."""
         if any(each.key == HOSTNAME_LABEL for each in self.node_selector):

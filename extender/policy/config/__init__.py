@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from extender.policy.config._groups import ModeName, NodeGroup
-from extender.policy.config._scheduler import SchedulerConfig
 from extender.policy.config.collect import CollectConfig
 from extender.policy.config.eviction import EvictionConfig
+from extender.policy.config.groups import ModeName, NodeGroup
 from extender.policy.config.load import LoadConfig
 from extender.policy.config.placement import PlacementConfig, ScoringConfig
+from extender.policy.config.scheduler import SchedulerConfig
 from extender.policy.config.schema import Section, about
 
 

@@ -11,7 +11,7 @@ from msgspec import inspect
 
 from extender.errors import ConfigError
 from extender.policy.config import Config
-from extender.policy.config._groups import OVERRIDABLE, NodeGroup
+from extender.policy.config.groups import OVERRIDABLE, NodeGroup
 from extender.policy.config.schema import Section
 from extender.policy.units import format_duration, parse_duration
 

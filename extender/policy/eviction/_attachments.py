@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from extender.policy._scheduler.filters import Check
-from extender.policy._scheduler.node_index import NodeIndex
+from extender.policy.arrays import Flags, Floats
 from extender.policy.cluster.pod import Pod
 from extender.policy.eviction.snapshot import Snapshot
-from extender.policy.placement.table import Flags, Floats
+from extender.policy.scheduler.filters import Check
+from extender.policy.scheduler.node_index import NodeIndex
 
 # The scheduler's old name for this resource. Under it, room is promised as for any request.
 _RESOURCE_PREFIX = "attachable-volumes-csi-"

@@ -5,17 +5,17 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from extender.policy._scheduler.node_index import Column, NodeIndex
+from extender.policy.arrays import Flags
 from extender.policy.cluster.constraints import Constraints, Toleration
 from extender.policy.cluster.node import Node
 from extender.policy.cluster.report import PoolStatus
 from extender.policy.cluster.volume import Volume
 from extender.policy.config import Config
-from extender.policy.eviction._taints import OUR_KEYS
 from extender.policy.eviction.blockers import Blocker, Reason
-from extender.policy.placement._view import BoardView
-from extender.policy.placement.node_state import NodeState
-from extender.policy.placement.table import Flags
+from extender.policy.eviction.taints import OUR_KEYS
+from extender.policy.scheduler.node_index import Column, NodeIndex
+from extender.policy.state.node_state import NodeState
+from extender.policy.state.view import BoardView
 
 # Our taints mark the very nodes that are to be counted.
 _OUR_TAINTS = tuple(Toleration(key, "Exists") for key in OUR_KEYS)

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from extender.policy._resolved.demand import Evidence
-from extender.policy._resolved.shares import Share
-from extender.policy._scheduler.neighbours import default_spreads, minds_neighbours
+from extender.policy.diagnose.demand import Evidence
+from extender.policy.diagnose.shares import Share
 from extender.policy.eviction._obstacles import fits_a_new_node
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.destinations import Destination, Destinations
@@ -13,6 +12,7 @@ from extender.policy.eviction.plans import Candidate
 from extender.policy.eviction.protections import Protections
 from extender.policy.eviction.signals import SCALE_UP_TAINT
 from extender.policy.eviction.sources import Source
+from extender.policy.scheduler.neighbours import default_spreads, minds_neighbours
 
 
 class Candidates:

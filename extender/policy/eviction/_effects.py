@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from extender.policy._resolved.report import ResolvedPool
-from extender.policy._resolved.shares import Share, shares_of
 from extender.policy.cluster.pod import Pod
 from extender.policy.config import Config
+from extender.policy.diagnose.report import ResolvedPool
+from extender.policy.diagnose.shares import Share, shares_of
 from extender.policy.eviction.ledger import Effect, Eviction
 from extender.policy.eviction.protections import ready_for
 from extender.policy.eviction.sources import sampled_since_gone
-from extender.policy.placement._view import BoardView
+from extender.policy.state.view import BoardView
 
 _ALL_PREDICTED = 0.9  # of a demand, less the noise
 _FILLING = 0.5  # of a pool's CPUs

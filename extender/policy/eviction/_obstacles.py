@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from extender.policy._scheduler.node_index import NodeIndex
-from extender.policy.cluster._quota import Quota
 from extender.policy.cluster.node import HOSTNAME_LABEL, Node
 from extender.policy.cluster.pod import Pod
+from extender.policy.cluster.quota import Quota
 from extender.policy.cluster.selectors import selects
 from extender.policy.cluster.volume import Volume
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.scheduler.node_index import NodeIndex
 
 
 class Obstacles:

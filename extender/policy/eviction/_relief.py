@@ -1,22 +1,16 @@
 """Which pods to move: the fewest that end the overload or, failing that, those that starve."""
 
 from collections.abc import Callable, Iterator, Sequence
-from enum import StrEnum
 from typing import NamedTuple
 
-from extender.policy._resolved.shares import Share
+from extender.policy.diagnose.shares import Share
+from extender.policy.eviction.plans import Aim
 
 # Whether a pod has somewhere to go once those before it have gone.
 CanMove = Callable[[Share, Sequence[Share]], bool]
 
 # Sums of decimal fractions must not miss an excess that they meet exactly.
 _ROUNDING = 1e-9
-
-
-class Aim(StrEnum):
-    RELIEF = "relief"
-    RESCUE = "rescue"
-    HIGHEST_LOAD = "highest-load"
 
 
 class Excess(NamedTuple):

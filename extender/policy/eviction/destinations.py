@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.policy._grouping import Mode
-from extender.policy._scheduler.filters import Check, SchedulerFilters
-from extender.policy._scheduler.neighbours import minds_neighbours
+from extender.policy.arrays import Flags, Floats
 from extender.policy.cluster.pod import Pod
+from extender.policy.config.grouping import Mode
 from extender.policy.eviction._attachments import Attachments, room_needed
 from extender.policy.eviction._obstacles import Obstacles
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.ledger import Eviction, State, evicted_from
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.placement.admission import Admission
-from extender.policy.placement.table import Flags, Floats
+from extender.policy.scheduler.filters import Check, SchedulerFilters
+from extender.policy.scheduler.neighbours import minds_neighbours
 
 # Sums of demands pick up rounding errors.
 _SLACK = 1 + 1e-12

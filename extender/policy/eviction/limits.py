@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from extender.policy._scheduler.selector_index import SelectorIndex
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.workload import DisruptionBudget
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.ledger import MOST_EVICTIONS, Eviction, State
 from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.scheduler.selector_index import SelectorIndex
 
 
 class Limits:

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from extender.policy.cluster.pod import Pod
 from extender.policy.config.eviction import EvictionConfig, OutcomeConfig
 from extender.policy.eviction._effects import cpus_filled, effect_of, note_source
-from extender.policy.eviction._vacancies import vacancy_of
 from extender.policy.eviction.ledger import FAILURES, MOST_BACK_OFFS, BackOff, Eviction, Ledger, State
 from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.eviction.vacancies import vacancy_of
 
 # Longer than the API server can work on a call, so an intent that has had no effect by then never will.
 INTENT_TIMEOUT = 30.0

@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from extender.policy._grouping import Mode
-from extender.policy._resolved.shares import Share
-from extender.policy._scheduler.neighbours import minds_neighbours
+from extender.policy.config.grouping import Mode
+from extender.policy.diagnose.shares import Share
 from extender.policy.eviction._attachments import room_needed
 from extender.policy.eviction._breaker import Breaker
 from extender.policy.eviction._candidates import Candidates
-from extender.policy.eviction._relief import Aim, Choice, choose
+from extender.policy.eviction._relief import Choice, choose
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.destinations import Destination, Destinations
 from extender.policy.eviction.ledger import Eviction, State
 from extender.policy.eviction.limits import Limits
-from extender.policy.eviction.plans import NodePlan, Plan
+from extender.policy.eviction.plans import Aim, NodePlan, Plan
 from extender.policy.eviction.protections import Protections
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.eviction.sources import Source
+from extender.policy.scheduler.neighbours import minds_neighbours
 
 _DIGITS = 3
 

@@ -1,14 +1,20 @@
 """What the planner answers: each decision with its evidence."""
 
+from enum import StrEnum
 from typing import NamedTuple
 
-from extender.policy._resolved.shares import Share
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.report import PoolStatus
-from extender.policy.eviction._relief import Aim
+from extender.policy.diagnose.shares import Share
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.destinations import Destination
 from extender.policy.eviction.ledger import Eviction
+
+
+class Aim(StrEnum):
+    RELIEF = "relief"
+    RESCUE = "rescue"
+    HIGHEST_LOAD = "highest-load"
 
 
 class Candidate(NamedTuple):

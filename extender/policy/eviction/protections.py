@@ -5,17 +5,18 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from extender.policy.cluster._controllers import gang_mark, leading_role, qualified, replaces_its_pods
+from extender.policy.cluster.controllers import gang_mark, leading_role, qualified, replaces_its_pods
 from extender.policy.cluster.node import Node, Taint
 from extender.policy.cluster.pod import OWN_PREFIX, Pod
 from extender.policy.cluster.pools import is_judged
 from extender.policy.config import Config
 from extender.policy.eviction._opt_outs import ecosystem_opt_outs
 from extender.policy.eviction.blockers import Blocker, Reason
-from extender.policy.eviction.signals import TAINT_KEY, our_taint
+from extender.policy.eviction.signals import our_taint
 from extender.policy.eviction.snapshot import Snapshot
-from extender.policy.placement.node_state import NodeState
+from extender.policy.eviction.taints import TAINT_KEY
 from extender.policy.placement.scope import Exemption, exemption
+from extender.policy.state.node_state import NodeState
 
 EVICT_ANNOTATION = f"{OWN_PREFIX}evict"
 

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from extender.policy._grouping import Mode
 from extender.policy.cluster.node import Node, Taint
 from extender.policy.cluster.report import SEVERITY, PoolStatus
+from extender.policy.config.grouping import Mode
 from extender.policy.eviction._breaker import group_name
-from extender.policy.eviction._taints import HARD_TAINT
-from extender.policy.eviction._taints import TAINT_KEY as TAINT_KEY
 from extender.policy.eviction.snapshot import Snapshot
-from extender.policy.placement.node_state import NodeState
+from extender.policy.eviction.taints import HARD_TAINT, TAINT_KEY
+from extender.policy.state.node_state import NodeState
 
 CONDITION_TYPE = "CPUPressure"
 SCALE_UP_TAINT = Taint(TAINT_KEY, "NoSchedule")

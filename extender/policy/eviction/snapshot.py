@@ -4,13 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
-from extender.policy._grouping import Mode
-from extender.policy.cluster._quota import Quota
 from extender.policy.cluster.pod import Pod
+from extender.policy.cluster.quota import Quota
 from extender.policy.cluster.volume import Volume
 from extender.policy.cluster.workload import DisruptionBudget, Workload
+from extender.policy.config.grouping import Mode
 from extender.policy.eviction.ledger import Ledger
-from extender.policy.placement._view import BoardView
+from extender.policy.state.view import BoardView
 
 
 class Snapshot(Struct, frozen=True):

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from extender.policy._resolved.demand import Demand, Evidence
-from extender.policy._resolved.shares import Share, shares_of
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.report import PoolStatus, Report
+from extender.policy.diagnose.demand import Demand, Evidence
+from extender.policy.diagnose.shares import Share, shares_of
 from extender.policy.eviction._relief import Excess
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.ledger import Eviction, State
 from extender.policy.eviction.protections import opted_in, ready_for, time_since
 from extender.policy.eviction.snapshot import Snapshot
-from extender.policy.placement.node_state import NodeState
+from extender.policy.state.node_state import NodeState
 
 MAX_SOURCE_AGE = 30.0
 # A pod that has run this long is not starting, even if its readiness comes and goes.

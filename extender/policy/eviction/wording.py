@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from extender.policy._resolved.demand import Evidence
-from extender.policy._resolved.shares import causes, sufferers
-from extender.policy.eviction._relief import Aim
+from extender.policy.diagnose.demand import Evidence
+from extender.policy.diagnose.shares import causes, sufferers
 from extender.policy.eviction.ledger import BackOff, Effect, Eviction, State
-from extender.policy.eviction.plans import Candidate, NodePlan
+from extender.policy.eviction.plans import Aim, Candidate, NodePlan
 
 _MOST_NAMED = 5
 _STATES: dict[str, str] = {

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.policy.cluster._contention import is_full
-from extender.policy.demand.model import credibility
+from extender.policy.arrays import Flags
 from extender.policy.history.series import Fleet, Grid, NodeFacts, NodeHistory, mean, runs
-from extender.policy.placement.table import Flags
+from extender.policy.measure.contention import is_full
+from extender.policy.measure.kernel.load import credibility
 
 # An episode of twice this length fills a whole step of the first pass, so it cannot be missed.
 SCAN_STEP = 300.0

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from extender.policy.arrays import Flags
 from extender.policy.history.series import ContainerHistory, Finding, Grid, PodHistory, Resources
-from extender.policy.placement.table import Flags
 
 _THROTTLED = 0.25
 _NEAR_LIMIT = 0.8

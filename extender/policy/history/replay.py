@@ -13,8 +13,6 @@ from extender.policy.cluster.constraints import Constraints, Toleration
 from extender.policy.cluster.node import Condition, Node
 from extender.policy.cluster.pod import SYSTEM_CRITICAL_PRIORITY, Pod
 from extender.policy.cluster.report import Report
-from extender.policy.collect.estimate import sample_of
-from extender.policy.collect.readings import KnownPod, NodeReading, PodReading
 from extender.policy.config import Config
 from extender.policy.config.load import ReclaimConfig
 from extender.policy.eviction.blockers import Blocker
@@ -24,8 +22,10 @@ from extender.policy.eviction.remedies import REMEDIES
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.history.episodes import Episode
 from extender.policy.history.series import PODS_SHARE, Finding, Fleet, Grid, NodeFacts, PodHistory, moment
-from extender.policy.load.plugin import LoadPlugin
-from extender.policy.placement.board import LoadBoard
+from extender.policy.measure.plugin import LoadPlugin
+from extender.policy.measure.sources.estimate import sample_of
+from extender.policy.measure.sources.readings import KnownPod, NodeReading, PodReading
+from extender.policy.state.board import LoadBoard
 
 CANNOT_TELL = (
     "History does not show affinities, node selectors, topology spread, volumes, disruption budgets, "

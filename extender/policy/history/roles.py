@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.policy._resolved.demand import Consumption, estimate
-from extender.policy._resolved.shares import AT_FAIR_SHARE, MAIN_CAUSE
-from extender.policy.demand.waiting import proven_waiting
+from extender.policy.arrays import Flags
+from extender.policy.diagnose.demand import Consumption, estimate
+from extender.policy.diagnose.shares import AT_FAIR_SHARE, MAIN_CAUSE
 from extender.policy.history.episodes import Episode
 from extender.policy.history.held import at_limit
 from extender.policy.history.series import Fleet, Grid, PodHistory, mean, median
-from extender.policy.placement.table import Flags
+from extender.policy.measure.waiting import proven_waiting
 
 _LEAD = 900.0  # of earlier use
 _MOST_POINTS = 360

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from extender.policy.arrays import Flags, Floats
 from extender.policy.cluster.node import Taint
 from extender.policy.cluster.pod import Owner
-from extender.policy.placement.table import Flags, Floats
 
 # The pods' sum misses the system's daemons, so it shows a full node as about this full.
 PODS_SHARE = 0.95

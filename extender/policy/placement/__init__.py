@@ -1,1 +1,1 @@
-"""Where a pod should go: the projected demand and memory of each node, who is refused, and the ranking."""
+"""Where a pod should go: who is refused, and the ranking of the rest."""

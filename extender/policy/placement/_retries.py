@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from extender.policy._scheduler.filters import could_offer
 from extender.policy.cluster.pod import Pod
-from extender.policy.placement._view import BoardView
 from extender.policy.placement.filtering import filter_nodes
+from extender.policy.scheduler.filters import could_offer
+from extender.policy.state.view import BoardView
 
 # One pod that can go somewhere is enough to wake them all, so a sample of the waiting will do.
 _MOST_WAITING = 256

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.policy import normalizer
-from extender.policy._scheduler.scores import StockScores
+from extender.policy.arrays import Flags, Floats
 from extender.policy.config.placement import ScoringConfig
-from extender.policy.placement.table import Candidates, Flags, Floats
+from extender.policy.scheduler.scores import StockScores
+from extender.policy.state.table import Candidates
 
 Terms = dict[str, Floats]
 

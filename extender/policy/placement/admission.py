@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from extender.policy import normalizer
-from extender.policy._grouping import Mode
+from extender.policy.arrays import Flags, Floats
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.report import SEVERITY
-from extender.policy.placement._view import BoardView
-from extender.policy.placement.table import Candidates, Flags, Floats
+from extender.policy.config.grouping import Mode
+from extender.policy.state.table import Candidates
+from extender.policy.state.view import BoardView
 
 # So that one absurd report cannot move the cluster's mean far.
 _MOST_PRESSURE_IN_MEAN = 4.0
@@ -173,7 +174,7 @@ class Admission:
         if not nodes.all_known:
             verdicts *= nodes.known
             verdicts[self._filled_unseen()] = Verdict.NO_ROOM.value
-        if sources := self.board.evicted_from.get(self.pod.workload):
+        if sources := self.board.moves.evicted_from.get(self.pod.workload):
             recent = {node for node, until in sources.items() if until > self.now}
             verdicts[self.board.rows.among(nodes, recent)] = Verdict.EVICTED_FROM.value
         return verdicts

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.policy._scheduler.filters import could_offer
+from extender.policy.arrays import Flags
 from extender.policy.cluster.pod import Pod
-from extender.policy.placement._badness import badness
-from extender.policy.placement._view import BoardView
 from extender.policy.placement.admission import Admission, Verdict
+from extender.policy.placement.badness import badness
 from extender.policy.placement.scope import Exemption, exemption
 from extender.policy.placement.scoring import Ranking
-from extender.policy.placement.table import Flags
+from extender.policy.scheduler.filters import could_offer
+from extender.policy.state.view import BoardView
 
 # Of its memory bound: what the system and its DaemonSets may take.
 _EMPTY = 0.2

@@ -1,18 +1,16 @@
 """The three verbs, with the bookkeeping that keeps a burst of pods from herding onto one node."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from extender.policy.cluster.pod import Pod
 from extender.policy.placement._retries import Retries, Waiting
-from extender.policy.placement._shadow import Shadow
 from extender.policy.placement.admission import Admission
-from extender.policy.placement.board import LoadBoard
 from extender.policy.placement.filtering import Filtering, Outcome, filter_nodes, preemptable_nodes
 from extender.policy.placement.scope import exemption
 from extender.policy.placement.scoring import Ranking
-
-V = TypeVar("V")  # unused, but a released name
+from extender.policy.placement.shadow import Shadow
+from extender.policy.state.board import LoadBoard
 
 # The calls of one scheduling cycle follow each other within this.
 _CYCLE_SECONDS = 1.0

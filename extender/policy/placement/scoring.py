@@ -5,12 +5,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from extender.policy._scheduler.scores import StockScores, stock_scores
+from extender.policy.arrays import Flags, Floats
 from extender.policy.normalize_score import default_normalize_score
-from extender.policy.placement._superseded_ranking import SupersededRanking
 from extender.policy.placement._terms import Facts, Terms, packing, spreading
 from extender.policy.placement.admission import Admission
-from extender.policy.placement.table import Flags, Floats
+from extender.policy.scheduler.scores import StockScores, stock_scores
 
 # What the scheduler makes of our highest score, at the shipped weight.
 _OUR_POINTS = 500
@@ -20,7 +19,7 @@ _CLEAR_LEAD = 3
 _TIE_BREAK = 1e-3
 
 
-class Ranking(SupersededRanking):
+class Ranking:
     """It takes all that it needs of the board when it is made."""
 
     def __init__(self, admission: Admission) -> None:

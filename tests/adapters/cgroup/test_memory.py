@@ -3,7 +3,7 @@ import pytest
 from extender.commands.agent.sampler import Sampler
 from extender.policy.cluster.pod import MIRROR_ANNOTATION
 from extender.policy.cluster.report import MemoryStatus
-from extender.policy.load.plugin import LoadPlugin
+from extender.policy.measure.plugin import LoadPlugin
 from tests.support.fake_cgroups import FakeKernel
 from tests.support.values import a_config, a_node, a_pod
 

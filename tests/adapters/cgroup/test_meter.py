@@ -2,8 +2,8 @@ import pytest
 
 from extender.adapters.cgroup.meter import numa_topology
 from extender.errors import ExtenderError
-from extender.policy.demand.activity import Ceiling
-from extender.policy.demand.model import pool_samples
+from extender.policy.measure.kernel.activity import Ceiling
+from extender.policy.measure.kernel.load import pool_samples
 from tests.support.fake_cgroups import SECOND, FakeKernel
 
 POD = "node/kubepods/burstable/podaa-1"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.policy.demand.model import missing_signals, pool_samples
+from extender.policy.measure.kernel.load import missing_signals, pool_samples
 from tests.support.fake_cgroups import FakeKernel
 
 ID = "5a" * 32

@@ -7,8 +7,8 @@ import pytest
 
 from extender.adapters.sources.prometheus import Prometheus
 from extender.adapters.sources.source import Poll
-from extender.policy.collect.estimate import sample_of, with_memory
-from extender.policy.collect.readings import KnownNode, KnownPod
+from extender.policy.measure.sources.estimate import sample_of, with_memory
+from extender.policy.measure.sources.readings import KnownNode, KnownPod
 from extender.sandbox.children import wait_for
 from tests.support.monitoring import http_server, prometheus_program, real_prometheus
 from tests.support.values import a_config

@@ -10,7 +10,7 @@ from benchmarks.placement.simulation import simulate
 from benchmarks.placement.sizing import fewest_nodes
 from benchmarks.placement.tuning import descend
 from benchmarks.scheduler.herding import burst_of
-from extender.policy.placement.board import LoadBoard
+from extender.policy.state.board import LoadBoard
 from tests.support.simulating import Slot, running, scenario_of, wait
 
 JOBS = traces.synthetic().half(tuning=False)

@@ -8,7 +8,7 @@ from extender.adapters.kube.leadership import leases_path, micro_time
 from extender.adapters.kube.ledger import CONFIG_MAPS, LEDGER_NAME, set_paused
 from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.reports import REPORTS
-from extender.policy.placement._shadow import ShadowSummary
+from extender.policy.placement.shadow import ShadowSummary
 from extender.sandbox.children import wait_for
 from extender.sandbox.control_plane import CRDS
 from tests.support.inspecting import (

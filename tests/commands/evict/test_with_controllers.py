@@ -3,7 +3,7 @@
 import pytest
 
 from extender.policy.eviction.ledger import State
-from extender.policy.eviction.signals import TAINT_KEY
+from extender.policy.eviction.taints import TAINT_KEY
 from extender.sandbox.children import wait_for
 from tests.support.evicting import HotCluster
 from tests.support.extender import Extender

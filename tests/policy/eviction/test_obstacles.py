@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from extender.policy.cluster._quota import Quota
 from extender.policy.cluster.constraints import Constraints, PodTerm, Spread, Toleration
 from extender.policy.cluster.node import Condition, Taint
 from extender.policy.cluster.pod import Owner
+from extender.policy.cluster.quota import Quota
 from extender.policy.cluster.selectors import NodeTerm, Requirement, selector_for
 from extender.policy.cluster.volume import Volume
 from extender.policy.eviction import wording

@@ -7,7 +7,7 @@ from extender.policy.cluster.selectors import NodeTerm, Requirement
 from extender.policy.cluster.volume import Volume
 from extender.policy.cluster.workload import Workload
 from extender.policy.eviction.protections import EVICT_ANNOTATION
-from extender.policy.eviction.signals import TAINT_KEY
+from extender.policy.eviction.taints import TAINT_KEY
 from tests.support.planning import World
 from tests.support.values import NOW
 

@@ -1,7 +1,8 @@
 import pytest
 
 from extender.policy.cluster.node import Condition, Taint
-from extender.policy.eviction.signals import TAINT_KEY, plan_signals
+from extender.policy.eviction.signals import plan_signals
+from extender.policy.eviction.taints import TAINT_KEY
 from tests.support.planning import World
 from tests.support.values import NOW
 

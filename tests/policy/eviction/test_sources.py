@@ -5,7 +5,7 @@ import random
 import pytest
 
 from extender.policy.cluster.report import Report
-from extender.policy.load.publishing import PublishingRule
+from extender.policy.measure.publishing import PublishingRule
 from tests.support.planning import World
 from tests.support.samples import Sampler, pool_sample
 from tests.support.values import NOW, a_pool

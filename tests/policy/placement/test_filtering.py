@@ -5,6 +5,7 @@ from extender.policy.cluster.node import ZONE_LABEL
 from extender.policy.cluster.pod import Owner
 from extender.policy.cluster.selectors import NodeTerm, Requirement, selector_for
 from extender.policy.placement.admission import Verdict
+from extender.policy.state.moves import Moves
 from tests.support.boards import Scene
 from tests.support.values import NOW, a_node, a_pod, a_pool
 
@@ -144,7 +145,7 @@ def test_a_new_node_with_no_report_takes_no_more_than_its_size():
 
 def test_a_replacement_is_kept_off_its_source_for_a_while_but_not_stranded():
     scene, pod = Scene({"source": 0, "other": 5}), a_pod("new", app="web")
-    scene.board.evicted_from = {pod.workload: {"source": NOW + 60}}
+    scene.board.follow(Moves({pod.workload: {"source": NOW + 60}}))
     assert scene.passed(pod) == ["other"]
     assert scene.passed(pod, ["source"]) == ["source"]
     assert scene.passed(pod, now=NOW + 61) == ["source", "other"]

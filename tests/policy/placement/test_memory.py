@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from extender.policy.cluster.report import MemoryStatus
-from extender.policy.eviction._vacancies import moves_of
+from extender.policy.eviction.vacancies import moves_of
 from tests.support.boards import Scene
 from tests.support.planning import World
 from tests.support.values import NOW, a_pod, a_report

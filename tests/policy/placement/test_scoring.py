@@ -11,6 +11,7 @@ from extender.policy.cluster.constraints import Constraints, PreferredNodes, Spr
 from extender.policy.cluster.node import Taint
 from extender.policy.cluster.selectors import NodeTerm, Requirement
 from extender.policy.normalize_score import default_normalize_score
+from extender.policy.state.moves import Moves
 from tests.support.boards import Scene
 from tests.support.values import NOW, a_node, a_pod
 
@@ -90,7 +91,7 @@ def test_an_over_ratio_of_a_stale_report_counts_for_nothing():
 
 def test_a_refused_node_is_last_for_a_pod_that_may_go_anywhere():
     scene = Scene({"source": 0, "other": 9.9})
-    scene.board.evicted_from = {WEB.workload: {"source": NOW + 60}}
+    scene.board.follow(Moves({WEB.workload: {"source": NOW + 60}}))
     assert terms(scene, WEB) == [{"refused": 200}, {"load": 150}]
 
 

@@ -1,1 +1,0 @@
-"""What a report means, worked out once: level, bounds and demand."""

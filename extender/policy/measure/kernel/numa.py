@@ -1,0 +1,38 @@
+"""The NUMA nodes, as advised bounds need them."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from extender.policy.cluster.node import Node
+from extender.policy.cluster.pod import Pod
+from extender.policy.cluster.pools import DEDICATED, is_numa_bound
+from extender.policy.measure.kernel._layout import union, working_containers
+from extender.policy.measure.kernel.activity import CpuSet, NodeActivity
+from extender.policy.measure.sample import NumaNode
+
+
+def numa_nodes(
+    topology: Sequence[CpuSet], reserved: CpuSet, node: NodeActivity, pods: Mapping[str, Pod]
+) -> tuple[NumaNode, ...]:
+    """`pods` is keyed as `node` names them."""
+    bound = [
+        (pods[each.uid].pool, union(container.cpus for container in working_containers(each, node.cpus)))
+        for each in node.pods
+        if each.uid in pods and is_numa_bound(pods[each.uid].annotations)
+    ]
+    return tuple(
+        NumaNode(
+            cpus=len(cpus),
+            reserved_cpus=len(cpus & reserved),
+            has_bound_pod=any(held & cpus for _, held in bound),
+            has_dedicated_bound_pod=any(held & cpus for pool, held in bound if pool == DEDICATED),
+        )
+        for each in topology
+        if (cpus := each & node.cpus)
+    )
+
+
+def reserved_cpus(node: Node, topology: Sequence[CpuSet]) -> CpuSet:
+    """The Node tells only how many. The kubelet rounds that up and takes them from the first NUMA node on."""
+    count = max(0, math.ceil(round(node.cpu_capacity - node.cpus, 3)))
+    return CpuSet([cpu for cpus in topology for cpu in sorted(cpus)][:count])

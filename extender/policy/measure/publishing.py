@@ -1,0 +1,124 @@
+"""When a node's pressure is worth a write to the API server."""
+
+import random
+from itertools import pairwise
+from statistics import median_low
+from typing import Literal, NamedTuple
+
+from extender.policy.cluster.report import MemoryStatus, PoolStatus, PressureStatus
+from extender.policy.measure.ring import Ring, push
+
+Reason = Literal["first", "level", "moved", "new pod", "heartbeat"]
+_Move = Literal["certain", "doubtful", "none"]
+
+_CALM_HEARTBEAT = (60.0, 66.0)
+_HOT_HEARTBEAT = (12.0, 15.0)
+_MATERIAL_PRESSURE = 0.1
+_NOISE_SAMPLES = 60
+# As shares of allocatable memory. Below the first, placement does not mind how much is used.
+_TIGHT_MEMORY, _MEMORY_RISE, _MEMORY_FALL = 0.7, 0.03, 0.1
+# Placement must see a step within 15 s, which leaves time for a second look only if it comes this soon.
+_SECOND_LOOK_WITHIN = 7.5
+
+
+class _Written(NamedTuple):
+    status: PressureStatus
+    at: float
+    jitter: float  # from 0 to 1
+
+
+class PublishingRule:
+    """For one node. Show every status to `reason`, and call `published` after a write has succeeded.
+
+    Times are seconds on any clock that does not jump. What is due stays due until it is written.
+    """
+
+    def __init__(self, jitter: random.Random | None = None) -> None:
+        self._random = (jitter or random).random
+        self._written: _Written | None = None
+        self._due: Reason | None = None
+        self._seen_at: float | None = None
+        self._pressures: dict[str, Ring[float]] = {}
+
+    def reason(self, status: PressureStatus, now: float) -> Reason | None:
+        """Why `status` should be written, or None."""
+        step = 0.0 if self._seen_at is None else now - self._seen_at
+        self._seen_at = now
+        self._pressures = {
+            pool.name: push(self._pressures.get(pool.name, ()), pool.pressure, _NOISE_SAMPLES)
+            for pool in status.pools
+        }
+        self._due = self._news(status, now, step) or self._due
+        return self._due
+
+    def published(self, status: PressureStatus, now: float) -> None:
+        self._written, self._due = _Written(status, now, self._random()), None
+
+    def forget(self) -> None:
+        """The report is gone or was overwritten, so the next status is due."""
+        self._written = None
+
+    def _news(self, status: PressureStatus, now: float, step: float) -> Reason | None:
+        written = self._written
+        if written is None:
+            return "first"
+        if _levels(status) != _levels(written.status):
+            return "level"
+        before = {pool.name: pool for pool in written.status.pools}
+        moves = {_move(before[pool.name], pool, self._pressures[pool.name], step) for pool in status.pools}
+        if "certain" in moves or _memory_moved(written.status.memory, status.memory):
+            return "moved"
+        if _pod_uids(status) - _pod_uids(written.status):
+            return "new pod"
+        return "heartbeat" if _heartbeat_is_due(written, now, step, "doubtful" in moves) else None
+
+
+def _levels(status: PressureStatus) -> dict[str, str]:
+    return {pool.name: pool.level for pool in status.pools}
+
+
+def _pod_uids(status: PressureStatus) -> set[str]:
+    return {pod.uid for pool in status.pools for pod in pool.pods}
+
+
+def _move(written: PoolStatus, pool: PoolStatus, pressures: Ring[float], step: float) -> _Move:
+    """A move must stand out from the pool's own noise: far out once, or clearly out and lasting."""
+    if _room_changed(written, pool):
+        return "certain"
+    lasting = pressures[-2:] if step <= _SECOND_LOOK_WITHIN else pressures[-1:]
+    # However small the move, a node that has filled up must stop attracting pods.
+    if pool.admit_bound and written.load <= pool.admit_bound < min(lasting) * pool.size:
+        return "certain"
+    distance = abs(pool.pressure - written.pressure)
+    if distance <= _MATERIAL_PRESSURE:
+        return "none"
+    noise = [0.0, *(abs(later - earlier) for earlier, later in pairwise(pressures[:-1]))]
+    if distance > 2 * max(noise):
+        return "certain"
+    margin = max(_MATERIAL_PRESSURE, 3 * median_low(noise))
+    if min(lasting) > written.pressure + margin or max(lasting) < written.pressure - margin:
+        return "certain"
+    return "doubtful" if distance > margin else "none"
+
+
+def _memory_moved(written: MemoryStatus | None, memory: MemoryStatus | None) -> bool:
+    """A fall must be larger, or memory that swings would be written at each swing."""
+    before, share = (each.share if each else 0.0 for each in (written, memory))
+    return max(before, share) > _TIGHT_MEMORY and not -_MEMORY_FALL < share - before < _MEMORY_RISE
+
+
+def _room_changed(written: PoolStatus, pool: PoolStatus) -> bool:
+    """Pools that overlap have sizes that drift with every sample, so only a real resize counts."""
+    old, new = written.admit_bound or 0.0, pool.admit_bound or 0.0
+    return abs(new - old) > _MATERIAL_PRESSURE * old
+
+
+def _heartbeat_is_due(written: _Written, now: float, step: float, doubtful: bool) -> bool:
+    """Writes happen only at samples: a hot node takes the last one in time, a calm node the nearest."""
+    calm = written.status.level == "Normal"
+    shortest, longest = _CALM_HEARTBEAT if calm else _HOT_HEARTBEAT
+    due = written.at + shortest + written.jitter * (longest - shortest)
+    if not calm:
+        return now + step >= due
+    # A lone spike is passed over once, as publishing it would take a second write to undo.
+    return now + step / 2 >= due + (step if doubtful else 0)

@@ -1,0 +1,81 @@
+"""Where pods really went while we only watched, beside what we would have done."""
+
+from collections.abc import Mapping
+from itertools import compress
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from extender.policy.placement.admission import Verdict
+from extender.policy.placement.scoring import Ranking
+from extender.policy.state.view import BoardView
+
+Result = Literal["same", "otherwise", "refused"]
+
+_MOST_AWAITED = 2000
+
+
+class ShadowSummary(Struct, frozen=True, rename="camel"):
+    since: float
+    pods: int = 0
+    otherwise: int = 0  # that we would have put on another node
+    refused: int = 0  # those of them that landed on a node that we would have refused
+
+    def __str__(self) -> str:
+        def part(count: int) -> str:
+            return f"{count} ({count / max(self.pods, 1):.0%})"
+
+        return (
+            f"of {self.pods} pods, we would have placed {part(self.otherwise)} on another node, "
+            f"and {part(self.refused)} landed on a node that we would have refused"
+        )
+
+
+class _Opinion(NamedTuple):
+    at: float
+    refused: frozenset[str]
+    overruled: frozenset[str] = frozenset()
+
+
+class Shadow:
+    def __init__(self) -> None:
+        self.summary: ShadowSummary | None = None
+        self._awaited: dict[str, _Opinion] = {}  # by UID, the oldest first
+
+    def note_filtered(self, uid: str, refused: Mapping[str, Verdict], now: float) -> None:
+        self._awaited.pop(uid, None)
+        self._awaited[uid] = _Opinion(now, frozenset(refused))
+        if len(self._awaited) > _MOST_AWAITED:
+            del self._awaited[next(iter(self._awaited))]
+
+    def note_ranked(self, ranking: Ranking) -> None:
+        admission = ranking.admission
+        if opinion := self._awaited.get(admission.pod.uid):
+            overruled = frozenset(compress(admission.nodes.names, ranking.overruled))
+            self._awaited[admission.pod.uid] = opinion._replace(overruled=overruled)
+
+    def settle(self, board: BoardView, now: float) -> list[Result]:
+        """Counts the pods that have been bound since the last call."""
+        results: list[Result] = []
+        for uid, opinion in list(self._awaited.items()):
+            node = board.node_of(uid)
+            if node or now - opinion.at > board.config.placement.bind_timeout:
+                del self._awaited[uid]
+            if node:
+                results.append(
+                    "refused"
+                    if node in opinion.refused
+                    else "otherwise"
+                    if node in opinion.overruled
+                    else "same"
+                )
+        if results:
+            before = self.summary or ShadowSummary(now)
+            self.summary = replace(
+                before,
+                pods=before.pods + len(results),
+                otherwise=before.otherwise + len(results) - results.count("same"),
+                refused=before.refused + results.count("refused"),
+            )
+        return results

@@ -1,0 +1,61 @@
+"""The filters, each as the complaint about the nodes that fail it and the flags of those that pass."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, compress
+
+from extender.policy.arrays import Flags, Floats
+from extender.policy.cluster.pod import Pod
+from extender.policy.cluster.volume import Volume
+from extender.policy.scheduler.neighbours import Neighbours, default_spreads
+from extender.policy.scheduler.node_index import NodeIndex
+from extender.policy.state.view import BoardView
+
+# Running totals of requests pick up rounding errors.
+_SLACK = 1 + 1e-12
+
+Check = tuple[str, Flags]
+
+
+class SchedulerFilters:
+    """A pod that is bound is judged as its replacement would be: without itself."""
+
+    def __init__(self, board: BoardView, names: Iterable[str] | None = None) -> None:
+        self.index = NodeIndex(board, names)
+        self._config = board.config.scheduler
+        self._neighbours = Neighbours(self.index)
+
+    def by_node(self, pod: Pod, volumes: Iterable[Volume]) -> Iterator[Check]:
+        index = self.index
+        yield "cordoned", index.uncordoned
+        yield "outside its node selector or affinity", index.selected_by(pod.constraints)
+        yield "with an untolerated taint", index.tolerated_by(pod.constraints)
+        for volume in volumes:
+            yield f"outside the topology of volume {volume.name}", index.matching(volume.required_nodes)
+
+    def by_requests(self, pod: Pod, promised: Mapping[str, Floats]) -> Iterator[Check]:
+        """`promised`: each node's requests of pods that are yet to come."""
+        own = self.index.only([pod.node])
+        for resource, amount in {**pod.requests, "pods": 1}.items():
+            if amount and not self._config.ignores(resource):
+                fits = promised.get(resource, 0.0) + amount <= self.index.free(resource) * _SLACK
+                yield f"short of {resource}", fits | own
+
+    def by_other_pods(self, pod: Pod, promised: Mapping[str, Floats]) -> Iterator[Check]:
+        """These filters cost the most, and need every node."""
+        yield from self.by_requests(pod, promised)
+        own = self.index.only([pod.node])
+        yield "with its host port in use", self._neighbours.ports_free(pod) | own
+        yield "outside its pod affinity", self._neighbours.affinity_met(pod)
+        yield "barred by a pod anti-affinity", self._neighbours.anti_affinity_met(pod)
+        yield "beyond its topology spread", self._neighbours.spread_met(pod)
+        if spreads := default_spreads(pod, self._config):
+            yield "beyond the scheduler's default spread", self._neighbours.spread_met(pod, spreads)
+
+
+def could_offer(board: BoardView, pod: Pod, names: Iterable[str]) -> list[str]:
+    """Those of `names` that pass the cheap filters. The scheduler may refuse more of them."""
+    filters = SchedulerFilters(board, names)
+    left = filters.index.everywhere()
+    for _, passing in chain(filters.by_node(pod, ()), filters.by_requests(pod, {})):
+        left &= passing
+    return list(compress(filters.index.names, left))

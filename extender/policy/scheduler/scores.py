@@ -1,0 +1,135 @@
+"""Our model of kube-scheduler's own scoring, in its points, as its default profile has it.
+
+It tells where a pod would go without us. Image locality is left out.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from extender.policy.arrays import Floats
+from extender.policy.cluster.constraints import Spread
+from extender.policy.cluster.node import HOSTNAME_LABEL, ZONE_LABEL
+from extender.policy.cluster.pod import Pod
+from extender.policy.state.labels import stays_in_namespace
+from extender.policy.state.table import Candidates
+from extender.policy.state.view import BoardView
+
+_DEFAULT_SPREADS = (Spread(HOSTNAME_LABEL, 3, None), Spread(ZONE_LABEL, 5, None))
+# The default spreading is for pods that a Service or a replicating controller selects.
+_NOT_SPREAD = ("", "Job", "DaemonSet")
+_TAINT_POINTS = 300
+_AFFINITY_POINTS = 200
+_SPREAD_POINTS = 200
+_REQUEST_POINTS = 100
+# A stated spread turns the default one off, but even requests still keep replicas apart. Levelling must too.
+_INCIDENTAL = 0.01
+
+
+class StockScores(NamedTuple):
+    """Only the differences between nodes mean anything."""
+
+    wishes: Floats  # for soft taints, affinities and spreading
+    balance: Floats  # for even requests
+    cpu_share: Floats  # requested, with the pod
+    memory_share: Floats
+    complete: bool  # nothing that we know of is missing from `wishes`
+    current: bool  # we know where the pod's siblings are
+
+    @property
+    def reliable(self) -> bool:
+        return self.complete and self.current
+
+    def among(self, positions: NDArray[np.intp]) -> "StockScores":
+        wishes, balance, cpu, memory = (column.take(positions) for column in self[:4])
+        return StockScores(wishes, balance, cpu, memory, self.complete, self.current)
+
+
+def stock_scores(board: BoardView, pod: Pod, nodes: Candidates, packs: bool) -> StockScores:
+    """`packs`: by the profile of scheduler-config/packing instead."""
+    cpu = (nodes.cpu_weighed + pod.cpu_weight) / nodes.cpus
+    memory = (nodes.memory_weighed + pod.memory_weight) / nodes.memory
+    # LeastAllocated and BalancedAllocation add up to the free share of the scarcer resource.
+    balance = (cpu + memory) * (_REQUEST_POINTS / 2) if packs else np.maximum(cpu, memory) * -_REQUEST_POINTS
+    wishes, constraints = np.zeros(len(cpu)), pod.constraints
+    if np.count_nonzero(nodes.discouraged):
+        wishes -= _TAINT_POINTS * _discouraged(board, pod, nodes)
+    if constraints.preferred_nodes:
+        wishes += _AFFINITY_POINTS * board.affinity.liking(constraints.preferred_nodes, nodes.names)
+    complete, current = _minds_only_siblings(board, pod, nodes), True
+    replicated = not (packs or pod.owner_kind in _NOT_SPREAD)
+    if board.replicas.by_node(pod.workload) and (replicated or constraints.has_pod_preferences):
+        siblings = _Siblings(board, pod, nodes)
+        # Once every node has a replica, there are none left to keep apart, only numbers to balance.
+        wished = constraints.has_pod_preferences or not siblings.everywhere
+        # The scheduler spreads each revision by itself, and we count them together.
+        current = not (wished and (board.decisions.has_guessed(pod.workload) or board.is_rolling(pod)))
+        points = wishes if wished else balance
+        if complete and constraints.soft_spreads:
+            points += siblings.spread_points(constraints.soft_spreads)
+        elif replicated and not constraints.spreads:
+            points += siblings.spread_points(_DEFAULT_SPREADS)
+        if replicated and (constraints.spreads or constraints.soft_spreads):
+            points -= _INCIDENTAL * siblings.on_node
+        if complete and constraints.preferred_pods:
+            wishes += siblings.affinity_points(pod)
+    complete = complete and not board.labels.is_minded_by_others(pod)
+    return StockScores(wishes, balance, cpu, memory, complete, current)
+
+
+class _Siblings:
+    def __init__(self, board: BoardView, pod: Pod, nodes: Candidates) -> None:
+        by_zone, zones = board.replicas.by_zone(pod.workload), nodes.zone.astype(np.intp)
+        offered = np.bincount(zones, minlength=1)
+        # Zone 0 is that of nodes with no zone.
+        in_zone = np.array([0, *(by_zone.get(zone, 0) for zone in range(1, len(offered)))], np.float64)
+        self.on_node = on_node = board.rows.counts(nodes, board.replicas.by_node(pod.workload))
+        self.everywhere = np.count_nonzero(on_node) == len(on_node)
+        self._counts = {HOSTNAME_LABEL: on_node, ZONE_LABEL: in_zone.take(zones)}
+        self._domains = {HOSTNAME_LABEL: len(zones), ZONE_LABEL: int(np.count_nonzero(offered[1:]))}
+
+    def spread_points(self, spreads: tuple[Spread, ...]) -> Floats:
+        crowding = np.zeros(self._domains[HOSTNAME_LABEL])
+        for each in spreads:
+            if domains := self._domains[each.topology_key]:
+                crowding += self._counts[each.topology_key] * math.log(domains + 2) + (each.max_skew - 1)
+        crowding = np.rint(crowding)
+        points: Floats = crowding * (-_SPREAD_POINTS / max(crowding.max(initial=0.0), 1.0))
+        return points
+
+    def affinity_points(self, pod: Pod) -> Floats:
+        liking = np.zeros(self._domains[HOSTNAME_LABEL])
+        for weight, term in pod.constraints.preferred_pods:
+            liking += weight * self._counts[term.topology_key]
+        span = liking.max() - liking.min() if len(liking) else 0.0
+        return liking * (_AFFINITY_POINTS / max(span, 1.0))
+
+
+def _minds_only_siblings(board: BoardView, pod: Pod, nodes: Candidates) -> bool:
+    """We count a workload's own pods, by node and by zone, and no others."""
+    constraints = pod.constraints
+    if not constraints.has_pod_preferences:
+        return True
+    terms = [each.term for each in constraints.preferred_pods]
+    keys = {each.topology_key for each in terms} | {each.topology_key for each in constraints.soft_spreads}
+    selectors = {each.selector for each in terms} | {each.selector for each in constraints.soft_spreads}
+    return (
+        bool(keys)
+        and keys <= {HOSTNAME_LABEL, ZONE_LABEL}
+        and (ZONE_LABEL not in keys or np.count_nonzero(nodes.zone) == len(nodes.zone))
+        and all(stays_in_namespace(term, pod.namespace) for term in terms)
+        and all(board.labels.selects_only_siblings(pod, selector) for selector in selectors)
+    )
+
+
+def _discouraged(board: BoardView, pod: Pod, nodes: Candidates) -> Floats:
+    """By the PreferNoSchedule taints that the pod does not tolerate: 1 for the node with the most."""
+    counts = nodes.discouraged.copy()
+    if any(each.effect in ("", "PreferNoSchedule") for each in pod.constraints.tolerations):
+        for index in np.flatnonzero(counts).tolist():
+            node = board.nodes[nodes.names[index]].node
+            taints = [each for each in node.taints if each.effect == "PreferNoSchedule"] if node else []
+            counts[index] -= sum(map(pod.constraints.tolerates, taints))
+    return counts / max(float(counts.max()), 1.0)

@@ -1,0 +1,114 @@
+"""Each node's projected demand, in one table for each pool that pods ask for."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from itertools import chain
+
+import numpy as np
+
+from extender.policy.cluster.pod import Pod
+from extender.policy.cluster.pools import SHARE, is_judged
+from extender.policy.cluster.report import SEVERITY, Report
+from extender.policy.state._memory import memory_to_come
+from extender.policy.state.costs import Cost
+from extender.policy.state.node_state import NodeState
+from extender.policy.state.table import Row, Table
+
+_MOST_TABLES = 16
+_LEAST_BOUND = 0.001
+
+CostOf = Callable[[Pod], Cost]
+RowOf = Callable[[NodeState, str], Row]
+
+
+class Projection:
+    def __init__(self) -> None:
+        self._tables = {SHARE: Table()}
+        self._reported_pools: Counter[str] = Counter()
+
+    def copy(self) -> "Projection":
+        copied = Projection()
+        copied._tables = {pool: table.copy() for pool, table in self._tables.items()}
+        copied._reported_pools = self._reported_pools.copy()
+        return copied
+
+    def replace_report(self, old: Report | None, new: Report | None) -> None:
+        for pool in old.status.pools if old else ():
+            self._reported_pools[pool.name] -= 1
+            if not self._reported_pools[pool.name]:
+                del self._reported_pools[pool.name]
+        for pool in new.status.pools if new else ():
+            self._reported_pools[pool.name] += 1
+
+    def refresh(self, state: NodeState, row_of: RowOf) -> None:
+        for pool, table in self._tables.items():
+            table.put(state.row, row_of(state, pool))
+
+    def table(self, pool: str, states: Iterable[NodeState], row_of: RowOf) -> Table:
+        if pool not in self._reported_pools:
+            pool = SHARE  # pods choose these names, so only those that some node reports get a table
+        if pool not in self._tables:
+            if len(self._tables) == _MOST_TABLES:
+                del self._tables[next(name for name in self._tables if name != SHARE)]
+            self._tables[pool] = Table()
+            for state in states:
+                self._tables[pool].put(state.row, row_of(state, pool))
+        return self._tables[pool]
+
+
+def project(state: NodeState, pool_name: str, cost: CostOf, memory_cost: CostOf) -> Row:
+    node, resolved, config = state.node, state.resolved if state.managed else None, state.rules.config
+    pool = resolved.pool_for(pool_name) if resolved else None
+    waiting = chain(state.unmeasured.values(), state.decided.values())
+    pending = sum(
+        cost(pod).load
+        for pod in (waiting if config.placement.count_pending else ())
+        if is_judged(own := pod.pool_under(config.load), config.load.skip_pools)
+        and (resolved is None or own == pool_name or resolved.pool_for(own) is pool)
+    )
+    if resolved is None or pool is None:
+        cpus = node.cpus if node else 0.0
+        bound = cpus * config.load.lower_bound_ratio or np.inf
+        return Row(-np.inf, cpus or 1.0, 0.0, pending, bound, 0.0, 0.0, 0, False, *_traits(state, 1.0))
+    status = pool.status
+    return Row(
+        resolved.report.written_at,
+        status.size,
+        state.staying_demand(pool),
+        pending,
+        pool.bounds.admit,
+        status.soft_over_ratio,
+        status.hard_over_ratio,
+        SEVERITY[status.level],
+        status.name in state.closed_pools,
+        *_traits(state, max(1.0, status.size / max(pool.bounds.admit, _LEAST_BOUND))),
+        *_memory(state, memory_cost),
+    )
+
+
+def _memory(state: NodeState, cost: CostOf) -> tuple[float, ...]:
+    """The end of a Row, or nothing for a node whose memory is not judged."""
+    config, used = state.rules.config.placement, state.staying_memory
+    memory = state.report.memory if state.report else None
+    if memory is None or used is None or config.max_memory_share is None:
+        return ()
+    return used + (
+        memory_to_come(state, cost) if config.count_pending else 0.0
+    ), memory.allocatable * config.max_memory_share
+
+
+def _traits(state: NodeState, tightness: float) -> tuple[float, ...]:
+    """The part of a Row that needs no report."""
+    taints, room = (state.node.taints, state.node.allocatable) if state.node else ((), {})
+    return (
+        state.zone,
+        sum(taint.effect == "PreferNoSchedule" for taint in taints),
+        state.requested_share,
+        tightness,
+        room.get("cpu") or np.inf,
+        room.get("memory") or np.inf,
+        state.cpu_weighed,
+        state.memory_weighed,
+        sum("/" in resource and amount > 0 for resource, amount in room.items()),
+        state.rules.placing,
+    )

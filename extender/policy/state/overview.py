@@ -1,0 +1,184 @@
+"""One node at a glance: how hot it is, in what way, and because of which pods."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from extender.policy.cluster.report import Level, PoolStatus
+from extender.policy.diagnose.report import ResolvedPool
+from extender.policy.diagnose.shares import Share, causes, shares_of, sufferers
+from extender.policy.state.node_state import NodeState
+from extender.policy.state.view import BoardView
+
+State = Literal["contended", "busy", "throttled", "calm", "stale", "unreported", "unmeasured"]
+
+# As shares of the pool's size, and of the pod's limit.
+_CONTENDED_WAITING = 0.1
+_BUSY_USE = 0.7
+_AT_LIMIT = 0.9
+
+
+class _View(Struct, frozen=True, kw_only=True, rename="camel"):
+    pass
+
+
+class PodView(_View, frozen=True, kw_only=True):
+    name: str  # NAMESPACE/NAME
+    load: float
+    usage: float | None
+    request: float
+    limit: float | None
+    throttled: bool
+    demand: float | None = None
+    evidence: str | None = None  # for the demand
+    cause: bool = False
+    starved: bool = False
+    working_set: float | None = None
+
+
+class PoolView(_View, frozen=True, kw_only=True):
+    name: str
+    level: Level
+    size: float
+    load: float
+    usage: float | None
+    admit_bound: float
+    soft_bound: float
+    hard_bound: float
+    to_soft: float  # negative beyond it
+    to_hard: float
+    soft_over_ratio: float
+    hard_over_ratio: float
+    demand: float | None = None
+
+
+class MemoryView(_View, frozen=True, kw_only=True):
+    """In bytes."""
+
+    allocatable: float
+    working_set: float
+    bound: float | None
+    short: bool
+
+
+class NodeView(_View, frozen=True, kw_only=True):
+    name: str
+    level: Level | Literal["Unknown"]
+    state: State
+    pressure: float | None
+    cpus: float  # allocatable
+    requested: float
+    used: float | None
+    age_seconds: float | None
+    source: str | None
+    missing_signals: tuple[str, ...]
+    pools: tuple[PoolView, ...]  # the worst first; none for an unknown node
+    pods: tuple[PodView, ...]  # the causes first, and then by demand
+    causes: tuple[str, ...] = ()  # all of them, the worst first
+    sufferers: tuple[str, ...] = ()  # the starved pods, of which those that are causes too come last
+    memory: MemoryView | None = None
+    group: str | None = None  # its entry of `nodeGroups`
+    mode: str = "evict"
+
+
+def view_nodes(board: BoardView, now: float, most_pods: int) -> list[NodeView]:
+    """By pressure, with unknown nodes last."""
+    views = (describe_node(state, now, most_pods) for state in board.nodes.values() if state.node)
+    return sorted(views, key=lambda each: (each.pressure is None, -(each.pressure or 0.0), each.name))
+
+
+def describe_node(state: NodeState, now: float, most_pods: int) -> NodeView:
+    report, resolved = state.report, state.judged_pools(now)
+    pools, shares = [each.status for each in resolved], _shares(state, resolved)
+    pods, usages = (
+        [_pod(each, state) for each in shares],
+        [pool.usage for pool in pools if pool.usage is not None],
+    )
+    return NodeView(
+        name=state.name,
+        level=pools[0].level if pools else "Unknown",
+        state=_state(pools[0], pods) if pools else _why_unknown(state, now),
+        pressure=pools[0].pressure if pools else None,
+        cpus=state.node.cpus if state.node else 0.0,
+        requested=max(state.cpu_requested, 0.0),
+        used=sum(usages) if pools and len(usages) == len(pools) else None,
+        age_seconds=max(now - report.written_at, 0.0) if report else None,
+        source=report.status.source if report else None,
+        missing_signals=report.status.missing_signals if report else (),
+        pools=tuple(_pool(pool, state) for pool in resolved),
+        pods=tuple(pods[:most_pods]),
+        causes=tuple(each.pod.full_name for each in causes(shares)),
+        sufferers=tuple(each.pod.full_name for each in sufferers(shares)),
+        memory=describe_memory(state, now),
+        group=state.rules.group or None,
+        mode=state.rules.mode.text,
+    )
+
+
+def describe_memory(state: NodeState, now: float) -> MemoryView | None:
+    report, share = state.report, state.rules.config.placement.max_memory_share
+    if not (report and report.is_fresh(now) and (memory := report.memory)):
+        return None
+    bound = None if share is None else share * memory.allocatable
+    short = bound is not None and memory.working_set > bound
+    return MemoryView(
+        allocatable=memory.allocatable, working_set=memory.working_set, bound=bound, short=short
+    )
+
+
+def _state(pool: PoolStatus, pods: list[PodView]) -> State:
+    """Of the newest sample, whereas the level is that of the whole ring."""
+    running = min(pool.load if pool.usage is None else pool.usage, pool.size)
+    if pool.load - running >= _CONTENDED_WAITING * pool.size:
+        return "contended"
+    if running >= _BUSY_USE * pool.size:
+        return "busy"
+    return "throttled" if any(pod.throttled for pod in pods) else "calm"
+
+
+def _why_unknown(state: NodeState, now: float) -> State:
+    if state.report is None:
+        return "unreported"
+    return "unmeasured" if state.report.is_fresh(now) else "stale"
+
+
+def _pool(resolved: ResolvedPool, state: NodeState) -> PoolView:
+    pool, bounds = resolved.status, resolved.bounds
+    return PoolView(
+        name=pool.name,
+        level=pool.level,
+        size=pool.size,
+        load=pool.load,
+        usage=pool.usage,
+        admit_bound=bounds.admit,
+        soft_bound=bounds.soft,
+        hard_bound=bounds.hard,
+        to_soft=bounds.soft - pool.load,
+        to_hard=bounds.hard - pool.load,
+        soft_over_ratio=pool.soft_over_ratio,
+        hard_over_ratio=pool.hard_over_ratio,
+        demand=state.staying_demand(resolved),
+    )
+
+
+def _shares(state: NodeState, pools: Iterable[ResolvedPool]) -> list[Share]:
+    shares = (share for pool in pools for share in shares_of(pool, state.pods))
+    return sorted(shares, key=lambda each: (not each.cause, -each.demand.cpus, each.pod.full_name))
+
+
+def _pod(share: Share, state: NodeState) -> PodView:
+    pod = share.pod
+    return PodView(
+        name=pod.full_name,
+        load=share.load,
+        usage=share.usage,
+        request=pod.cpu_request,
+        limit=pod.cpu_limit,
+        throttled=pod.cpu_limit is not None and share.taken >= _AT_LIMIT * pod.cpu_limit,
+        demand=share.demand.cpus,
+        evidence=share.demand.evidence.value,
+        cause=share.cause,
+        starved=share.starved,
+        working_set=state.working_sets.get(pod.uid),
+    )

@@ -1,0 +1,70 @@
+"""Reports waiting to be written, so that a slow API server does not hold up the next sample."""
+
+import threading
+import time
+from collections import OrderedDict
+
+from extender.errors import ApiError
+from extender.policy.measure.producer import Letter, Write
+
+
+class WriteQueue:
+    """Holds each node's newest letter. Those of hot nodes and changed levels go first."""
+
+    def __init__(self, write: Write) -> None:
+        self._write = write
+        self._urgent: OrderedDict[str, Letter] = OrderedDict()
+        self._routine: OrderedDict[str, Letter] = OrderedDict()
+        self._in_flight: set[str] = set()
+        self._changed = threading.Condition()
+
+    def __len__(self) -> int:
+        return len(self._urgent) + len(self._routine) + len(self._in_flight)
+
+    def post(self, letter: Letter) -> None:
+        """A letter that replaces another keeps its place in the line."""
+        urgent = letter.reason == "level" or letter.status.level != "Normal"
+        queue, other = (self._urgent, self._routine) if urgent else (self._routine, self._urgent)
+        with self._changed:
+            other.pop(letter.node, None)
+            queue[letter.node] = letter
+            self._changed.notify()
+
+    def withdraw(self, node: str) -> None:
+        with self._changed:
+            self._urgent.pop(node, None)
+            self._routine.pop(node, None)
+
+    def take(self, wait: bool = True) -> Letter | None:
+        """One to `send`. Never of a node that is being written, as two writes could land out of order."""
+        with self._changed:
+            while True:
+                for queue in (self._urgent, self._routine):
+                    if node := next((node for node in queue if node not in self._in_flight), None):
+                        self._in_flight.add(node)
+                        return queue.pop(node)
+                if not wait:
+                    return None
+                self._changed.wait()
+
+    def send(self, letter: Letter, longest_wait: float) -> None:
+        """An older letter would pass for new, as a report's age counts from its write.
+
+        After an ApiError, back off before taking the next.
+        """
+        again = False
+        try:
+            if time.monotonic() - letter.posted_at <= longest_wait:
+                self._write(letter)
+        except ApiError as error:
+            again = error.transient  # a refusal will not change by asking again; the next sample tries anew
+            raise
+        finally:
+            self._finish(letter, again)
+
+    def _finish(self, letter: Letter, again: bool) -> None:
+        with self._changed:
+            self._in_flight.discard(letter.node)
+            if again and letter.node not in self._urgent and letter.node not in self._routine:
+                self._routine[letter.node] = letter  # at the back, behind nodes that may succeed
+            self._changed.notify()

@@ -1,0 +1,148 @@
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec import convert, to_builtins
+from msgspec.structs import replace
+
+from extender.policy.cluster.pod import Owner
+from extender.policy.cluster.report import PoolStatus
+from extender.policy.diagnose.demand import Consumption, estimate
+from extender.policy.eviction.ledger import Eviction, Ledger, State
+from extender.policy.eviction.vacancies import moves_of
+from extender.policy.placement.admission import Admission
+from extender.policy.placement.scoring import Ranking
+from extender.policy.state.overview import describe_node
+from tests.support.boards import Scene
+from tests.support.values import NOW, a_node, a_pod, a_pool
+
+STARVED = Consumption(load=64, usage=0.5, request=0.1)
+
+
+@pytest.mark.parametrize(
+    ("taken", "earlier", "siblings", "expected"),
+    [
+        pytest.param(Consumption(0.5, 0.5), 3, 3, (0.5, "use"), id="no waiting"),
+        pytest.param(Consumption(40, 1.5, 2), 3, 3, (1.5, "use"), id="within its request"),
+        pytest.param(Consumption(0.7, 0.3), 3, 3, (0.3, "use"), id="idle at times"),
+        pytest.param(STARVED, 0.8, 2, (0.8, "earlier-use"), id="its own past first"),
+        pytest.param(STARVED, 0.49, 2, (0.5, "earlier-use"), id="as much as before"),
+        pytest.param(STARVED, 0.1, 2, (2, "siblings"), id="it has grown"),
+        pytest.param(STARVED, 0.1, 0.2, (0.65, "guess"), id="it has outgrown its siblings"),
+        pytest.param(STARVED._replace(limit=0.6), 0.8, None, (0.6, "earlier-use"), id="up to its limit"),
+        pytest.param(Consumption(1, 0.9), None, None, (1, "guess"), id="up to its threads"),
+        pytest.param(Consumption(64, 0.01), None, None, (0.25, "guess"), id="given next to nothing"),
+    ],
+)
+def test_the_best_evidence_is_used(taken, earlier, siblings, expected):
+    cpus, evidence = estimate(taken, earlier, siblings, least=0.25)
+    assert (round(cpus, 6), evidence) == expected
+
+
+CPUS = st.floats(0, 1000)
+
+
+@given(st.builds(Consumption, CPUS, CPUS, CPUS, CPUS | st.just(math.inf)), CPUS | st.none(), CPUS | st.none())
+def test_demand_lies_between_usage_and_the_lesser_of_load_and_limit(taken, earlier, siblings):
+    demand = estimate(taken, earlier, siblings, least=0.25).cpus
+    assert taken.usage <= demand <= max(taken.usage, min(taken.load, taken.limit))
+
+
+def report(scene, node, level="Normal", **pods):
+    """Each pod as its load and usage."""
+    listed = [
+        {"uid": uid, "load": load, "loadSum": load, "usage": used} for uid, (load, used) in pods.items()
+    ]
+    load, usage = (sum(column) for column in zip(*pods.values(), strict=True))
+    pool = a_pool(load, level=level, usage=usage)
+    scene.report(node, 0, pools=[convert(to_builtins(pool) | {"pods": listed}, PoolStatus)])
+
+
+@pytest.fixture
+def scene():
+    scene = Scene({"hot": 0, "cool": 0})
+    for name in ("web", "hog"):
+        scene.board.set_pod(a_pod(name, "hot", app=name, running_for=3600), NOW)
+    report(scene, "hot", "Hard", web=(200, 2), hog=(16, 8))
+    return scene
+
+
+def projected(board, node="hot"):
+    return round(board.candidates("share", [node], NOW).load[0], 6)
+
+
+def test_a_starved_pool_is_projected_and_its_pods_are_costed_by_demand_and_not_by_threads(scene):
+    assert projected(scene.board) == 13
+    assert scene.board.cost(a_pod("new", app="web")) == (2.6, "starved siblings", 1)
+
+
+def test_a_sibling_with_room_outweighs_a_starved_one_in_whatever_order_they_arrive():
+    scene = Scene({"hot": 0, "cool": 0})
+    report(scene, "hot", "Hard", web=(200, 2), hog=(16, 8))
+    report(scene, "cool", other=(3, 3))
+    for name, node in (("web", "hot"), ("other", "cool")):
+        scene.board.set_pod(a_pod(name, node, app="web", running_for=3600), NOW)
+    view = scene.board.view(NOW)
+    (web,) = describe_node(view.nodes["hot"], NOW, 5).pods
+    assert (web.demand, web.evidence, view.cost(a_pod("new", app="web")).load) == (3, "siblings", 3)
+
+
+def test_a_pod_that_has_left_drops_out_of_the_projection_at_once_and_reopens_its_node():
+    scene = Scene({"full": 0, "other": 9})
+    scene.board.set_pod(pod := a_pod("large", "full", running_for=3600), NOW)
+    scene.report("full", 11, pods={"large": 6})
+    assert scene.passed() == ["other"]
+    scene.board.drop_pod(pod)
+    assert (projected(scene.board, "full"), scene.passed()) == (5, ["full", "other"])
+
+
+def test_the_overview_tells_the_cause_from_the_sufferer(scene):
+    node = describe_node(scene.board.nodes["hot"], NOW, 5)
+    assert [pod.name for pod in node.pods] == ["default/hog", "default/web"]
+    assert (node.causes, node.sufferers) == (("default/hog",), ("default/web", "default/hog"))
+
+
+def test_only_the_replacement_is_costed_as_the_victim(scene):
+    names = {"uid": "old", "namespace": "default", "name": "db-0", "node": "hot", "pool": "share"}
+    eviction = Eviction(
+        **names, workload="default/Deployment/db", at=NOW, until=NOW, state=State.EVICTED, load=7
+    )
+
+    def costs(eviction):
+        scene.board.follow(moves_of(Ledger(evictions=(eviction,))))
+        pods = [a_pod(name, app="db", owner=Owner("StatefulSet", "db")) for name in ("db-0", "db-1")]
+        return [scene.board.cost(pod).load for pod in pods]
+
+    assert costs(eviction) == [7, 0.1]
+    assert costs(replace(eviction, replacement="db-0", state=State.HELPED)) == [7, 0.1]
+    assert costs(replace(eviction, replacement="another")) == [0.1, 0.1]
+    assert costs(replace(eviction, state=State.REFUSED)) == [0.1, 0.1]
+
+
+def test_a_view_knows_which_pods_were_bound_and_which_were_unschedulable(scene):
+    scene.board.set_pod(stuck := a_pod("stuck", unschedulable=True), NOW)
+    view = scene.board.view(NOW)
+    for pod in (stuck, scene.board.nodes["hot"].pods["web"]):
+        scene.board.drop_pod(pod)
+    assert (view.node_of("web"), view.is_bound("stuck"), view.unschedulable) == ("hot", False, {"stuck"})
+
+
+def test_a_view_and_a_ranking_stand_whatever_happens_on_the_board(scene):
+    scene.board.set_node(a_node("unknown"), NOW)
+    pod, names = a_pod("new", app="web"), ["hot", "cool", "unknown"]
+    view, early, late = (
+        scene.board.view(NOW),
+        *(Ranking(Admission(scene.board, pod, names, NOW)) for _ in "ab"),
+    )
+    before = early.order.tolist(), early.scores.tolist(), describe_node(view.nodes["hot"], NOW, 5)
+    scene.board.drop_pod(scene.board.nodes["hot"].pods["web"])
+    scene.board.charge(a_pod("sibling", app="web"), "cool", NOW)
+    scene.report("cool", 9)
+    for ranking in (late, Ranking(Admission(view, pod, names, NOW))):
+        assert (
+            ranking.order.tolist(),
+            ranking.scores.tolist(),
+            describe_node(view.nodes["hot"], NOW, 5),
+        ) == before
+    assert "web" not in scene.board.view(NOW).nodes["hot"].pods
