@@ -62,19 +62,6 @@ def size(amount: float) -> str:
     return f"{amount / 2**30:.1f}Gi" if amount >= 2**30 else f"{amount / 2**20:.0f}Mi"
 
 
-def age(seconds: float | None) -> str:
-    if seconds is None:
-        return NOTHING
-    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds // length:.0f}{unit}"
-    return f"{max(seconds, 0):.0f}s"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
 def as_json(record: object, indent: int | None = 2) -> str:
     """All ASCII, so that it is as safe on a terminal as the tables are."""
     return json.dumps(_rounded(msgspec.to_builtins(record)), indent=indent)

@@ -91,7 +91,12 @@ class FakeMetricsServer:
             items = [self._item(name, usage=self._usage(name, cpu)) for name, cpu in dict(self.nodes).items()]
         elif plural == "pods":
             items = [
-                self._item(name, containers=[{"usage": self._usage(name, cpu)} for cpu in cpus])
+                self._item(
+                    name,
+                    containers=[
+                        {"name": f"c{at}", "usage": self._usage(name, cpu)} for at, cpu in enumerate(cpus)
+                    ],
+                )
                 for name, cpus in dict(self.pods).items()
             ]
         elif request.path.startswith(METRICS_API):

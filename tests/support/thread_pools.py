@@ -17,7 +17,7 @@ from extender.policy.eviction.vacancies import moves_of
 from extender.policy.measure.producer import Producer
 from extender.policy.measure.sample import ContainerSample, NodeSample, PoolSample
 from extender.policy.measure.sources.estimate import sample_of
-from extender.policy.measure.sources.readings import NodeReading, PodReading
+from extender.policy.measure.sources.readings import KnownPod, NodeReading, PodReading
 from extender.policy.placement.placer import Placer
 from extender.policy.state.board import LoadBoard
 from extender.sandbox.physics import Pods, readings
@@ -146,7 +146,7 @@ class UseOnlyFleet(Fleet):
 
     def _sample(self, node):
         found = self._readings(node)
-        pods = {pod.uid: PodReading(pod=pod, usage=usage) for pod, usage, _ in found}
+        pods = {pod.uid: PodReading(pod=KnownPod.of(pod), usage=usage) for pod, usage, _ in found}
         reading = NodeReading(time=self.now, usage=sum(usage for _, usage, _ in found), pods=pods)
         config = self.board.config.load
         sample = sample_of(reading, self.cpus[node], "model", config.skip_pools)

@@ -65,4 +65,5 @@ spec:
                             usage: {type: number, minimum: 0}
                             calmUsage: {type: number, minimum: 0, description: "While the pool is contended, the CPUs that the pod used before."}
                             workingSet: {type: number, minimum: 0, description: The pod's memory in bytes.}
+                            containerUsage: {type: object, additionalProperties: {type: number, minimum: 0}, description: "Each container's usage, where the pod's total does not show which one is short of CPU."}
                             loadSum: {type: number, minimum: 0, description: The pod's load summed over the ring.}

@@ -117,6 +117,7 @@ class NodeMeter:
                     waiting=rates.waiting,
                     quota=self._files.quota(group),
                     hidden_threads=counters[group].hidden_threads,
+                    cgroup=group.rpartition("/")[2],
                 )
             )
         return PodActivity(

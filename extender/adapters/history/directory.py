@@ -7,14 +7,14 @@ from itertools import pairwise
 import numpy as np
 
 from extender.adapters.history.ranges import Range, Ranges
-from extender.adapters.sources.queries import USE
+from extender.adapters.sources.queries import EXPORTED_CPUS, MACHINE_CPUS, USE
 from extender.errors import ExtenderError
 from extender.policy.arrays import Flags, Floats
 from extender.policy.cluster.node import Node
 from extender.policy.history.series import Grid
-from extender.policy.history.wording import some
 from extender.policy.measure.sources.addresses import AddressBook, host_of
 from extender.policy.measure.sources.readings import KnownNode
+from extender.policy.words import some
 
 _CLUSTER_LABELS = (
     "cluster",
@@ -26,9 +26,7 @@ _CLUSTER_LABELS = (
 )
 _INFO = f"max by (node, internal_ip, {', '.join(_CLUSTER_LABELS)}) (kube_node_info{{$match}})"
 _SIZE = 'max by (node) (kube_node_status_%s{resource="cpu",$match})'
-_MACHINES = "max by ($node) (machine_cpu_cores{$match})"
 _KUBELETS = f"count by ($node) ({USE}{{$match}})"
-_EXPORTED = 'count by ($node) (max by ($node, cpu) (node_cpu_seconds_total{mode="idle",$match}))'
 # A series lingers for five minutes after its last sample.
 _LINGERING = 600.0
 
@@ -43,10 +41,15 @@ class Directory:
         self._sizes: dict[str, Floats] = {}
         self._claims: defaultdict[str, dict[str, Flags]] = defaultdict(dict)  # by host, then by node
         self._book = AddressBook({})
-        self._read_listed(ranges)
-        self._read_kubelets(ranges, {node.name: node for node in live})
+        today, advertised = {node.name: node for node in live}, self._read_listed(ranges)
+        # A Node can be made to advertise more CPUs than it has, so what was measured comes first.
+        self._add_sizes(self._read_kubelets(ranges, today))
         if self.listed.keys() - self._sizes.keys():
-            self._add_sizes(ranges.read("node sizes", _EXPORTED, grid))
+            self._add_sizes(ranges.read("node sizes", EXPORTED_CPUS, grid))
+        self._add_sizes(advertised)
+        for name in (self.listed.keys() & today.keys()) - self._sizes.keys():
+            if cpus := KnownNode.of(today[name]).cpus:
+                self._sizes[name] = np.full(grid.points, cpus)
 
     def owners(self, labels: Mapping[str, str], grid: Grid) -> Iterator[tuple[str, Flags]]:
         """Each node that the series stood for, and when."""
@@ -76,7 +79,8 @@ class Directory:
         known = sizes > 0
         return np.interp(times, self._grid.times[known], sizes[known])
 
-    def _read_listed(self, ranges: Ranges) -> None:
+    def _read_listed(self, ranges: Ranges) -> list[Range]:
+        """Returns the sizes that the Nodes advertise."""
         infos = ranges.read("nodes", _INFO, self._grid)
         self._refuse_several_clusters(infos)
         sizes = ranges.read("node sizes", _SIZE % "capacity", self._grid)
@@ -85,7 +89,7 @@ class Directory:
             if name := labels.get("node"):
                 self._add(name, [labels.get("internal_ip", "")], ~np.isnan(values), listed=True)
         self._index()
-        self._add_sizes(sizes)
+        return sizes
 
     def _refuse_several_clusters(self, infos: Iterable[Range]) -> None:
         """One would pass for room for the other, or hide its nodes. A renamed cluster is still one."""
@@ -100,9 +104,9 @@ class Directory:
                     f"file: collect: {{prometheus: {{matchLabels: {{{label}: NAME}}}}}}"
                 )
 
-    def _read_kubelets(self, ranges: Ranges, live: Mapping[str, Node]) -> None:
-        """For the nodes, addresses and sizes that kube-state-metrics did not give."""
-        machines = kubelets = ranges.read("machines", _MACHINES, self._grid)
+    def _read_kubelets(self, ranges: Ranges, live: Mapping[str, Node]) -> list[Range]:
+        """For the nodes and addresses that kube-state-metrics did not give. Returns the machines' sizes."""
+        machines = kubelets = ranges.read("machines", MACHINE_CPUS, self._grid)
         if not (machines or self._claims):
             kubelets = ranges.read("kubelets", _KUBELETS, self._grid)
         today = AddressBook({name: KnownNode.of(node) for name, node in live.items()})
@@ -114,10 +118,7 @@ class Directory:
                 addresses = [*map(host_of, given), *(live[name].addresses if name in live else ())]
                 self._add(name, addresses, ~np.isnan(values), listed=False)
         self._index()
-        self._add_sizes(machines)
-        for name in (self.listed.keys() & live.keys()) - self._sizes.keys():
-            if cpus := KnownNode.of(live[name]).cpus:
-                self._sizes[name] = np.full(self._grid.points, cpus)
+        return machines
 
     def _add(self, name: str, addresses: Iterable[str], when: Flags, listed: bool) -> None:
         self.known |= when

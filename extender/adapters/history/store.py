@@ -17,7 +17,7 @@ from extender.policy.cluster.node import Node, Taint
 from extender.policy.history.episodes import FINE_STEP
 from extender.policy.history.owners import guessed_owner, workload_key
 from extender.policy.history.series import Fleet, Grid, NodeFacts, PodHistory, moment
-from extender.policy.history.wording import duration, plural, some, when
+from extender.policy.words import duration, plural, some, when
 
 _SHORTEST_WINDOW = 120.0
 _SCRAPES_IN_A_WINDOW = 2.5

@@ -7,6 +7,7 @@ import msgspec
 
 from extender.adapters.kube.resource import Wire
 from extender.adapters.kube.sharing import sharing
+from extender.policy.cluster.pod import Container
 from extender.policy.units import parse_quantity
 
 Amounts = Mapping[str, float]
@@ -59,6 +60,20 @@ def limits_of(containers: tuple[ContainerResources, ...], pod_level: bytes) -> A
         if bounds := list(filter(None, (sum(parts) if all(parts) else 0.0, own.get(name)))):
             found[name] = min(bounds)
     return found
+
+
+@sharing
+def running_containers(
+    names: tuple[str, ...], containers: tuple[ContainerResources, ...]
+) -> tuple[Container, ...]:
+    def reduced(name: str, container: ContainerResources) -> Container:
+        spec = _decode(container.spec)
+        request, limit = (_amounts(each).get("cpu", 0.0) for each in (spec.requests, spec.limits))
+        return Container(name, request, limit or None, sidecar=container.role == "sidecar")
+
+    return tuple(
+        reduced(name, each) for name, each in zip(names, containers, strict=True) if each.role != "init"
+    )
 
 
 def _decode(raw: bytes) -> _Resources:

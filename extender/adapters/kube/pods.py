@@ -6,7 +6,13 @@ from datetime import datetime
 import msgspec
 
 from extender.adapters.kube.pod_constraints import constraints_from
-from extender.adapters.kube.pod_resources import ContainerResources, Role, limits_of, totals
+from extender.adapters.kube.pod_resources import (
+    ContainerResources,
+    Role,
+    limits_of,
+    running_containers,
+    totals,
+)
 from extender.adapters.kube.resource import (
     NULL,
     Metadata,
@@ -23,6 +29,7 @@ from extender.policy.cluster.pod import (
     MIRROR_ANNOTATION,
     OWN_PREFIX,
     SYSTEM_CRITICAL_PRIORITY,
+    Container,
     Owner,
     Pod,
     workload_of,
@@ -98,6 +105,7 @@ class _State(Wire):
 
 class _ContainerStatus(Wire):
     name: str = ""
+    container_id: str = msgspec.field(default="", name="containerID")
     state: _State | None = None
     resources: msgspec.Raw = NULL
 
@@ -125,7 +133,7 @@ def reduce_pod(wire: WirePod, now: float) -> Pod:
     owner, annotations = _controller(metadata), _annotations(metadata)
     conditions = status.conditions or ()
     holding = {each.type: each for each in conditions if each.status == "True"}
-    requests, limits = _resources(spec, status, holding)
+    requests, limits, containers = _resources(spec, status, holding)
     created = seconds(metadata.creation_timestamp)
     return Pod(
         uid=metadata.uid,
@@ -145,6 +153,7 @@ def reduce_pod(wire: WirePod, now: float) -> Pod:
         requests=requests,
         limits=limits,
         cpu_limit=limits.get("cpu"),
+        containers=containers,
         constraints=constraints_from(
             bytes(spec.node_selector),
             bytes(spec.affinity),
@@ -171,6 +180,12 @@ def reduce_pod(wire: WirePod, now: float) -> Pod:
     )
 
 
+def _with_container_ids(wire: WirePod, now: float) -> Pod:
+    statuses = (*(wire.status.init_container_statuses or ()), *(wire.status.container_statuses or ()))
+    ids = tuple((each.name, each.container_id.rpartition("/")[2]) for each in statuses if each.container_id)
+    return msgspec.structs.replace(reduce_pod(wire, now), container_ids=ids)
+
+
 @sharing
 def _labels(raw: bytes) -> Mapping[str, str]:
     labels = msgspec.json.decode(raw, type=dict[str, str] | None) or {}
@@ -194,8 +209,8 @@ def _controller(metadata: _Metadata) -> Owner | None:
 
 def _resources(
     spec: _Spec, status: _Status, holding: Mapping[str, WireCondition]
-) -> tuple[Mapping[str, float], Mapping[str, float]]:
-    """Requests and limits."""
+) -> tuple[Mapping[str, float], Mapping[str, float], tuple[Container, ...]]:
+    """Requests, limits and containers."""
     statuses = (*(status.init_container_statuses or ()), *(status.container_statuses or ()))
     actual = {each.name: each.resources for each in statuses}
 
@@ -211,7 +226,8 @@ def _resources(
     )
     resize = holding["PodResizePending"].reason if "PodResizePending" in holding else status.resize
     requests, _ = totals(containers, bytes(spec.resources), bytes(spec.overhead), resize == "Infeasible")
-    return requests, limits_of(containers, bytes(spec.resources))
+    names = tuple(each.name for each in (*(spec.init_containers or ()), *(spec.containers or ())))
+    return requests, limits_of(containers, bytes(spec.resources)), running_containers(names, containers)
 
 
 def _claims(pod_name: str, spec: _Spec) -> tuple[str, ...]:
@@ -254,3 +270,5 @@ def _running_since(status: _Status, created: float) -> float | None:
 PODS = Resource(
     "/api/v1", "pods", WirePod, reduce_pod, {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
 )
+# For one node. No two pods share an ID, so those of a whole cluster would take much memory.
+PODS_WITH_CONTAINER_IDS = Resource("/api/v1", "pods", WirePod, _with_container_ids, PODS.params)

@@ -1,5 +1,6 @@
 """NodePressure objects, as producers write them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -32,13 +33,16 @@ def pressure_object(node: str, status: PressureStatus, node_uid: str = "") -> di
 
 def publish(client: Client, node: str, status: PressureStatus, node_uid: str) -> None:
     """One server-side apply, which needs the verbs `create` and `patch`."""
-    try:
-        _apply(client, node, pressure_object(node, status, node_uid))
-    except ApiError as error:
-        if _UNKNOWN_FIELD not in str(error):
-            raise
+    for forget in _FIELDS_BY_RELEASE:
+        try:
+            _apply(client, node, pressure_object(node, status, node_uid))
+            return
+        except ApiError as error:
+            if _UNKNOWN_FIELD not in str(error):
+                raise
         # The CRD has not been upgraded. Losing the report would hide the node just when it is hot.
-        _apply(client, node, pressure_object(node, _without_added_fields(status), node_uid))
+        status = forget(status)
+    _apply(client, node, pressure_object(node, status, node_uid))
 
 
 def publish_letter(client: Client, letter: Letter) -> None:
@@ -51,9 +55,14 @@ def _apply(client: Client, node: str, body: dict[str, Any]) -> None:
     )
 
 
-def _without_added_fields(status: PressureStatus) -> PressureStatus:
-    pools = (
-        replace(pool, pods=tuple(replace(pod, calm_usage=None, working_set=None) for pod in pool.pods))
-        for pool in status.pools
-    )
-    return replace(status, pools=tuple(pools), memory=None)
+def _without_pod_fields(status: PressureStatus, *names: str) -> PressureStatus:
+    blank = dict.fromkeys(names)
+    pools = (replace(pool, pods=tuple(replace(pod, **blank) for pod in pool.pods)) for pool in status.pools)
+    return replace(status, pools=tuple(pools))
+
+
+# Each takes away what one release added, the newest first.
+_FIELDS_BY_RELEASE: tuple[Callable[[PressureStatus], PressureStatus], ...] = (
+    lambda status: _without_pod_fields(status, "container_usage"),
+    lambda status: replace(_without_pod_fields(status, "calm_usage", "working_set"), memory=None),
+)

@@ -29,6 +29,7 @@ class _Usage(Wire):
 
 class _Container(Wire):
     usage: _Usage
+    name: str = ""
 
 
 class _NodeMetrics(Wire):
@@ -86,9 +87,10 @@ class MetricsServer:
             if pod is None or pod.node not in readings or not item.containers:
                 continue
             if not pod.started_after(item.timestamp.timestamp()):
-                readings[pod.node].pods[pod.uid] = PodReading(
-                    pod, usage, working_set=_bytes(each.usage for each in item.containers)
-                )
+                reading = PodReading(pod, usage, working_set=_bytes(each.usage for each in item.containers))
+                if pod.needs_breakdown(usage):
+                    reading.by_container = {each.name: _cpus(each.usage) for each in item.containers}
+                readings[pod.node].pods[pod.uid] = reading
 
     def _list(self, plural: str, kind: type[M], poll: Poll) -> Iterator[tuple[M, float]]:
         """Each item with its CPUs in use. One odd item must not take the others down with it."""

@@ -1,5 +1,6 @@
 """Prometheus: CPU use, working sets and, where the kubelet exports it, PSI."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import cache
@@ -50,6 +51,8 @@ class _Reader:
         if not self._readings:
             return {}
         self._add_node_exporter()
+        for node, cpus in self._of_nodes("machineCpus").items():
+            self._readings[node].cpus = cpus if cpus > 0 else None
         # PSI must not fail quietly, as the pods' use may: without it, other bounds would apply.
         for node, series in self._by_node(self._main("nodeWaiting")).items():
             if node in self._readings:
@@ -60,6 +63,7 @@ class _Reader:
             self._poll.complain(f"reports will list no pods: {error}")
         else:
             self._add_waiting(short)
+            self._add_containers()
         try:
             self._add_memory()
         except ExtenderError as error:
@@ -104,9 +108,17 @@ class _Reader:
             self._poll.complain(f"doing without node-exporter: {error}")
         return found
 
+    def _of_nodes(self, name: str) -> dict[str, float]:
+        """From cAdvisor, or else from node-exporter."""
+        found = {
+            node: each.value
+            for node, each in self._by_node(self._main(name)).items()
+            if node in self._readings
+        }
+        return found | self._of_exporters(name, self._readings.keys() - found.keys())
+
     def _add_memory(self) -> None:
-        nodes = {node: series.value for node, series in self._by_node(self._main("nodeMemory")).items()}
-        nodes |= self._of_exporters("nodeMemory", self._readings.keys() - nodes.keys())
+        nodes = self._of_nodes("nodeMemory")
         for node, reading in self._readings.items():
             reading.working_set = nodes.get(node)
         pods = self._by_pod(self._main("podMemory"))
@@ -130,6 +142,21 @@ class _Reader:
         for pod, waiting in (summed | self._by_pod(self._main("podWaiting"))).items():
             if reading := self._readings[pod.node].pods.get(pod.uid):
                 reading.waiting = waiting
+
+    def _add_containers(self) -> None:
+        """Only of the pods that may have one at its limit, as containers have many more series."""
+        listed = (each for reading in self._readings.values() for each in reading.pods.values())
+        wanted = {each.pod: each for each in listed if each.pod.needs_breakdown(each.usage)}
+        by_name = defaultdict(list)
+        try:
+            for series in self._fallback("containerUsage", {pod.node for pod in wanted}):
+                by_name[series.labels.get("container", "")].append(series)
+        except ExtenderError as error:
+            self._poll.complain(f"reports will lack the usage of containers: {error}")
+        for name, found in by_name.items():
+            for pod, usage in self._by_pod(found).items():
+                if reading := wanted.get(pod):
+                    reading.by_container = {**(reading.by_container or {}), name: usage}
 
     def _measured(self) -> dict[str, NodeReading]:
         measured = {

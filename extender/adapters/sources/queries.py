@@ -11,6 +11,8 @@ from extender.policy.measure.sources.readings import KnownNode
 
 USE = "container_cpu_usage_seconds_total"
 WAIT = "container_pressure_cpu_waiting_seconds_total"
+MACHINE_CPUS = "max by ($node) (machine_cpu_cores{$match})"
+EXPORTED_CPUS = 'count by ($node) (max by ($node, cpu) (node_cpu_seconds_total{mode="idle",$match}))'
 _MEMORY = "container_memory_working_set_bytes"
 # All that is on the kernel's lists of pages but the inactive files, which is how the kubelet counts.
 _PAGES = "node_memory_(Active_anon|Inactive_anon|Active_file|Unevictable)_bytes"
@@ -49,6 +51,7 @@ def _built_in(span: float | None) -> dict[str, str]:
     node, pod = 'id="/"', 'pod!="",container="",image="",name=""'
     return {
         "nodeUsage": _rate(USE, node, "$node", span),
+        "machineCpus": MACHINE_CPUS,
         "podUsage": _rate(USE, pod, _POD, span),
         "nodeWaiting": _rate(WAIT, node, "$node", span),
         "podWaiting": _rate(WAIT, pod, _POD, span),
@@ -67,6 +70,8 @@ def _fallback(span: float | None, window: float) -> dict[str, str]:
     return {
         "nodeUsage": f"max by ($node) (sum without (cpu, mode) (irate({_BUSY}[$window])) and {newest})",
         "podUsage": f"sum by ({_POD}) ({_rate(USE, containers, by, span)})",
+        "machineCpus": EXPORTED_CPUS,
+        "containerUsage": _rate(USE, containers, by, span),
         "podWaiting": f"sum by ({_POD}) ({_rate(WAIT, containers, by, span)})",
         "sampleTime": f'max by ($node) (timestamp({USE}{{pod!="",$match}}))',
         "nodeMemory": f'max by ($node) (sum without () ({{__name__=~"{_PAGES}",$match}}))',
@@ -81,6 +86,9 @@ class Queries:
         """`restamped_scrapes` is the answer to the query of that name, if it had one."""
         self._config = config
         self._given: dict[str, str | None] = to_document(config.queries)
+        # These have no key. Beside a user's query, whose series and scale may be any, they are off.
+        for name, beside in (("machineCpus", "nodeUsage"), ("containerUsage", "podUsage")):
+            self._given[name] = None if self._given[beside] is None else ""
         span = None
         if restamped_scrapes:
             span = min(config.window, _SHORTEST_FIT + 2 * config.window / restamped_scrapes)

@@ -7,7 +7,7 @@ from prometheus_client import Gauge
 
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.nodes import NODES
-from extender.adapters.kube.pods import PODS
+from extender.adapters.kube.pods import PODS_WITH_CONTAINER_IDS
 from extender.adapters.kube.reports import REPORTS
 from extender.adapters.kube.watch import Watch
 from extender.commands.agent.reporter import Reporter
@@ -45,7 +45,7 @@ class Agent:
         own = {"fieldSelector": f"metadata.name={node}", **_FROM_CACHE}
         here = {"fieldSelector": f"spec.nodeName={node}", **_FROM_CACHE}
         self._nodes = Watch(client, NODES, params=own, period=_WATCH_PERIOD)
-        self._pods = Watch(client, PODS, params=here, period=_WATCH_PERIOD)
+        self._pods = Watch(client, PODS_WITH_CONTAINER_IDS, params=here, period=_WATCH_PERIOD)
         self._reports = Watch(client, REPORTS, params=own, period=_WATCH_PERIOD)
         self._node_uid = ""
         self._knew_pods = False

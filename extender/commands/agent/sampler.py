@@ -14,7 +14,7 @@ from extender.policy.cluster.node import Node
 from extender.policy.cluster.pod import MIRROR_ANNOTATION, Pod
 from extender.policy.cluster.report import MemoryStatus, PressureStatus
 from extender.policy.config.load import LoadConfig
-from extender.policy.measure.kernel.activity import CpuSet, NodeActivity
+from extender.policy.measure.kernel.activity import CpuSet, NodeActivity, PodActivity
 from extender.policy.measure.kernel.load import Signal, missing_signals, pool_samples
 from extender.policy.measure.kernel.numa import numa_nodes, reserved_cpus
 from extender.policy.measure.sample import NodeSample
@@ -49,7 +49,7 @@ class Sampler:
         activity = self._measure(by_cgroup.keys())
         if activity is None:
             return None
-        named = [replace(each, uid=by_cgroup.get(each.uid, each).uid) for each in activity.pods]
+        named = [_named(each, by_cgroup.get(each.uid)) for each in activity.pods]
         activity, by_uid = replace(activity, pods=tuple(named)), {pod.uid: pod for pod in by_cgroup.values()}
         self._note_missing(missing_signals(activity))
         self._note_disbelieved(activity)
@@ -103,6 +103,17 @@ class Sampler:
             if signal not in self._missing:
                 log.warning(_CONSEQUENCES[signal])
         self._missing = missing
+
+
+def _named(activity: PodActivity, pod: Pod | None) -> PodActivity:
+    """As the API server names the pod and its containers."""
+    if pod is None:
+        return activity
+    containers = (
+        replace(each, name=next((name for name, its in pod.container_ids if its in each.cgroup), ""))
+        for each in activity.containers
+    )
+    return replace(activity, uid=pod.uid, containers=tuple(containers))
 
 
 def _with_memory(

@@ -25,10 +25,10 @@ from extender.policy.history.gaps import blind_spots, coverage_of
 from extender.policy.history.held import Spell, held_workloads, spells
 from extender.policy.history.ranking import rank_causes, rank_sufferers
 from extender.policy.history.replay import CANNOT_TELL, Scene, decision_time, replay
-from extender.policy.history.roles import parts_in, pod_grid, served_use
+from extender.policy.history.roles import pod_grid, roles_in, served_use
 from extender.policy.history.series import Fleet, Grid, NodeFacts, mean, moment
 from extender.policy.history.verdict import verdict_on
-from extender.policy.history.wording import plural
+from extender.policy.words import plural
 
 MOST_EXAMINED = 100
 # A pod well within its request is neither moved nor starved, so its siblings need not be read.
@@ -64,24 +64,20 @@ def analyse(question: Question, sources: Sources, progress: Callable[[str], None
         examined[at] = _examine(episodes[at], scan, fine, history, facts_at, question.config)
     held = _held(history, scan.grid, list(examined.values()))
     parts = [each.parts for each in examined.values()]
-    causes, sufferers = rank_causes(parts), rank_sufferers(parts)
+    outside = [(each.outside, episodes[at].seconds) for at, each in examined.items() if each.outside]
+    causes, sufferers = rank_causes(parts, outside), rank_sufferers(parts)
     progress("Working out what to change")
     rank = {each.workload: at for at, each in reversed(list(enumerate((*causes, *sufferers))))}
     needs = [need for at, each in examined.items() for need in request_needs(each.parts, episodes[at].cpus)]
     needs.sort(key=lambda each: rank.get(each.workload, len(rank)))
     times = {at: decision_time(episodes[at], fine, each.grid) for at, each in examined.items()}
     rooms = [room_during(each, scan, facts_at(times.get(at, last_seen))) for at, each in enumerate(episodes)]
-    harmless = (
-        len(examined) == len(episodes)
-        and all(parts)
-        and len(sufferers) <= 1
-        and all(each.also_cause for each in sufferers)
-    )
-    coverage = coverage_of(scan)
+    # Causes of different workloads that starve do so for each other's sake.
+    starved = {part.pod.workload for each in parts for part in each if part.evidence}
+    harmless = len(examined) == len(episodes) and all(parts) and not sufferers and len(starved) <= 1
+    coverage, main = coverage_of(scan), causes[0].workload if causes else None
     assessment = Assessment(
-        verdict=verdict_on(
-            episodes, rooms, coverage, causes[0].workload if causes else None, bursting, harmless
-        ),
+        verdict=verdict_on(episodes, rooms, coverage, main, bursting, harmless),
         source=sources.name,
         since=moment(start),
         until=moment(end),
@@ -124,11 +120,11 @@ def _examine(
         and (mean(pod.usage) or 0) > _NEAR_REQUEST * pod.request
     }
     siblings = [pod for pod in history.pods_of(workloads, now) if pod.node != episode.node]
-    parts = parts_in(episode, grid, pods, served_use(siblings, scan, now))
+    parts, outside = roles_in(episode, grid, pods, served_use(siblings, scan, now))
     if not any(pod.described for pod in pods):
-        return Examined(grid, parts, None)
+        return Examined(grid, parts, None, outside)
     scene = Scene(episode, now, scan, fine, grid, pods, siblings, facts_at(now))
-    return Examined(grid, parts, replay(scene, config))
+    return Examined(grid, parts, replay(scene, config), outside)
 
 
 def _held(history: History, grid: Grid, examined: Sequence[Examined]) -> list[Spell]:

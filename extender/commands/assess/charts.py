@@ -22,7 +22,7 @@ from extender.commands.assess.tables import length
 from extender.policy.arrays import Floats
 from extender.policy.history.roles import Part
 from extender.policy.history.series import Fleet, NodeHistory
-from extender.policy.history.wording import when
+from extender.policy.words import when
 from extender.runtime.logs import printable
 
 _SVG = "http://www.w3.org/2000/svg"
@@ -144,9 +144,7 @@ def episode_chart(number: int, episode: EpisodeRecord, fine: Fleet, examined: Ex
 def _pod_lines(axes: Axes, examined: Examined) -> dict[str, Line2D]:
     parts = sorted(examined.parts, key=lambda each: -each.usage * each.seconds)
     causes = [each for each in parts if each.cause]
-    sufferers = sorted(
-        (each for each in parts if each.evidence and not each.cause), key=lambda each: -each.shortfall
-    )
+    sufferers = sorted((each for each in parts if each.victim), key=lambda each: -each.shortfall)
     chosen = [*zip(causes, _CAUSES, strict=False), *zip(sufferers, _SUFFERERS, strict=False)]
     days = (examined.grid.times - examined.grid.window / 2) / _DAY
     return {

@@ -25,7 +25,7 @@ from extender.commands.assess.view import show
 from extender.errors import ApiError, ExtenderError
 from extender.policy.cluster.node import Node
 from extender.policy.config.collect import url_problem
-from extender.policy.history.wording import sentence
+from extender.policy.words import sentence
 from extender.runtime.config_file import read_config
 from extender.runtime.inspecting import in_plain_words
 from extender.runtime.options import config_option, context_option, kubeconfig_option

@@ -7,7 +7,7 @@ import jinja2
 from extender.commands.assess import tables
 from extender.commands.assess.charts import chart_style, episode_chart, heat_map
 from extender.commands.assess.records import Findings
-from extender.policy.history import wording
+from extender.policy import words
 from extender.runtime.logs import printable
 
 
@@ -22,7 +22,7 @@ def render(findings: Findings) -> str:
         }
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, finalize=_visible)
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    return template.render(found=assessment, overview=overview, charts=charts, tables=tables, words=wording)
+    return template.render(found=assessment, overview=overview, charts=charts, tables=tables, words=words)
 
 
 def _visible(value: object) -> object:

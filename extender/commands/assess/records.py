@@ -55,6 +55,7 @@ class Examined(NamedTuple):
     grid: Grid
     parts: list[Part]
     replay: Replay | None
+    outside: float = 0.0  # the CPUs that went to no pod, if they are a cause
 
 
 class Findings(NamedTuple):
@@ -68,6 +69,7 @@ class Findings(NamedTuple):
 
 def episode_record(episode: Episode, room: Room, examined: Examined | None) -> EpisodeRecord:
     parts = examined.parts if examined else []
+    outside = [(examined.outside, episode.seconds)] if examined and examined.outside else []
     return EpisodeRecord(
         node=episode.node,
         start=moment(episode.start),
@@ -82,7 +84,7 @@ def episode_record(episode: Episode, room: Room, examined: Examined | None) -> E
         nodes_with_room=room.nodes,
         spare_cpus=room.cpus,
         examined=bool(parts),
-        causes=[each.workload for each in rank_causes([parts])],
+        causes=[each.workload for each in rank_causes([parts], outside)],
         sufferers=[each.workload for each in rank_sufferers([parts])],
         held_at_limit=sorted({each.pod.workload for each in parts if each.held}),
         replay=examined.replay if examined else None,

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from extender.commands.assess.records import Assessment, EpisodeRecord
 from extender.policy.eviction.blockers import Reason
+from extender.policy.eviction.remedies import Obstacle
 from extender.policy.history.advice import Change
 from extender.policy.history.comparison import Comparison
 from extender.policy.history.patches import quantity
 from extender.policy.history.ranking import Sufferer
-from extender.policy.history.replay import Obstacle, Replay
-from extender.policy.history.wording import duration, plural, some, when
+from extender.policy.history.replay import Replay
+from extender.policy.words import duration, plural, some, when
 from extender.runtime.terminal import NOTHING, number
 
 _EVIDENCE = {

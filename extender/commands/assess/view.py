@@ -15,7 +15,7 @@ from extender.commands.assess.tables import (
     workload_tables,
 )
 from extender.policy.history.advice import Change
-from extender.policy.history.wording import plural, when
+from extender.policy.words import plural, when
 from extender.runtime.logs import printable
 from extender.runtime.terminal import Column, Terminal, text
 

@@ -79,7 +79,7 @@ class Collector:
                 load = grouping.rules_for(node.labels).config.load
                 try:
                     if believed := vetted(
-                        name, with_fillers(reading, load.reclaim), node.cpus, complaints.add
+                        name, with_fillers(reading, load.reclaim), reading.size(node), complaints.add
                     ):
                         self._judge(name, node, believed, load)
                 except (ValueError, OverflowError, OSError) as error:  # such as a time beyond any date
@@ -114,7 +114,7 @@ class Collector:
     def _judge(self, name: str, node: KnownNode, reading: NodeReading, config: LoadConfig) -> None:
         history, now = self._histories[name], time.monotonic()
         history.sampled_at = now
-        sample = sample_of(reading, node.cpus, self._source.name, config.skip_pools)
+        sample = sample_of(reading, reading.size(node), self._source.name, config.skip_pools)
         status = history.producer.plugin.observe(with_memory(sample, reading, node.memory), config)
         self._metrics.observed(name, status, history.producer.plugin.basis)
         if status and status.level != history.level:

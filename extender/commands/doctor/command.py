@@ -18,8 +18,9 @@ from extender.commands.doctor.scheduler_file import read_scheduler_file
 from extender.commands.doctor.sources import SourceChoice
 from extender.policy.config import Config
 from extender.policy.config.collect import url_problem
+from extender.policy.words import plural
 from extender.runtime.inspecting import ConfigInForce, Inspection, inspecting
-from extender.runtime.terminal import Cell, Column, Record, Terminal, as_json, counted, text
+from extender.runtime.terminal import Cell, Column, Record, Terminal, as_json, text
 
 _STYLES = {"ok": "green", "info": "dim", "warn": "yellow", "fail": "bold red"}
 
@@ -94,7 +95,7 @@ def _draw(terminal: Terminal, findings: list[Finding]) -> Iterator[RenderableTyp
     if len(findings) > 1:
         tally = Counter(each.status for each in findings)
         yield ""
-        yield text(f"{counted(tally['fail'], 'failure')}, {counted(tally['warn'], 'warning')}.", "bold")
+        yield text(f"{plural(tally['fail'], 'failure')}, {plural(tally['warn'], 'warning')}.", "bold")
 
 
 def _rows(finding: Finding, inline: bool) -> Iterator[list[Cell]]:

@@ -13,7 +13,8 @@ from extender.policy.eviction.blockers import Reason
 from extender.policy.eviction.limits import Limits
 from extender.policy.eviction.protections import Protections
 from extender.policy.eviction.remedies import REMEDIES
-from extender.runtime.terminal import Record, counted
+from extender.policy.words import plural
+from extender.runtime.terminal import Record
 
 EVICTABLE = Check("evictable")
 
@@ -97,13 +98,13 @@ def check_evictable(census: Census) -> Iterator[Finding]:
     if left_out:
         causes = ", ".join(f"{why}: {count}" for why, count in census.left_out.items())
         yield EVICTABLE.info(
-            f"not counted (meant to stay, or only blocked for now): {counted(left_out, 'pod')} ({causes})"
+            f"not counted (meant to stay, or only blocked for now): {plural(left_out, 'pod')} ({causes})"
         )
 
 
 def _advice(census: Census, pods: int) -> Iterator[Finding]:
     share = census.evictable / pods
-    message = f"{census.evictable} of {counted(pods, 'pod')} ({share:.0%}) could be evicted from a Hard node"
+    message = f"{census.evictable} of {plural(pods, 'pod')} ({share:.0%}) could be evicted from a Hard node"
     if share < _LEAST_USEFUL_SHARE:
         yield EVICTABLE.warn(
             message, "eviction will seldom help until you lift the commonest blockers, below"
@@ -111,4 +112,4 @@ def _advice(census: Census, pods: int) -> Iterator[Finding]:
     else:
         yield EVICTABLE.ok(message)
     for reason, count in census.to_fix.items():
-        yield EVICTABLE.info(f"{reason}: {counted(count, 'pod')} ({count / pods:.0%})", REMEDIES.get(reason))
+        yield EVICTABLE.info(f"{reason}: {plural(count, 'pod')} ({count / pods:.0%})", REMEDIES.get(reason))

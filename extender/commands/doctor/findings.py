@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from extender.adapters.kube.client import Client
-from extender.policy.eviction import wording
+from extender.policy import words
 from extender.policy.eviction.snapshot import Snapshot
 from extender.runtime.terminal import Record
 
@@ -45,4 +45,4 @@ class Patient(NamedTuple):
 
 
 def some(names: Iterable[str]) -> str:
-    return wording.some(sorted(names))
+    return words.some(sorted(names))

@@ -8,7 +8,7 @@ from extender.policy.config import Config
 from extender.policy.config.grouping import Mode
 from extender.policy.config.groups import NodeGroup
 from extender.policy.state.node_state import NodeState
-from extender.runtime.terminal import counted
+from extender.policy.words import plural
 
 GROUPS = Check("node groups")
 
@@ -60,4 +60,4 @@ def _hidden(name: str, earlier: str) -> Finding:
 
 def _by_mode(states: list[NodeState]) -> str:
     modes = Counter(each.rules.mode for each in states)
-    return ", ".join(f"{counted(count, 'node')} ({mode.text})" for mode, count in modes.items())
+    return ", ".join(f"{plural(count, 'node')} ({mode.text})" for mode, count in modes.items())

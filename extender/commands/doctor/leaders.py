@@ -9,7 +9,7 @@ from extender.commands.doctor.processes import Deployed
 from extender.policy.eviction.blockers import Reason
 from extender.policy.eviction.remedies import REMEDIES
 from extender.policy.eviction.taints import our_taints
-from extender.runtime.terminal import age
+from extender.policy.words import age
 
 LEADER = Check("leader")
 

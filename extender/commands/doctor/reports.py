@@ -7,7 +7,8 @@ from statistics import median
 from extender.commands.doctor.findings import Check, Finding, Patient, some
 from extender.policy.cluster.report import Report
 from extender.policy.eviction.sources import MAX_SOURCE_AGE
-from extender.runtime.terminal import age, clipped, counted
+from extender.policy.words import age, plural
+from extender.runtime.terminal import clipped
 
 COVERAGE = Check("coverage")
 AGE = Check("report age")
@@ -54,7 +55,7 @@ def _coverage(reports: dict[str, Report | None], known: list[Report], logs: str)
             "the cluster has no nodes that are managed",
             "add nodes, or check nodeGroups and which cluster the kubeconfig names",
         )
-    message = f"{len(known)} of {counted(len(reports), 'node')} with a fresh report"
+    message = f"{len(known)} of {plural(len(reports), 'node')} with a fresh report"
     if sources := Counter(clipped(each.status.source) for each in known):
         message += f" ({some(f'{source}: {count}' for source, count in sources.items())})"
     if not (unknown := reports.keys() - {each.node for each in known}):
@@ -90,4 +91,4 @@ def _memory(patient: Patient, known: list[Report]) -> Iterator[Finding]:
             "upgrade the CRD and the agent or collect; Prometheus needs container_memory_working_set_bytes",
         )
     elif judged:
-        yield MEMORY.ok(f"memory is reported for {counted(len(judged), 'node')}")
+        yield MEMORY.ok(f"memory is reported for {plural(len(judged), 'node')}")

@@ -11,7 +11,7 @@ from extender.adapters.kube.leases import read_lease
 from extender.commands.doctor.findings import Check, Finding, Patient, some
 from extender.policy.cluster.pod import Pod
 from extender.policy.eviction.signals import uses_taints
-from extender.runtime.terminal import age
+from extender.policy.words import age
 
 SCHEDULER = Check("scheduler")
 

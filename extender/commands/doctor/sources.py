@@ -15,7 +15,7 @@ from extender.policy.config.collect import CollectConfig
 from extender.policy.measure.sources.addresses import AddressBook
 from extender.policy.measure.sources.readings import KnownNode, KnownPod
 from extender.policy.measure.sources.vetting import vetted
-from extender.runtime.terminal import counted
+from extender.policy.words import plural
 
 NAMES = Check("node names")
 SOURCE = Check("source")
@@ -92,11 +92,13 @@ def _poll(patient: Patient, name: str, config: CollectConfig, url: str | None) -
     readings = source.read(Poll(config, nodes, pods, lambda node, _: node in nodes, complaints.add))
     doubts: list[str] = []
     readings = {
-        node: each for node, each in readings.items() if vetted(node, each, nodes[node].cpus, doubts.append)
+        node: each
+        for node, each in readings.items()
+        if vetted(node, each, each.size(nodes[node]), doubts.append)
     }
     if doubts:
         complaints.add(some(doubts))
-    message = f"{name} has readings for {len(readings)} of {counted(len(nodes), 'node')}"
+    message = f"{name} has readings for {len(readings)} of {plural(len(nodes), 'node')}"
     if missing := nodes.keys() - readings.keys() - {state.name for state in states if not state.managed}:
         message += f"; none for {some(missing)}"
     if not (missing or complaints):

@@ -10,7 +10,8 @@ from extender.adapters.kube.ledger import read_ledger
 from extender.adapters.kube.pods import PODS
 from extender.policy.eviction import wording
 from extender.policy.eviction.ledger import Eviction, State
-from extender.runtime.terminal import Cell, Record, age
+from extender.policy.words import age
+from extender.runtime.terminal import Cell, Record
 
 _PENDING = "not known yet: it is checked once the replacement has run for a while"
 

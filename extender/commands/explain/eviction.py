@@ -14,13 +14,12 @@ from extender.adapters.kube.snapshots import list_snapshot
 from extender.commands.explain.proposal import judge_afresh
 from extender.policy.cluster.pod import Pod
 from extender.policy.config import Config
-from extender.policy.eviction.blockers import Blocker
 from extender.policy.eviction.ledger import Eviction
 from extender.policy.eviction.limits import Limits
 from extender.policy.eviction.planner import plan, plan_node
 from extender.policy.eviction.plans import Candidate, NodePlan
 from extender.policy.eviction.protections import Protections
-from extender.policy.eviction.remedies import REMEDIES
+from extender.policy.eviction.remedies import Obstacle
 from extender.policy.eviction.signals import with_imagined_taints
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.eviction.vacancies import moves_of
@@ -29,12 +28,6 @@ from extender.policy.state.view import BoardView
 from extender.runtime.terminal import Record
 
 Evictor = Literal["enforcing", "dry-run", "absent"]
-
-
-class Obstacle(Record, frozen=True, kw_only=True):
-    reason: str
-    detail: str
-    remedy: str
 
 
 class Judged(Record, frozen=True, kw_only=True):
@@ -158,7 +151,7 @@ def _evictions(
         known=decided is not None,
         pool=decided.pool.name if decided else None,
         budget_left=Limits(snapshot, now).left,
-        blockers=_obstacles(decided.blockers if decided else ()),
+        blockers=list(map(Obstacle.of, decided.blockers if decided else ())),
         candidates=list(candidates),
         history=[
             Past(
@@ -184,17 +177,10 @@ def _judged(candidate: Candidate) -> Judged:
         priority=candidate.pod.priority,
         evict=candidate.intent is not None,
         destination=candidate.destination.node if candidate.destination else None,
-        blockers=_obstacles(candidate.blockers),
+        blockers=[Obstacle.of(each, candidate.pod.full_name) for each in candidate.blockers],
         usage=share.usage if share else None,
         demand=share.demand.cpus if share else None,
         evidence=share.demand.evidence if share else None,
         cause=share is not None and share.cause,
         starved=share is not None and share.starved,
     )
-
-
-def _obstacles(blockers: Iterable[Blocker]) -> list[Obstacle]:
-    return [
-        Obstacle(reason=each.reason, detail=each.detail, remedy=REMEDIES.get(each.reason, ""))
-        for each in blockers
-    ]

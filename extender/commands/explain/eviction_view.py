@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from extender.commands.explain.eviction import Evictions, Judged, Obstacle
+from extender.commands.explain.eviction import Evictions, Judged
 from extender.policy.eviction.plans import Aim
+from extender.policy.eviction.remedies import Obstacle
 from extender.policy.eviction.wording import AIMS, demand_in_words, result_in_words
-from extender.runtime.terminal import NOTHING, Cell, Column, Terminal, age, counted, number, text
+from extender.policy.words import age, plural
+from extender.runtime.terminal import NOTHING, Cell, Column, Terminal, number, text
 
 _EVICTORS = {
     "enforcing": "running and enforcing",
@@ -62,7 +64,7 @@ def _facts(evictions: Evictions) -> Iterator[tuple[str, Cell]]:
         if (each.evict or len(evictions.candidates) == 1) and each.demand is not None and each.evidence:
             yield "Demand", f"{each.pod}: {demand_in_words(each.demand, each.evidence)}"
     yield "Evictor", _EVICTORS[evictions.evictor]
-    yield "Budget", f"{counted(evictions.budget_left, 'eviction')} left for the cluster"
+    yield "Budget", f"{plural(evictions.budget_left, 'eviction')} left for the cluster"
     for past in evictions.history[:_MOST_HISTORY]:
         result = result_in_words(past.state, past.effect)
         yield "Earlier", f"{past.pod} from {past.node}, {age(past.age_seconds)} ago: {result}"

@@ -33,6 +33,7 @@ class PodExplained(Record, frozen=True, kw_only=True):
     placement: Placement
     eviction: Evictions | None
     evicted: Departure | None = None  # this pod, which is still leaving, or an earlier one of its name
+    throttled: str | None = None  # which of its containers is held at its own limit
 
 
 def explain_node(situation: Situation, name: str, origin: str) -> NodeExplained:
@@ -58,7 +59,10 @@ def explain_node(situation: Situation, name: str, origin: str) -> NodeExplained:
 
 def explain_pod(situation: Situation, pod: Pod, origin: str) -> PodExplained:
     board = eviction.board_for_replacement(situation, pod)
+    state = board.nodes.get(pod.node)
+    held = describe_node(state, situation.now, 0).throttled if state else ()
     return PodExplained(
+        throttled=next((each.throttling for each in held if each.name == pod.full_name), None),
         config=origin,
         pod=pod.full_name,
         node=pod.node or None,

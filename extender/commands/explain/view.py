@@ -16,9 +16,9 @@ from extender.commands.explain.placement_view import (
 )
 from extender.commands.explain.subjects import NodeExplained, PodExplained
 from extender.policy.cluster.report import UNKNOWN_AFTER
-from extender.policy.eviction.wording import some
 from extender.policy.state.overview import MemoryView, NodeView, PoolView
-from extender.runtime.terminal import LEVEL_STYLES, Cell, Column, Terminal, age, clipped, number, size, text
+from extender.policy.words import age, some
+from extender.runtime.terminal import LEVEL_STYLES, Cell, Column, Terminal, clipped, number, size, text
 
 _STATES = {
     "contended": "threads are waiting for its CPUs",
@@ -76,6 +76,7 @@ def draw_pod(terminal: Terminal, explained: PodExplained, limit: int) -> Iterato
             ("Workload", explained.workload or "none: a bare pod"),
             ("Scheduler", explained.scheduler),
             ("CPU", f"request {explained.request:g}, {cpu_limit}, pool {clipped(explained.pool) or 'none'}"),
+            *([("Throttled", explained.throttled)] if explained.throttled else []),
             ("Config", explained.config),
         ]
     )
@@ -113,6 +114,7 @@ def _node_facts(explained: NodeExplained) -> Iterator[tuple[str, Cell]]:
         yield "Caused by", some(node.causes)
     if node.sufferers:
         yield "Starved", some(node.sufferers)
+    yield from (("Throttled", f"in {pod.name}, {pod.throttling}") for pod in node.throttled)
     used = "" if node.used is None else f", {number(node.used)} used"
     yield "CPUs", f"{node.cpus:g} allocatable, {number(node.requested)} requested{used}"
     yield "Memory", _memory(node.memory)

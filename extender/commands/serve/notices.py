@@ -8,8 +8,8 @@ from extender.adapters.kube.client import Client
 from extender.adapters.kube.events import Event, Subject, record_event
 from extender.errors import ApiError
 from extender.policy.cluster.pod import Pod
-from extender.policy.eviction.wording import some
 from extender.policy.placement.admission import Verdict
+from extender.policy.words import some
 
 log = logging.getLogger(__name__)
 

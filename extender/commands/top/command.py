@@ -21,8 +21,9 @@ from extender.errors import ExtenderError
 from extender.policy.state.overview import view_nodes
 from extender.policy.state.view import BoardView
 from extender.policy.state.workloads import rank_workloads
+from extender.policy.words import plural
 from extender.runtime.inspecting import ConfigInForce, Inspection, inspecting
-from extender.runtime.terminal import Terminal, as_json, counted
+from extender.runtime.terminal import Terminal, as_json
 
 _ROWS_ON_A_TERMINAL = 50
 _LINES_BELOW_THE_ROWS = 6
@@ -44,7 +45,7 @@ class _Survey(NamedTuple):
         if strays := sum(
             state.node is None and state.published is not None for state in board.nodes.values()
         ):
-            warnings.append(f"Left out: {counted(strays, 'report')} with no node of that name. Run doctor.")
+            warnings.append(f"Left out: {plural(strays, 'report')} with no node of that name. Run doctor.")
         if states and not any(state.judged_pools(now) for state in states):
             warnings.append(
                 "No node has a fresh report. Install the agent or run collect. Run doctor for details."

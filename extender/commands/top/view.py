@@ -9,8 +9,8 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from extender.policy.diagnose.demand import Evidence
-from extender.policy.eviction.wording import some
 from extender.policy.state.overview import NodeView, PodView
+from extender.policy.words import age, plural, some
 from extender.runtime.terminal import (
     LEVEL_STYLES,
     NOTHING,
@@ -18,9 +18,7 @@ from extender.runtime.terminal import (
     Column,
     Record,
     Terminal,
-    age,
     clipped,
-    counted,
     number,
     text,
 )
@@ -72,6 +70,8 @@ def draw(terminal: Terminal, top: Top, wide: bool) -> Iterator[RenderableType]:
             "After each pod is its demand: the CPUs it would use if it had room. ? marks a guess.", "dim"
         )
         yield from filter(None, (_roles(node) for node in top.nodes[:_MOST_TOLD]))
+    held = [(node, pod) for node in top.nodes for pod in node.throttled]
+    yield from (text(f"{node.name}: in {pod.name}, {pod.throttling}") for node, pod in held[:_MOST_TOLD])
     yield from (text(warning, "yellow") for warning in top.warnings)
 
 
@@ -85,7 +85,7 @@ def _columns(glyphs: _Glyphs, wide: bool, nodes: list[NodeView]) -> dict[Column,
         Column("STATE", spare=1): lambda node: text(node.state, _STATE_STYLES.get(node.state, "dim")),
         Column("PRESSURE"): lambda node: _bar(node, glyphs),
         Column("REQ", right=True, spare=4): lambda node: _share(node.requested, node.cpus),
-        Column("USED", right=True, spare=3): lambda node: _share(node.used, node.cpus),
+        Column("USED", right=True, spare=3): lambda node: _share(node.used, _usable_cpus(node)),
     }
     if wide or any(node.memory for node in nodes):
         columns[Column("MEMORY", right=True, spare=3)] = _memory
@@ -130,6 +130,11 @@ def _bar(node: NodeView, glyphs: _Glyphs) -> Text:
     )
 
 
+def _usable_cpus(node: NodeView) -> float:
+    """A Node can be made to advertise more CPUs than it has."""
+    return min(node.cpus, sum(pool.size for pool in node.pools))
+
+
 def _memory(node: NodeView) -> Text:
     if node.memory is None:
         return text(NOTHING, "dim")
@@ -166,7 +171,7 @@ def _roles(node: NodeView) -> Text | None:
 def _summary(top: Top) -> Text:
     total = sum(top.levels.values())
     levels = [text(f"{count} {level}", LEVEL_STYLES[level]) for level, count in top.levels.items() if count]
-    summary = Text.assemble(counted(total, "node"), ": " if levels else "", Text(", ").join(levels), ".")
+    summary = Text.assemble(plural(total, "node"), ": " if levels else "", Text(", ").join(levels), ".")
     if len(top.nodes) < total:
         summary.append(f" Showing {len(top.nodes)}; --limit 0 shows all.")
     return summary

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from extender.policy.eviction.wording import some
 from extender.policy.state.workloads import WorkloadView
-from extender.runtime.terminal import Cell, Column, Record, Terminal, counted, number, text
+from extender.policy.words import plural, some
+from extender.runtime.terminal import Cell, Column, Record, Terminal, number, text
 
 
 class TopWorkloads(Record, frozen=True, kw_only=True):
@@ -29,11 +29,11 @@ def draw_workloads(terminal: Terminal, top: TopWorkloads) -> Iterator[Renderable
             yield ""
     if top.causes or top.sufferers:
         yield text(
-            "Figures are CPUs, summed over the pods that are causes, or starved. WAITING is in threads.",
+            "Figures are CPUs, summed over the pods that are causes, or victims. WAITING is in threads.",
             "dim",
         )
     elif known := top.totals["knownNodes"]:
-        yield text(f"No pod is starved or causes an overload on the {counted(known, 'measured node')}.")
+        yield text(f"No pod is starved or causes an overload on the {plural(known, 'measured node')}.")
     yield from (text(warning, "yellow") for warning in top.warnings)
 
 

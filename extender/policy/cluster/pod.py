@@ -27,6 +27,15 @@ class Owner(Struct, frozen=True, gc=False):
     group: str = ""  # only of a kind that is not built in
 
 
+class Container(Struct, frozen=True, gc=False):
+    """One that runs for as long as its pod does."""
+
+    name: str
+    cpu_request: float = 0.0
+    cpu_limit: float | None = None
+    sidecar: bool = False  # listed under initContainers
+
+
 class Pod(Struct, frozen=True, gc=False, kw_only=True):
     uid: str
     name: str
@@ -45,6 +54,8 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
     requests: Mapping[str, float] = {}  # as the scheduler counts them
     limits: Mapping[str, float] = {}  # of the resources that every container limits
     cpu_limit: float | None = None
+    containers: tuple[Container, ...] = ()
+    container_ids: tuple[tuple[str, str], ...] = ()  # name and the runtime's ID; only the agent reads them
     constraints: Constraints = Constraints()
     volume_kinds: frozenset[str] = frozenset()
     claims: tuple[str, ...] = ()
@@ -69,6 +80,11 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
     @property
     def full_name(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    @property
+    def workload_name(self) -> str:
+        """A bare pod stands for itself."""
+        return self.workload or f"{self.namespace}/Pod/{self.name}"
 
     @property
     def cpu_request(self) -> float:

@@ -30,6 +30,7 @@ class PodLoad(_Wire, frozen=True, kw_only=True):
     usage: float | None = None
     calm_usage: float | None = None  # before its pool was contended, and only while it is
     working_set: float | None = None  # bytes
+    container_usage: dict[str, float] | None = None  # by name, where the total does not tell enough
 
 
 class PoolStatus(_Wire, frozen=True, kw_only=True):

@@ -1,19 +1,26 @@
-"""A report, with its node's pods and the config, resolved into level, bounds and demand."""
+"""A report, with its node's pods and the config, resolved into level, bounds and diagnosis."""
 
+import math
 from collections.abc import Callable, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.pools import is_judged
 from extender.policy.cluster.report import PodLoad, PoolStatus, Report
 from extender.policy.config import Config
 from extender.policy.config.load import LoadConfig
-from extender.policy.diagnose.demand import Consumption, Demand, Evidence, estimate
-from extender.policy.measure.contention import is_contended, is_full
+from extender.policy.diagnose.consumption import Consumption
+from extender.policy.diagnose.demand import Demand, Evidence, estimate
+from extender.policy.diagnose.diagnosis import PodDiagnosis, diagnose
+from extender.policy.measure.contention import WAITING_PRESSURE, is_contended
+from extender.policy.measure.limits import is_mostly_held
 
 # Work is waiting in a contended pool, so it needs more than its CPUs even if no pod can be shown to.
 _LEAST_CONTENDED_DEMAND = 1.02
+# For this long a pod may be missing from its node's reports, and its use looks like that of no pod.
+_UNLISTED_SECONDS = 120.0
 
 SiblingUse = Callable[[Pod], float | None]
 
@@ -29,9 +36,8 @@ class ResolvedPool(Struct, frozen=True, gc=False, kw_only=True):
     bounds: PoolBounds
     contended: bool
     demand: float
-    # By UID, and only for a contended pool: in any other a pod's demand is its reading.
-    estimates: Mapping[str, Demand]
-    earlier_use: Mapping[str, float]
+    findings: Mapping[str, PodDiagnosis] = {}  # by UID, and only for a pool that is contended or over a bound
+    outside: float = 0.0  # the CPUs that went to no pod, if they are a cause
 
     def usage_of(self, pod: PodLoad) -> float | None:
         """A pod's usage says nothing without the pool's, which shows whether it was all that it could get."""
@@ -39,14 +45,8 @@ class ResolvedPool(Struct, frozen=True, gc=False, kw_only=True):
 
     def demand_of(self, pod: PodLoad) -> Demand:
         if (usage := self.usage_of(pod)) is None:
-            return Demand(pod.load, Evidence.LOAD)
-        return self.estimates.get(pod.uid) or Demand(usage, Evidence.USE)
-
-    @property
-    def hides_waiting(self) -> bool:
-        """Its CPUs are full, by a source that sees only use."""
-        status = self.status
-        return status.usage is not None and status.load <= status.usage and is_full(status.size, status.usage)
+            return Demand.of(pod.load, Evidence.LOAD)
+        return found.demand if (found := self.findings.get(pod.uid)) else Demand.of(usage)
 
     @property
     def capacity(self) -> float:
@@ -58,6 +58,12 @@ class ResolvedPool(Struct, frozen=True, gc=False, kw_only=True):
     def overloaded(self) -> bool:
         """By the newest sample, whereas its level is that of the whole ring."""
         return self.contended or self.demand > self.capacity
+
+    @property
+    def pressed(self) -> bool:
+        """Whether anyone can be called a cause."""
+        bound = min(self.bounds.soft, self.bounds.hard)
+        return self.overloaded or (self.status.level != "Normal" and self.status.load > bound)
 
 
 class ResolvedReport(Struct, frozen=True, gc=False):
@@ -85,8 +91,8 @@ def resolve(
     sibling_use: SiblingUse = lambda pod: None,
 ) -> ResolvedReport:
     pools = tuple(
-        _resolve_pool(pool, pods, config, previous.named(pool.name) if previous else None, sibling_use)
-        for pool in report.usable_pools()
+        _diagnosed(pool, report, pods, config, previous, sibling_use) if pool.pressed else pool
+        for pool in (_as_read(each, config.load) for each in report.usable_pools())
     )
     judged = tuple(pool for pool in pools if is_judged(pool.status.name, config.load.skip_pools))
     return ResolvedReport(report, pools, judged)
@@ -104,57 +110,96 @@ def bounds_of(pool: PoolStatus, config: LoadConfig) -> PoolBounds:
     )
 
 
-def _resolve_pool(
-    pool: PoolStatus,
-    pods: Mapping[str, Pod],
-    config: Config,
-    previous: ResolvedPool | None,
-    sibling_use: SiblingUse,
-) -> ResolvedPool:
-    bounds = bounds_of(pool, config.load)
-    if pool.usage is None or not is_contended(pool.size, pool.load, pool.usage):
-        demand = pool.load if pool.usage is None else min(pool.usage, pool.load)
-        return ResolvedPool(
-            status=pool, bounds=bounds, contended=False, demand=demand, estimates={}, earlier_use={}
-        )
-    earlier, estimates = _earlier_use(pool, previous), {}
-    for each in pool.pods:
-        if each.usage is None:
-            estimates[each.uid] = Demand(each.load, Evidence.LOAD)
-            continue
-        pod = pods.get(each.uid)
-        estimates[each.uid] = estimate(
-            Consumption.of(each.load, each.usage, pod),
-            earlier.get(each.uid),
-            # A StatefulSet's pods are shards, each with work of its own.
-            sibling_use(pod) if pod and pod.owner_kind != "StatefulSet" else None,
-            config.placement.default_cost,
-        )
-    demand = sum(each.cpus for each in estimates.values()) + _unlisted_demand(pool, pool.usage)
+def _as_read(pool: PoolStatus, config: LoadConfig) -> ResolvedPool:
+    bounds, usage = bounds_of(pool, config), min(pool.load, pool.size) if pool.usage is None else pool.usage
+    # A source that sees no waiting has bounds below the pool's size.
+    use_only = pool.load <= usage and bounds.hard < pool.size
     return ResolvedPool(
         status=pool,
         bounds=bounds,
-        contended=True,
-        demand=min(max(demand, _LEAST_CONTENDED_DEMAND * pool.size), pool.load),
-        estimates=estimates,
-        earlier_use=earlier,
+        contended=is_contended(pool.size, None if use_only else pool.load, usage),
+        demand=pool.load if pool.usage is None else min(pool.usage, pool.load),
     )
 
 
-def _earlier_use(pool: PoolStatus, previous: ResolvedPool | None) -> dict[str, float]:
-    """As the producer remembers it or, for one that does not, from the last report that we saw calm."""
-    seen: Mapping[str, float | None] = {}
-    if previous:
-        calm = {each.uid: each.usage for each in previous.status.pods}
-        seen = previous.earlier_use if previous.contended else calm
-    found = {
-        each.uid: seen.get(each.uid) if each.calm_usage is None else each.calm_usage for each in pool.pods
-    }
-    return {uid: usage for uid, usage in found.items() if usage is not None}
+def _diagnosed(
+    pool: ResolvedPool,
+    report: Report,
+    pods: Mapping[str, Pod],
+    config: Config,
+    previous: ResolvedReport | None,
+    sibling_use: SiblingUse,
+) -> ResolvedPool:
+    status = pool.status
+    if status.usage is None:
+        return pool
+    listed = [each for each in status.pods if each.usage is not None]
+    waits = any(each.load > (each.usage or 0.0) for each in listed)
+    earlier = _earlier_use(previous.named(status.name) if previous else None)
+    taken = [_consumption(each, pods.get(each.uid), waits, earlier, sibling_use) for each in listed]
+    rest = max(
+        0.0, status.usage - sum(each.load if each.usage is None else each.usage for each in status.pods)
+    )
+    outside = rest if listed and not _lacks_new_pods(report, pods) else 0.0
+    found = diagnose(taken, status.size, status.usage, outside, pool.contended, config.placement.default_cost)
+    findings = {each.uid: finding for each, finding in zip(listed, found.pods, strict=True)}
+    pool = replace(pool, findings=findings, outside=found.outside)
+    return replace(pool, demand=_contended_demand(pool, rest)) if pool.contended else pool
 
 
-def _unlisted_demand(pool: PoolStatus, usage: float) -> float:
-    """Of the system's daemons, and of pods too new to be listed."""
-    load = pool.load - sum(each.load for each in pool.pods)
-    usage -= sum(each.load if each.usage is None else each.usage for each in pool.pods)
-    return estimate(Consumption(max(load, 0.0), max(usage, 0.0)), None, None, 0.0).cpus
+def _consumption(
+    reading: PodLoad,
+    pod: Pod | None,
+    waits: bool,
+    earlier: Mapping[str, float | None],
+    sibling_use: SiblingUse,
+) -> Consumption:
+    """`waits`: whether the report shows the waiting of pods at all."""
+    usage = reading.usage or 0.0
+    taken = Consumption(
+        reading.load if waits else math.inf,
+        usage,
+        waiting=max(0.0, reading.load - usage) if waits else None,
+        earlier=earlier.get(reading.uid) if reading.calm_usage is None else reading.calm_usage,
+        workload=reading.uid,
+    )
+    if pod is None:
+        return taken
+    return taken._replace(
+        request=pod.cpu_request,
+        limit=math.inf if pod.cpu_limit is None else pod.cpu_limit,
+        # A StatefulSet's pods are shards, each with work of its own.
+        siblings=None if pod.owner_kind == "StatefulSet" else sibling_use(pod),
+        # Measured waiting has none in it that a limit caused.
+        held=not waits and is_mostly_held(pod.containers, usage, reading.container_usage),
+        workload=pod.workload_name,
+    )
+
+
+def _earlier_use(previous: ResolvedPool | None) -> dict[str, float | None]:
+    """For a producer that does not remember it: from the last report that we saw calm."""
+    if previous is None:
+        return {}
+    if previous.contended:
+        return {uid: each.taken.earlier for uid, each in previous.findings.items()}
+    return {each.uid: each.usage for each in previous.status.pods}
+
+
+def _lacks_new_pods(report: Report, pods: Mapping[str, Pod]) -> bool:
+    listed = {each.uid for pool in report.status.pools for each in pool.pods}
+    starts = (pod.running_since or pod.start_time for uid, pod in pods.items() if uid not in listed)
+    return any(
+        start and report.written_at - report.server_time(start) < _UNLISTED_SECONDS for start in starts
+    )
+
+
+def _contended_demand(pool: ResolvedPool, unlisted_usage: float) -> float:
+    """The unlisted are the system's daemons, and pods too new to be listed."""
+    status = pool.status
+    load = status.load - sum(each.load for each in status.pods)
+    unlisted = estimate(Consumption(load, unlisted_usage), 0.0).cpus
+    demand = unlisted + sum(pool.demand_of(each).cpus for each in status.pods)
+    if status.load > WAITING_PRESSURE * status.size:
+        return min(max(demand, _LEAST_CONTENDED_DEMAND * status.size), status.load)
+    # By use alone, the load is no bound on it.
+    return demand if math.isfinite(demand) else status.load

@@ -1,19 +1,15 @@
-"""Each pod's part in a pool: who causes its overload, and who suffers from it."""
+"""Each pod's part in a pool, as its diagnosis has it."""
 
-import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from extender.policy.cluster.pod import Pod
+from extender.policy.cluster.pod import Container, Pod
 from extender.policy.cluster.report import PodLoad
-from extender.policy.diagnose.demand import Consumption, Demand, Evidence, estimate
+from extender.policy.diagnose.causes import OUTSIDE_PODS
+from extender.policy.diagnose.demand import Demand
 from extender.policy.diagnose.report import ResolvedPool
-
-# Starved pods all get a little more than they request. A cause takes at least this much of the most.
-MAIN_CAUSE = 0.5
-_NEAR_CEILING = 0.9
-AT_FAIR_SHARE = 0.85
-_LEAST_WEIGHT = 0.002  # in CPUs: what the kubelet gives a pod that requests none
+from extender.policy.measure.limits import held_containers
 
 
 class Share(NamedTuple):
@@ -22,9 +18,9 @@ class Share(NamedTuple):
     load_sum: float
     usage: float | None
     demand: Demand
-    ceiling: float  # the most that its demand could be
     cause: bool = False
     starved: bool = False
+    by_container: Mapping[str, float] | None = None  # its usage
 
     @property
     def taken(self) -> float:
@@ -35,59 +31,41 @@ class Share(NamedTuple):
         return self.taken - self.pod.cpu_request
 
     @property
-    def doubtful(self) -> bool:
-        """Its demand is a guess or is plainly out of date, and it has the threads to take much more."""
-        outgrown = self.starved and self.demand.cpus <= self.taken
-        unproven = outgrown or self.demand.evidence in (Evidence.GUESS, Evidence.FILLED_A_NODE)
-        return unproven and self.demand.cpus < _NEAR_CEILING * self.ceiling
+    def victim(self) -> bool:
+        return self.starved and not self.cause
+
+    @property
+    def held(self) -> list[Container]:
+        """Those at their own limits."""
+        return held_containers(self.pod.containers, self.taken, self.by_container)
 
 
 def shares_of(pool: ResolvedPool, pods: Mapping[str, Pod]) -> list[Share]:
     """Of those of `pods` that the pool lists."""
     listed = {each.uid: each for each in pool.status.pods if each.uid in pods}
-    shares = [_share(pool, each, pods[uid]) for uid, each in listed.items()]
-    if pool.hides_waiting:
-        shares = _infer_starvation(shares)
-    pressed = pool.status.level != "Normal" and pool.status.load > min(pool.bounds.soft, pool.bounds.hard)
-    if not (pressed or pool.overloaded):
-        return shares
-    most = max((each.overuse for each in shares), default=0.0)
-    return [each._replace(cause=_is_cause(each, most)) for each in shares]
+    return [_share(pool, each, pods[uid]) for uid, each in listed.items()]
 
 
-def causes(shares: Iterable[Share]) -> list[Share]:
-    """The worst first."""
-    return sorted((each for each in shares if each.cause), key=lambda each: -each.overuse)
+def cause_names(shares: Iterable[Share], outside: float) -> list[str]:
+    """The pods of the worst workload first. `outside` is as in ResolvedPool."""
+    causes = [(each.pod.workload_name, each.overuse, each.pod.full_name) for each in shares if each.cause]
+    causes += [(OUTSIDE_PODS, outside, OUTSIDE_PODS)] if outside else []
+    totals: defaultdict[str, float] = defaultdict(float)
+    for workload, cpus, _ in causes:
+        totals[workload] += cpus
+    return [name for _, _, name in sorted(causes, key=lambda each: (-totals[each[0]], -each[1]))]
 
 
-def sufferers(shares: Iterable[Share]) -> list[Share]:
-    """By their waiting. Those that are causes too come last."""
-    return sorted(
-        (each for each in shares if each.starved), key=lambda each: (each.cause, each.taken - each.load)
-    )
+def victim_names(shares: Iterable[Share]) -> list[str]:
+    """By their waiting."""
+    victims = sorted((each for each in shares if each.victim), key=lambda each: each.taken - each.load)
+    return [each.pod.full_name for each in victims]
 
 
 def _share(pool: ResolvedPool, reading: PodLoad, pod: Pod) -> Share:
-    load, usage = reading.load, pool.usage_of(reading)
-    taken = Consumption.of(load, load if usage is None else usage, pod)
-    share = Share(pod, load, reading.load_sum, usage, pool.demand_of(reading), taken.ceiling)
-    return share._replace(starved=pool.contended and taken.starved)
-
-
-def _infer_starvation(shares: list[Share]) -> list[Share]:
-    """Full CPUs are shared by request, so only the pods that get the most for theirs can be going short."""
-    rates = [each.taken / max(each.pod.cpu_request, _LEAST_WEIGHT) for each in shares]
-    fair = AT_FAIR_SHARE * max(rates, default=0.0)
-    return [_held_back(each) if rate >= fair else each for each, rate in zip(shares, rates, strict=True)]
-
-
-def _held_back(share: Share) -> Share:
-    taken = Consumption.of(math.inf, share.taken, share.pod)
-    if not (share.usage and taken.starved):
-        return share
-    return share._replace(demand=estimate(taken, None, None, 0.0), ceiling=taken.ceiling, starved=True)
-
-
-def _is_cause(share: Share, most_overuse: float) -> bool:
-    """Load alone cannot tell a cause from a sufferer, so without usage any pod beyond its request is one."""
-    return share.overuse > 0 and (share.usage is None or share.overuse >= MAIN_CAUSE * most_overuse)
+    usage, found = pool.usage_of(reading), pool.findings.get(reading.uid)
+    # Load alone cannot tell a cause from a victim, so without usage any pod beyond its request is one.
+    cause = found.cause if found else usage is None and pool.pressed and reading.load > pod.cpu_request
+    starved = found is not None and found.starved is not None
+    demand = pool.demand_of(reading)
+    return Share(pod, reading.load, reading.load_sum, usage, demand, cause, starved, reading.container_usage)

@@ -5,12 +5,18 @@ from typing import NamedTuple
 
 from extender.policy.diagnose.shares import Share
 from extender.policy.eviction.plans import Aim
+from extender.policy.units import ROUNDING
 
 # Whether a pod has somewhere to go once those before it have gone.
 CanMove = Callable[[Share, Sequence[Share]], bool]
 
-# Sums of decimal fractions must not miss an excess that they meet exactly.
-_ROUNDING = 1e-9
+
+class Left(NamedTuple):
+    """An excess of demand, if the pods that stay need as little as they may, the likeliest, or the most."""
+
+    low: float
+    cpus: float
+    high: float
 
 
 class Excess(NamedTuple):
@@ -18,6 +24,23 @@ class Excess(NamedTuple):
 
     least: float  # to end its overload
     ample: float  # to leave it some room as well
+    staying: Sequence[Share]
+
+    def after(self, moves: Sequence[Share]) -> Left:
+        """Only a cause is feared to take all that the others leave."""
+        gone = {each.pod.uid for each in moves}
+        rest = [each for each in self.staying if each.pod.uid not in gone]
+        cpus = self.least - sum(each.demand.cpus for each in moves) - ROUNDING
+        return Left(
+            cpus - sum(each.demand.cpus - each.demand.low for each in rest),
+            cpus,
+            cpus + sum(each.demand.high - each.demand.cpus for each in rest if each.cause),
+        )
+
+    def to_cover(self, moves: Sequence[Share]) -> float:
+        """A pod that is moved for the sake of others must not just feed a cause whose demand is in doubt."""
+        left = self.after(moves)
+        return left.cpus if all(each.cause and each.starved for each in moves) else left.high
 
 
 class Choice(NamedTuple):
@@ -25,13 +48,12 @@ class Choice(NamedTuple):
     moves: Sequence[Share]  # in order; a rescue takes the first that can move
 
 
-def choose(staying: Sequence[Share], eligible: Sequence[Share], excess: Excess, can_move: CanMove) -> Choice:
-    """`eligible`: those of `staying` that nothing protects, in the order that breaks ties."""
-    greedy = [each for each in staying if each.cause and each.doubtful]
+def choose(eligible: Sequence[Share], excess: Excess, can_move: CanMove) -> Choice:
+    """`eligible`: the pods that nothing protects, in the order that breaks ties."""
     causes = [each for each in eligible if each.cause]
     for group in (causes, eligible) if len(causes) < len(eligible) else (causes,):
         for pods in _by_rising_priority(group):
-            if moves := _fewest(pods, excess, greedy, can_move):
+            if moves := _fewest(pods, excess, can_move):
                 return Choice(Aim.RELIEF, moves)
     # Where a report has no usage, a pod beyond its request on a Hard pool is taken to starve.
     starved = [each for each in eligible if each.starved or each.usage is None]
@@ -44,39 +66,27 @@ def _by_rising_priority(shares: Sequence[Share]) -> Iterator[list[Share]]:
         yield [each for each in shares if each.pod.priority <= priority]
 
 
-def _fewest(
-    shares: Sequence[Share], excess: Excess, greedy: Sequence[Share], can_move: CanMove
-) -> list[Share]:
+def _fewest(shares: Sequence[Share], excess: Excess, can_move: CanMove) -> list[Share]:
     """Empty if those that can move are not enough."""
     left, moves = list(shares), list[Share]()
-    while left and _may_suffice([*moves, *left], excess, greedy):
-        # The smallest that is enough, which is the easiest to place, or else the largest.
-        wanted = excess.ample - _ROUNDING
-        enough = [each for each in left if _freed([*moves, each], greedy) - _doubt(each) >= wanted]
-        share = (min if enough else max)(enough or left, key=lambda each: each.demand.cpus)
+    while left and _may_suffice([*moves, *left], excess):
+        # The smallest that is enough even at its low end, which is the easiest to place, or else the largest.
+        wanted = excess.after(moves).cpus + excess.ample - excess.least
+        enough = (each for each in sorted(left, key=_size) if each.demand.low >= wanted)
+        share = next((each for each in enough if excess.to_cover([*moves, each]) <= 0), max(left, key=_size))
         left.remove(share)
         if can_move(share, moves):
             moves.append(share)
-            if _freed(moves, greedy) >= excess.least - _ROUNDING:
+            if excess.to_cover(moves) <= 0:
                 return moves
     return []
 
 
-def _doubt(share: Share) -> float:
-    """A pod that barely starves needs little more than it gets, and moving it would take a second move."""
-    return share.demand.cpus - share.taken if share.doubtful else 0.0
+def _size(share: Share) -> float:
+    return share.demand.cpus
 
 
-def _may_suffice(shares: Sequence[Share], excess: Excess, greedy: Sequence[Share]) -> bool:
+def _may_suffice(shares: Sequence[Share], excess: Excess) -> bool:
     """It spares the costly search for destinations."""
     starved_causes = [each for each in shares if each.cause and each.starved]
-    return max(_freed(shares, greedy), _freed(starved_causes, greedy)) >= excess.least - _ROUNDING
-
-
-def _freed(moves: Sequence[Share], greedy: Sequence[Share]) -> float:
-    """A pod that is moved for the sake of others must not just feed a cause whose demand is in doubt."""
-    freed = sum(each.demand.cpus for each in moves)
-    if all(each.cause and each.starved for each in moves):
-        return freed
-    gone = {each.pod.uid for each in moves}
-    return freed - sum(each.ceiling - each.demand.cpus for each in greedy if each.pod.uid not in gone)
+    return min(excess.to_cover(shares), excess.to_cover(starved_causes)) <= 0

@@ -20,9 +20,7 @@ from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.placement.admission import Admission
 from extender.policy.scheduler.filters import Check, SchedulerFilters
 from extender.policy.scheduler.neighbours import minds_neighbours
-
-# Sums of demands pick up rounding errors.
-_SLACK = 1 + 1e-12
+from extender.policy.units import ROUNDING
 
 
 class Destination(NamedTuple):
@@ -149,7 +147,7 @@ class Destinations:
         yield "under CPU pressure", admission.nodes.severity == 0
         yield "short of free memory", ~admission.over_bound["memory"]
         yield "with too little spare CPU", admission.admitted
-        yield "that would turn Hard", admission.projected <= self._hard_bounds(admission.pool) * _SLACK
+        yield "that would turn Hard", admission.projected <= self._hard_bounds(admission.pool) + ROUNDING
         yield from self._filters.by_other_pods(pod, self._promised)
         yield from self._attachments.checks(pod, self._promised)
         clashing = self._promised["pods"] > 0 if minds_neighbours(pod) else self._promised_exclusively

@@ -9,6 +9,7 @@ from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.ledger import MOST_EVICTIONS, Eviction, State
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.scheduler.selector_index import SelectorIndex
+from extender.policy.words import plural
 
 
 class Limits:
@@ -54,7 +55,8 @@ class Limits:
         back_off = self._snapshot.ledger.back_offs.get(pod.workload)
         if back_off and back_off.until > self._now:
             left = back_off.until - self._now
-            yield Blocker(Reason.BACKED_OFF, f"{left:.0f}s left after {back_off.failures} failed eviction(s)")
+            failed = plural(back_off.failures, "failed eviction")
+            yield Blocker(Reason.BACKED_OFF, f"{left:.0f}s left after {failed}")
         if self._namespaces[pod.namespace] >= self._budgets.namespace:
             yield self._spent(Reason.NAMESPACE_BUDGET, self._budgets.namespace)
         if self._workloads[pod.workload] >= self._budgets.workload:
@@ -94,4 +96,4 @@ class Limits:
             self._workloads[eviction.workload] += 1
 
     def _spent(self, reason: Reason, budget: int) -> Blocker:
-        return Blocker(reason, f"at most {budget} eviction(s) in {self._budgets.window:g}s")
+        return Blocker(reason, f"at most {plural(budget, 'eviction')} in {self._budgets.window:g}s")

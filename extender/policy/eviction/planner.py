@@ -95,6 +95,7 @@ class _Planner:
             source.demand,
             source.beyond_capacity,
             aim,
+            source.outside,
         )
 
     def _switches(self, source: Source) -> Iterator[Blocker]:
@@ -116,7 +117,7 @@ class _Planner:
         for share in moves:
             if len(victims) == source.config.eviction.top_n or any(self.limits.on_cluster()):
                 break
-            if victims and aim != Aim.HIGHEST_LOAD and not source.surely_overloaded_without(victims):
+            if victims and aim != Aim.HIGHEST_LOAD and source.excess.after(victims).low <= 0:
                 break  # the next report will tell
             candidate = candidates.judge(share, victims)
             if not candidate.blockers:
@@ -134,9 +135,9 @@ class _Planner:
         eligible = [each for each in candidates.shares if not candidates.judged[each.pod.uid].blockers]
         if source.config.eviction.victim_order == "highest-load":
             return Choice(Aim.HIGHEST_LOAD, eligible)
-        choice = choose(source.staying, eligible, source.excess, candidates.can_move)
+        choice = choose(eligible, source.excess, candidates.can_move)
         if choice.aim == Aim.RESCUE and source.config.eviction.scale_up:
-            return choose(source.staying, eligible, source.excess, candidates.can_move_to_a_new_node)
+            return choose(eligible, source.excess, candidates.can_move_to_a_new_node)
         return choice
 
     def _commit(self, share: Share, destination: Destination | None, source: Source, aim: Aim) -> Eviction:

@@ -41,6 +41,7 @@ class NodePlan(NamedTuple):
     demand: float | None = None  # of the pool, less the pods that are leaving
     excess: float | None = None
     aim: Aim | None = None  # of the victims
+    outside: float = 0.0  # the CPUs that go to no pod, if they are a cause
 
     @property
     def victims(self) -> list[Candidate]:

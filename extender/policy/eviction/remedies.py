@@ -1,6 +1,8 @@
 """What a person can do about each blocker, for `explain` and `doctor`."""
 
-from extender.policy.eviction.blockers import Reason
+from msgspec import Struct
+
+from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.protections import EVICT_ANNOTATION
 
 _OPT_IN = f'annotate the pod with {EVICT_ANNOTATION}: "true"'
@@ -65,3 +67,16 @@ REMEDIES = {
     Reason.SCALE_UP_PENDING: "wait for the autoscaler's node",
     Reason.SCALE_UP_HALTED: "find out why the autoscaler added no node",
 }
+
+
+class Obstacle(Struct, frozen=True):
+    """A blocker with its remedy, as `-o json` prints it."""
+
+    pod: str | None = None  # None for the whole node
+    reason: str = ""
+    detail: str = ""
+    remedy: str = ""
+
+    @classmethod
+    def of(cls, blocker: Blocker, pod: str | None = None) -> "Obstacle":
+        return cls(pod, blocker.reason, blocker.detail, REMEDIES.get(blocker.reason, ""))

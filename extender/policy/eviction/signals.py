@@ -12,6 +12,7 @@ from extender.policy.eviction._breaker import group_name
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.eviction.taints import HARD_TAINT, TAINT_KEY
 from extender.policy.state.node_state import NodeState
+from extender.policy.units import ROUNDING
 
 CONDITION_TYPE = "CPUPressure"
 SCALE_UP_TAINT = Taint(TAINT_KEY, "NoSchedule")
@@ -124,4 +125,4 @@ def _held(node: Node, hold: float, now: float) -> bool:
 
 def _cap(nodes: int, share: float) -> int:
     """A small group may have one tainted node, unless that is its only one."""
-    return max(int(nodes * share + 1e-9), min(1, nodes - 1))
+    return max(int(nodes * share + ROUNDING), min(1, nodes - 1))

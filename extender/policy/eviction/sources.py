@@ -1,24 +1,23 @@
 """Whether this is the moment to evict from a node's pool, and how much must go."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.report import PoolStatus, Report
-from extender.policy.diagnose.demand import Demand, Evidence
+from extender.policy.diagnose.demand import Evidence, unproven
 from extender.policy.diagnose.shares import Share, shares_of
 from extender.policy.eviction._relief import Excess
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.ledger import Eviction, State
 from extender.policy.eviction.protections import opted_in, ready_for, time_since
 from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.measure.contention import NEARLY_FULL
 from extender.policy.state.node_state import NodeState
 
 MAX_SOURCE_AGE = 30.0
 # A pod that has run this long is not starting, even if its readiness comes and goes.
 _LONGEST_START = 600.0
-# As shares of a pool's CPUs. Thread pools queue well before the CPUs are full.
-_COMFORTABLE = 0.9
-_LEAST_EXCESS = 0.02
+_LEAST_EXCESS = 0.02  # of a pool's CPUs
 # A workload that has filled one node is next tried only where it could take this many times as much.
 _AFTER_FILLING = 2.0
 
@@ -39,7 +38,7 @@ class Source:
             raise ValueError(f"{state.name} is unknown, and cannot be a source")
         self.node, self.report, self.pool = state.node, state.resolved.report, pool
         self.pods = state.pods
-        self.bound = resolved.bounds.hard
+        self.bound, self.outside = resolved.bounds.hard, resolved.outside
         self.config = state.rules.config
         self._resolved = resolved
         self._back_offs = snapshot.ledger.back_offs
@@ -68,14 +67,8 @@ class Source:
         """Never nothing, as it is asked of a pool whose load shows an overload."""
         size, capacity = self.pool.size, self._resolved.capacity
         least = max(self.beyond_capacity, _LEAST_EXCESS * size)
-        return Excess(least, max(least, self.demand - _COMFORTABLE * max(capacity, size)))
-
-    def surely_overloaded_without(self, victims: Sequence[Share]) -> bool:
-        """Even if the pods whose demand is in doubt need no more than they get."""
-        gone = {each.pod.uid for each in victims}
-        doubtful = (each for each in self.staying if each.doubtful and each.pod.uid not in gone)
-        guessed = sum(each.demand.cpus - each.taken for each in doubtful)
-        return self.demand - sum(each.demand.cpus for each in victims) - guessed > self._resolved.capacity
+        # Thread pools queue well before the CPUs are full.
+        return Excess(least, max(least, self.demand - NEARLY_FULL * max(capacity, size)), self.staying)
 
     def blockers(self) -> Iterator[Blocker]:
         age = self._now - self.report.written_at
@@ -91,9 +84,10 @@ class Source:
 
     def _corrected(self, share: Share) -> Share:
         back_off = self._back_offs.get(share.pod.workload)
-        wanted = min(_AFTER_FILLING * back_off.filled, share.ceiling) if back_off else 0.0
-        if share.starved and share.cause and wanted > share.demand.cpus:
-            return share._replace(demand=Demand(wanted, Evidence.FILLED_A_NODE))
+        if back_off and share.starved and share.cause:
+            taken = self._resolved.findings[share.pod.uid].taken
+            demand = unproven(taken, _AFTER_FILLING * back_off.filled, Evidence.FILLED_A_NODE)
+            return share._replace(demand=demand) if demand.cpus > share.demand.cpus else share
         return share
 
     def _recovering(self) -> Blocker | None:

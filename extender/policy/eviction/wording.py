@@ -1,12 +1,13 @@
 """Plans and outcomes in words, the same in Events and logs."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from extender.policy.diagnose.demand import Evidence
-from extender.policy.diagnose.shares import causes, sufferers
+from extender.policy.diagnose.shares import cause_names, victim_names
 from extender.policy.eviction.ledger import BackOff, Effect, Eviction, State
 from extender.policy.eviction.plans import Aim, Candidate, NodePlan
+from extender.policy.words import some
 
 _MOST_NAMED = 5
 _STATES: dict[str, str] = {
@@ -44,11 +45,6 @@ AIMS = {
 
 def demand_in_words(cpus: float, evidence: str) -> str:
     return f"{cpus:.2f} CPUs ({_EVIDENCE[Evidence(evidence)]})"
-
-
-def some(names: Sequence[str], most: int = 3) -> str:
-    first, more = ", ".join(names[:most]), len(names) - most
-    return f"{first} and {more} more" if more > 0 else first
 
 
 def readings(plan: NodePlan) -> str:
@@ -126,10 +122,10 @@ def _overload(plan: NodePlan) -> Iterator[str]:
     if plan.demand is not None and plan.excess:
         yield f"Its pods need {plan.demand:.2f} CPUs, which is {plan.excess:.2f} too many"
     shares = [each.share for each in plan.candidates if each.share and each.share.usage is not None]
-    if causing := causes(shares):
-        yield f"Caused by: {some([each.pod.full_name for each in causing])}"
-    if starving := sufferers(shares):
-        yield f"Starved: {some([each.pod.full_name for each in starving])}"
+    if causing := cause_names(shares, plan.outside):
+        yield f"Caused by: {some(causing)}"
+    if starving := victim_names(shares):
+        yield f"Starved: {some(starving)}"
 
 
 def _pod_readings(victim: Candidate) -> str:
@@ -138,7 +134,7 @@ def _pod_readings(victim: Candidate) -> str:
         return f"The pod requests {request:g} CPUs and has a load of {victim.load:.1f}"
     return (
         f"The pod requests {request:g} CPUs, uses {share.usage:.2f} with a load of {victim.load:.1f}, "
-        f"and needs about {demand_in_words(*share.demand)}"
+        f"and needs about {demand_in_words(share.demand.cpus, share.demand.evidence)}"
     )
 
 

@@ -50,20 +50,13 @@ class Need(NamedTuple):
 
 def request_needs(parts: Sequence[Part], node_cpus: float) -> Iterator[Need]:
     for part in parts:
-        if not (part.pod.described and part.usage and (part.cause or part.evidence or part.held)):
-            continue
-        if part.held and part.overuse < max(each.overuse for each in parts):
+        if not (part.pod.described and part.usage and (part.cause or part.evidence)):
             continue
         # A filler takes only what is left, and a request would let it take from the others.
-        if (
-            not part.pod.request
-            and part.cause
-            and not any(each.evidence and not each.cause for each in parts)
-        ):
+        if not part.pod.request and part.cause and not any(each.victim for each in parts):
             continue
         # What a cause would take with no bounds says little, so it is to ask for what it took.
-        takes = part.cause or part.held
-        wanted = part.usage if takes else _HEADROOM * part.demand
+        wanted = part.usage if part.cause else _HEADROOM * part.demand
         granted = min(wanted, _MOST_OF_A_NODE * node_cpus)
         caveat = ""
         if granted < wanted:
@@ -72,7 +65,7 @@ def request_needs(parts: Sequence[Part], node_cpus: float) -> Iterator[Need]:
             used = part.by_container[each.name]
             reason = (
                 f"It used {used:.2f} CPUs on a contended node, and the scheduler counts only its request."
-                if takes
+                if part.cause
                 else "It went short on a contended node, where CPUs are shared by request."
             )
             cpus = granted * used / part.usage

@@ -6,14 +6,15 @@ import numpy as np
 
 from extender.policy.history.episodes import SHORTEST, Episode, contended
 from extender.policy.history.series import Fleet
-from extender.policy.history.wording import duration, plural, some
+from extender.policy.measure.contention import BUSY
+from extender.policy.words import duration, plural, some
 
 # The first pass averages bursts away, and reading every node closely would take five times as long.
 _SAMPLED_NODES = 5
 _SAMPLED_SECONDS = 3 * 3600.0
 _NOTICEABLE_WAITING = 0.1
 _FREQUENT = 1200.0  # seconds of bursts on one node
-_MOSTLY_WAITING, _NOT_FULL, _LONG = 0.5, 0.8, 3600.0
+_MOSTLY_WAITING, _LONG = 0.5, 3600.0
 
 
 def worth_sampling(scan: Fleet) -> dict[str, tuple[float, float]]:
@@ -47,7 +48,7 @@ def uncounted(scan: Fleet, bursting: list[str]) -> Iterator[str]:
     waited = [
         name
         for name, node in scan.nodes.items()
-        if ((node.waiting >= _MOSTLY_WAITING) & (node.fullness < _NOT_FULL)).sum() * scan.grid.step >= _LONG
+        if ((node.waiting >= _MOSTLY_WAITING) & (node.fullness < BUSY)).sum() * scan.grid.step >= _LONG
         and name not in bursting
     ]
     if waited:

@@ -10,7 +10,7 @@ from extender.policy.history.episodes import Episode
 from extender.policy.history.gaps import seen_and_expected
 from extender.policy.history.series import Finding, Fleet, mean, moment
 from extender.policy.history.verdict import ENOUGH_COVERAGE, ENOUGH_TIME
-from extender.policy.history.wording import duration
+from extender.policy.words import duration
 
 Outcome = Literal["better", "worse", "same", "unknown"]
 

@@ -8,16 +8,13 @@ import numpy as np
 
 from extender.policy.arrays import Flags
 from extender.policy.history.series import Fleet, Grid, NodeFacts, NodeHistory, mean, runs
-from extender.policy.measure.contention import is_full
-from extender.policy.measure.kernel.load import credibility
+from extender.policy.measure.contention import BUSY, NEARLY_FULL, is_contended, load_by_psi
 
 # An episode of twice this length fills a whole step of the first pass, so it cannot be missed.
 SCAN_STEP = 300.0
 FINE_STEP = 60.0
 SHORTEST = 360.0
 
-_NEARLY_FULL = 0.9
-_LEAST_WAITING = 0.15
 # The first pass only chooses where to look closely, so it asks for less.
 _SUSPECT_BUSY = 0.88
 _SUSPECT_WAITING = 0.05
@@ -25,7 +22,6 @@ _MARGIN = 900.0
 _LONGEST_DIP = 120.0
 _LONGEST_BRIDGED_GAP = 900.0
 _ROOMY = 0.7
-_COMFORTABLE = 0.8
 
 
 class Episode(NamedTuple):
@@ -38,6 +34,7 @@ class Episode(NamedTuple):
     start_seen: bool  # or it may have begun earlier
     end_seen: bool  # or it may have gone on
     unseen: float  # seconds within it that have no readings
+    fullness: float = 1.0  # `busy`, on the same scale whatever its source
 
     @property
     def seconds(self) -> float:
@@ -66,14 +63,11 @@ def suspects(fleet: Fleet) -> dict[str, list[tuple[float, float]]]:
 
 
 def contended(node: NodeHistory) -> Flags:
-    """With idle CPUs, waiting comes from limits or bursts, and another node would not end it."""
     fullness = node.fullness
     flags = np.zeros(len(fullness), bool)
-    for at in np.flatnonzero(fullness >= _NEARLY_FULL):
+    for at in np.flatnonzero(fullness >= NEARLY_FULL):
         busy, waiting = float(fullness[at]), float(node.waiting[at])
-        flags[at] = (
-            is_full(1.0, busy) if math.isnan(waiting) else credibility(busy) * waiting >= _LEAST_WAITING
-        )
+        flags[at] = is_contended(1.0, None if math.isnan(waiting) else load_by_psi(1.0, busy, waiting), busy)
     return flags
 
 
@@ -104,11 +98,7 @@ def room_during(episode: Episode, fleet: Fleet, facts: Mapping[str, NodeFacts]) 
         for node in fleet.nodes.values()
         if node.name != episode.node and (busy := mean(node.busy[span])) is not None
     ]
-    spare = [
-        node.cpus * (_COMFORTABLE - busy)
-        for node, busy in others
-        if busy < _ROOMY and node.name not in closed
-    ]
+    spare = [node.cpus * (BUSY - busy) for node, busy in others if busy < _ROOMY and node.name not in closed]
     return Room(len(spare), sum(spare), len(others))
 
 
@@ -131,6 +121,7 @@ def _of_node(node: NodeHistory, grid: Grid) -> Iterator[Episode]:
             start_seen=first >= blur and bool(seen[first - blur : first].all()),
             end_seen=stop + blur <= grid.points and bool(seen[stop : stop + blur].all()),
             unseen=float((~seen[first:stop]).sum() * grid.step),
+            fullness=float(node.fullness[first:stop][during].mean()),
         )
 
 

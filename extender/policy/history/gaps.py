@@ -9,7 +9,7 @@ import numpy as np
 
 from extender.policy.arrays import Flags
 from extender.policy.history.series import Finding, Fleet, moment, runs
-from extender.policy.history.wording import duration, plural, some, when
+from extender.policy.words import duration, plural, some, when
 
 _MOST_NAMED = 5
 _LARGE_PART, _LONG_GAPS = 0.1, 3600.0

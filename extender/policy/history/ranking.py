@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from extender.policy.diagnose.causes import OUTSIDE_PODS
 from extender.policy.history.roles import Part
 from extender.policy.history.series import Finding
 
@@ -20,21 +21,37 @@ class Sufferer(Role, frozen=True, kw_only=True):
     waiting_share: float | None
     usual_usage: float | None
     evidence: str
-    also_cause: bool
+    also_cause: bool  # in another episode, or by its other pods
 
 
-def rank_causes(episodes: Sequence[Sequence[Part]]) -> list[Role]:
+def rank_causes(
+    episodes: Sequence[Sequence[Part]], outside: Sequence[tuple[float, float]] = ()
+) -> list[Role]:
+    """`outside`: the CPUs and the seconds of each episode that was caused outside pods."""
     found = [
         _role(parts, count, lambda each: each.overuse)
         for parts, count in _by_workload(episodes, lambda each: each.cause)
     ]
+    if outside:
+        seconds, taken = sum(each for _, each in outside), sum(cpus * each for cpus, each in outside)
+        found.append(
+            Role(
+                workload=OUTSIDE_PODS,
+                episodes=len(outside),
+                seconds=seconds,
+                cpu_seconds=taken,
+                usage=taken / seconds,
+                request=None,
+            )
+        )
     return sorted(found, key=lambda each: (-each.cpu_seconds, each.workload))
 
 
 def rank_sufferers(episodes: Sequence[Sequence[Part]]) -> list[Sufferer]:
-    """Those that only ever waited behind themselves come last."""
-    found = [_sufferer(*each) for each in _by_workload(episodes, lambda each: bool(each.evidence))]
-    return sorted(found, key=lambda each: (each.also_cause, -each.cpu_seconds, each.workload))
+    """The victims. A pod that waits behind itself is a cause."""
+    causing = {each.pod.workload for episode in episodes for each in episode if each.cause}
+    found = [_sufferer(*each, causing) for each in _by_workload(episodes, lambda each: each.victim)]
+    return sorted(found, key=lambda each: (-each.cpu_seconds, each.workload))
 
 
 def _by_workload(
@@ -61,14 +78,14 @@ def _role(parts: Sequence[Part], episodes: int, cpus: Callable[[Part], float]) -
     )
 
 
-def _sufferer(parts: Sequence[Part], episodes: int) -> Sufferer:
+def _sufferer(parts: Sequence[Part], episodes: int, causing: set[str]) -> Sufferer:
     role = _role(parts, episodes, lambda each: each.shortfall)
     return Sufferer(
         **{name: getattr(role, name) for name in Role.__struct_fields__},
         waiting_share=_mean(parts, lambda each: each.waiting),
         usual_usage=_mean(parts, lambda each: each.usual),
         evidence=max(parts, key=lambda each: each.seconds).evidence,
-        also_cause=all(each.cause for each in parts),
+        also_cause=role.workload in causing,
     )
 
 

@@ -15,10 +15,9 @@ from extender.policy.cluster.pod import SYSTEM_CRITICAL_PRIORITY, Pod
 from extender.policy.cluster.report import Report
 from extender.policy.config import Config
 from extender.policy.config.load import ReclaimConfig
-from extender.policy.eviction.blockers import Blocker
 from extender.policy.eviction.planner import plan_node
 from extender.policy.eviction.plans import Candidate, NodePlan
-from extender.policy.eviction.remedies import REMEDIES
+from extender.policy.eviction.remedies import Obstacle
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.history.episodes import Episode
 from extender.policy.history.series import PODS_SHARE, Finding, Fleet, Grid, NodeFacts, PodHistory, moment
@@ -48,13 +47,6 @@ class Move(Finding, frozen=True):
     workload: str
     to: str | None
     demand: float
-
-
-class Obstacle(Finding, frozen=True):
-    pod: str | None  # None for the whole node
-    reason: str
-    detail: str
-    remedy: str
 
 
 class Replay(Finding, frozen=True):
@@ -124,17 +116,12 @@ def _move(victim: Candidate) -> Move:
 
 def _obstacles(plan: NodePlan) -> Iterator[Obstacle]:
     """Of the node, and of the pods that matter. Beside a move, only why a cause stays."""
-
-    def obstacle(pod: str | None, blocker: Blocker) -> Obstacle:
-        remedy = REMEDIES.get(blocker.reason, "")
-        return Obstacle(pod=pod, reason=blocker.reason, detail=blocker.detail, remedy=remedy)
-
-    yield from (obstacle(None, each) for each in plan.blockers)
+    yield from map(Obstacle.of, plan.blockers)
     blocked = [each for each in plan.candidates if each.blockers]
     causes = [each for each in blocked if each.share and each.share.cause]
     others = [each for each in blocked if not each.innocent and each not in causes]
     for each in (causes if plan.victims else causes + others or blocked)[:_MOST_BLOCKED]:
-        yield from (obstacle(each.pod.full_name, blocker) for blocker in each.blockers)
+        yield from (Obstacle.of(blocker, each.pod.full_name) for blocker in each.blockers)
 
 
 class _Builder:

@@ -1,4 +1,4 @@
-"""Each pod's part in an episode: use beyond the request causes it, and waiting suffers from it."""
+"""Each pod's part in an episode: what history tells of it, and what the diagnosis makes of that."""
 
 import math
 from collections import defaultdict
@@ -8,21 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from extender.policy.arrays import Flags
-from extender.policy.diagnose.demand import Consumption, estimate
-from extender.policy.diagnose.shares import AT_FAIR_SHARE, MAIN_CAUSE
+from extender.policy.diagnose.consumption import Consumption
+from extender.policy.diagnose.demand import estimate
+from extender.policy.diagnose.diagnosis import diagnose
 from extender.policy.history.episodes import Episode
 from extender.policy.history.held import at_limit
 from extender.policy.history.series import Fleet, Grid, PodHistory, mean, median
+from extender.policy.measure.contention import NEARLY_FULL
 from extender.policy.measure.waiting import proven_waiting
 
 _LEAD = 900.0  # of earlier use
 _MOST_POINTS = 360
-_LEAST_CAUSE = 0.02  # of the node's CPU time
-_DROPPED = 0.85
-_LEAST_DROP = 0.02  # in CPUs
-_NOTICEABLE_WAITING = 0.2
-_MOSTLY_WAITING = 0.5
-_SERVED_BELOW = 0.9
 
 
 class Part(NamedTuple):
@@ -35,40 +31,54 @@ class Part(NamedTuple):
     waiting: float | None
     held: bool
     cause: bool = False
-    evidence: str = ""  # that it suffered; empty if it did not
+    evidence: str = ""  # the Sign that it starved; empty if it did not
 
     @property
     def overuse(self) -> float:
-        """Where the request is unknown, the rise in its use is the best sign."""
-        return max(0.0, self.usage - (self.pod.request if self.pod.described else self.earlier or 0.0))
+        return self.consumption.overuse
 
     @property
     def usual(self) -> float | None:
-        return self.siblings if self.earlier is None else self.earlier
+        return self.consumption.usual
 
     @property
-    def dropped(self) -> bool:
-        usual = self.usual or 0.0
-        return self.usage < min(_DROPPED * usual, usual - _LEAST_DROP)
+    def victim(self) -> bool:
+        return bool(self.evidence) and not self.cause
 
     @property
     def consumption(self) -> Consumption:
-        """Without PSI, nothing bounds its waiting."""
-        waiting = math.inf if self.waiting is None else proven_waiting(self.usage, self.waiting)
-        return Consumption(self.usage + waiting, self.usage, self.pod.request, self.pod.limit)
+        """PSI proves some waiting, but does not bound it."""
+        return Consumption(
+            load=math.inf,
+            usage=self.usage,
+            # Where the request is unknown, the rise in its use is the best sign.
+            request=self.pod.request if self.pod.described else self.earlier or 0.0,
+            limit=self.pod.limit,
+            waiting=None if self.waiting is None else proven_waiting(self.usage, self.waiting),
+            earlier=self.earlier,
+            siblings=self.siblings,
+            held=self.held,
+            workload=self.pod.workload,
+        )
 
     @property
     def demand(self) -> float:
-        if not self.evidence:
-            return self.usage
-        # It is known to have gone short, and PSI's lower bound must not cap what it needs.
-        taken = Consumption(math.inf, self.usage, min(self.pod.request, self.usage), self.pod.limit)
-        return estimate(taken, self.earlier, self.siblings, 0.0).cpus
+        return estimate(self.consumption, 0.0).cpus if self.evidence else self.usage
 
     @property
     def shortfall(self) -> float:
         """In CPUs."""
-        return (self.demand if self.waiting is None else self.consumption.ceiling) - self.usage
+        taken = self.consumption
+        return (
+            self.demand - self.usage
+            if taken.waiting is None
+            else min(taken.waiting, taken.ceiling - self.usage)
+        )
+
+
+class Roles(NamedTuple):
+    parts: list[Part]
+    outside: float  # the CPUs that went to no pod, if they are a cause
 
 
 def pod_grid(episode: Episode, fine: Grid) -> Grid:
@@ -77,9 +87,9 @@ def pod_grid(episode: Episode, fine: Grid) -> Grid:
     return Grid.within(episode.start - max(_LEAD, 3 * step), episode.end, step, fine.window)
 
 
-def parts_in(
+def roles_in(
     episode: Episode, grid: Grid, pods: Sequence[PodHistory], sibling_use: Mapping[str, float]
-) -> list[Part]:
+) -> Roles:
     during, before = grid.times >= episode.start + grid.window, grid.times < episode.start
     has_psi = any((pod.waiting[during] > 0).any() for pod in pods)
     parts = [
@@ -87,10 +97,15 @@ def parts_in(
         for pod in pods
         if not np.isnan(pod.usage[during]).all()
     ]
-    causing = _causing(parts, episode)
-    parts = [each._replace(cause=each.pod.workload in causing and _may_cause(each)) for each in parts]
-    fair = max((each.usage / each.pod.request for each in parts if each.pod.request), default=0.0)
-    return [each._replace(evidence=_evidence(each, fair)) for each in parts]
+    taken = [each.consumption._replace(presence=each.seconds / episode.seconds) for each in parts]
+    usage = episode.busy * episode.cpus
+    outside = max(0.0, usage - sum(each.usage * each.presence for each in taken)) if parts else 0.0
+    found = diagnose(taken, episode.cpus, episode.fullness * episode.cpus, outside, contended=True)
+    parts = [
+        part._replace(cause=each.cause, evidence=each.starved or "")
+        for part, each in zip(parts, found.pods, strict=True)
+    ]
+    return Roles(parts, found.outside)
 
 
 def served_use(siblings: Sequence[PodHistory], fleet: Fleet, time: float) -> dict[str, float]:
@@ -99,7 +114,7 @@ def served_use(siblings: Sequence[PodHistory], fleet: Fleet, time: float) -> dic
     for pod in siblings:
         node, usage = fleet.nodes.get(pod.node), mean(pod.usage)
         alike = pod.ready and pod.workload.split("/")[1] != "StatefulSet"
-        if alike and node and node.fullness[at] < _SERVED_BELOW and usage is not None:
+        if alike and node and node.fullness[at] < NEARLY_FULL and usage is not None:
             uses[pod.workload].append(usage)
     return {workload: sum(each) / len(each) for workload, each in uses.items()}
 
@@ -127,40 +142,3 @@ def _measured(
         waiting=waiting if has_psi else None,
         held=at_limits > total / 2,
     )
-
-
-def _may_cause(part: Part) -> bool:
-    return part.overuse > 0 and not part.held
-
-
-def _causing(parts: Sequence[Part], episode: Episode) -> set[str]:
-    """By workload, as many small replicas can fill a node as well as one large pod."""
-    taken = _overuse_by_workload(parts)
-    # A pod that was pushed below its earlier use did not start this, unless it dwarfs those that did.
-    pushing = _overuse_by_workload([each for each in parts if not (each.earlier and each.dropped)])
-    if max(pushing.values(), default=0.0) >= MAIN_CAUSE * max(taken.values(), default=0.0):
-        taken = pushing
-    least = max(MAIN_CAUSE * max(taken.values(), default=0.0), _LEAST_CAUSE * episode.cpus * episode.seconds)
-    return {workload for workload, amount in taken.items() if amount >= least}
-
-
-def _overuse_by_workload(parts: Sequence[Part]) -> dict[str, float]:
-    taken: defaultdict[str, float] = defaultdict(float)
-    for each in parts:
-        taken[each.pod.workload] += each.overuse * each.seconds
-    return taken
-
-
-def _evidence(part: Part, fair: float) -> str:
-    """`fair`: the most CPUs that any pod got for each that it requested."""
-    if part.held:
-        return ""
-    if part.waiting is not None:
-        waited = part.waiting >= (_NOTICEABLE_WAITING if part.dropped else _MOSTLY_WAITING)
-        return "waiting" if waited or part.consumption.starved else ""
-    # CPUs are shared by request, so a pod that wants no more than that is not denied it.
-    if part.dropped and (part.usual or 0.0) > part.pod.request:
-        return "siblings" if part.earlier is None else "earlier-use"
-    at_its_share = part.usage >= AT_FAIR_SHARE * fair * part.pod.request > 0
-    as_usual = part.usual is not None and abs(part.usage - part.usual) <= (1 - _DROPPED) * part.usual
-    return "fair-share" if at_its_share and part.usage > part.pod.request and not as_usual else ""

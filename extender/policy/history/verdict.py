@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from extender.policy.diagnose.causes import OUTSIDE_PODS
 from extender.policy.history.bursts import about_bursts
 from extender.policy.history.episodes import Episode, Room
 from extender.policy.history.gaps import Coverage
 from extender.policy.history.series import Finding
-from extender.policy.history.wording import duration, plural, some
+from extender.policy.words import duration, plural, some
 
 # Traffic has a daily peak, so a shorter calm proves nothing.
 ENOUGH_TIME = 23 * 3600.0
@@ -40,7 +41,7 @@ def verdict_on(
         f"{duration(total)} in {plural(len(episodes), 'episode')}"
     )
     if cause:
-        found += f", most of all because of {cause}"
+        found += f", most of all because of {'processes ' * (cause == OUTSIDE_PODS)}{cause}"
     roomy = sum(each.seconds for each, room in zip(episodes, rooms, strict=True) if room.nodes)
     if roomy >= total / 2:
         outlook = (

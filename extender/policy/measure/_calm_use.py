@@ -6,16 +6,13 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from extender.policy.cluster.report import PoolStatus
-from extender.policy.measure.contention import is_contended
 
 # Long enough to even out a sample's noise, and short enough to follow the day's traffic.
 _MEMORY_SECONDS = 30.0
 
 
 def remember(pool: PoolStatus, earlier: Mapping[str, float], elapsed: float) -> dict[str, float]:
-    """A moving mean for each of the pool's pods, by UID, which stands still during contention."""
-    if is_contended(pool.size, pool.load, pool.usage):
-        return {pod.uid: earlier[pod.uid] for pod in pool.pods if pod.uid in earlier}
+    """A moving mean for each pod of a pool that is not contended, by UID."""
     kept = math.exp(-elapsed / _MEMORY_SECONDS)
     return {
         pod.uid: kept * earlier.get(pod.uid, pod.usage) + (1 - kept) * pod.usage
@@ -25,9 +22,6 @@ def remember(pool: PoolStatus, earlier: Mapping[str, float], elapsed: float) -> 
 
 
 def with_calm_use(pool: PoolStatus, calm: Mapping[str, float], digits: int) -> PoolStatus:
-    """Only while it says more than the usage does, so that calm nodes' reports stay small."""
-    if not is_contended(pool.size, pool.load, pool.usage):
-        return pool
     pods = (
         replace(pod, calm_usage=round(calm[pod.uid], digits)) if pod.uid in calm else pod for pod in pool.pods
     )

@@ -4,12 +4,10 @@ from typing import NamedTuple
 
 from extender.policy.config.load import LoadConfig
 from extender.policy.measure.bounds import Bounds
+from extender.policy.measure.contention import WAITING_PRESSURE, is_contended, is_full
 from extender.policy.measure.ring import Ring, push
 from extender.policy.measure.sample import PoolSample
 
-_FULL = 0.98
-# A full pool always has a little waiting, for its daemons' sake.
-_WAITING_PRESSURE = 1.05
 # Beyond `hardAfter`, so that one calm sample does not undo the minutes before it.
 _MOST_KEPT = 1.5
 
@@ -24,7 +22,9 @@ class Overload(NamedTuple):
         self, pool: PoolSample, load: float, bounds: Bounds, elapsed: float, config: LoadConfig
     ) -> "Overload":
         used = load if pool.usage is None else pool.usage
-        overloaded = bounds.lower > 0 and used >= _FULL * pool.size and load > overload_bound(pool, bounds)
+        # Short of full CPUs, threads queue but all work gets done, which is not worth a move.
+        starving = is_contended(pool.size, load, used) and is_full(pool.size, used)
+        overloaded = starving and load > bounds.lower > 0
         seconds = self.seconds + (elapsed if overloaded else -elapsed)
         return Overload(
             min(max(seconds, 0.0), _MOST_KEPT * config.hard_after),
@@ -37,4 +37,4 @@ class Overload(NamedTuple):
 
 def overload_bound(pool: PoolSample, bounds: Bounds) -> float:
     """The hard bound of a pool whose overload has lasted."""
-    return min(bounds.upper, max(bounds.lower, _WAITING_PRESSURE * pool.size))
+    return min(bounds.upper, max(bounds.lower, WAITING_PRESSURE * pool.size))

@@ -10,6 +10,7 @@ from extender.policy.cluster.report import SEVERITY, UNKNOWN_AFTER, PodLoad, Poo
 from extender.policy.config.load import LoadConfig
 from extender.policy.measure._calm_use import remember, with_calm_use
 from extender.policy.measure.bounds import Basis, basis_of, bounds_of
+from extender.policy.measure.contention import is_contended
 from extender.policy.measure.overload import Overload, overload_bound
 from extender.policy.measure.ring import Crossed, Ring, crossed, over_ratios, push
 from extender.policy.measure.sample import ContainerSample, NodeSample, PoolSample
@@ -98,9 +99,15 @@ class LoadPlugin:
                     pool.containers, working_sets, earlier_containers, config.ring_size
                 ),
             )
-            calm_use = remember(status, earlier.calm_use, elapsed)
+            known, measured_load = earlier.calm_use, None if self.basis == "use-only" else load
+            if status.usage is not None and is_contended(pool.size, measured_load, status.usage):
+                # The memory stands still, and is published only now, so that calm reports stay small.
+                calm_use = {each.uid: known[each.uid] for each in status.pods if each.uid in known}
+                status = with_calm_use(status, calm_use, _DIGITS)
+            else:
+                calm_use = remember(status, known, elapsed)
             self._pools[pool.name] = _PoolHistory(ring, overload, calm_use)
-            statuses.append(with_calm_use(status, calm_use, _DIGITS))
+            statuses.append(status)
         return tuple(statuses)
 
     def _push_containers(
@@ -120,6 +127,7 @@ class LoadPlugin:
             # A pod's use is unknown if any part of it is.
             usage += math.nan if container.usage is None else container.usage
             totals[container.pod_uid] = load + container.load, load_sum + sum(ring), usage
+        parts = {each.pod_uid: each.by_container for each in containers}
         return tuple(
             PodLoad(
                 uid=uid,
@@ -127,6 +135,7 @@ class LoadPlugin:
                 load_sum=round(load_sum, _DIGITS),
                 usage=_usage(usage),
                 working_set=working_sets.get(uid),
+                container_usage=_rounded(parts[uid]),
             )
             for uid, (load, load_sum, usage) in sorted(totals.items())
         )
@@ -134,6 +143,12 @@ class LoadPlugin:
 
 def _is_reading(value: float) -> bool:
     return 0 <= value < math.inf
+
+
+def _rounded(usages: Mapping[str, float] | None) -> dict[str, float] | None:
+    return (
+        {name: round(each, _DIGITS) for name, each in usages.items() if _is_reading(each)} if usages else None
+    )
 
 
 def _usage(value: float | None) -> float | None:

@@ -18,6 +18,7 @@ class ContainerSample(_Measured, frozen=True):
     load: float  # threads running or waiting
     usage: float | None = None  # CPUs
     name: str = ""
+    by_container: Mapping[str, float] | None = None  # the usage of a whole pod's parts, where that matters
 
 
 class PoolSample(_Measured, frozen=True, kw_only=True):

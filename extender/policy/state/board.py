@@ -88,7 +88,7 @@ class LoadBoard(BoardView):
                 if (previous.workload, previous.requests) != (pod.workload, pod.requests):
                     self._forget_costs(previous)
             state = self._cluster.bind(pod)
-            if previous is None:
+            if previous is None or previous.requests != pod.requests:
                 state.note_arrival(pod)
             self._assess(state, pod, now)
             self._refresh(state)

@@ -108,8 +108,8 @@ class NodeState:
         self._close_full_pools(config.placement.hysteresis)
 
     def note_arrival(self, pod: Pod) -> None:
-        """An estimate that was made without the pod's request, limit and siblings must be made again."""
-        self.outdated |= any(pod.uid in pool.estimates for pool in self._pools)
+        """A diagnosis that was made without the pod's request, limit and siblings must be made again."""
+        self.outdated |= any(pod.uid in pool.findings for pool in self._pools)
 
     def note_departure(self, pod: Pod, hysteresis: float) -> None:
         if pod.uid in self.loads:
@@ -124,9 +124,9 @@ class NodeState:
     def is_estimated(self, pod: Pod) -> bool:
         """Whether its demand is inferred, as it does not get what it needs."""
         return any(
-            found.evidence not in (Evidence.USE, Evidence.LOAD)
+            found.demand.evidence != Evidence.USE
             for pool in self._pools
-            if (found := pool.estimates.get(pod.uid))
+            if (found := pool.findings.get(pod.uid))
         )
 
     def started(self, pod: Pod) -> float | None:

@@ -5,22 +5,25 @@ from typing import Literal
 
 from msgspec import Struct
 
-from extender.policy.cluster.report import Level, PoolStatus
+from extender.policy.cluster.report import Level
 from extender.policy.diagnose.report import ResolvedPool
-from extender.policy.diagnose.shares import Share, causes, shares_of, sufferers
+from extender.policy.diagnose.shares import Share, cause_names, shares_of, victim_names
+from extender.policy.measure.limits import is_at_limit
 from extender.policy.state.node_state import NodeState
 from extender.policy.state.view import BoardView
 
 State = Literal["contended", "busy", "throttled", "calm", "stale", "unreported", "unmeasured"]
 
-# As shares of the pool's size, and of the pod's limit.
-_CONTENDED_WAITING = 0.1
-_BUSY_USE = 0.7
-_AT_LIMIT = 0.9
+_BUSY_USE = 0.7  # of the pool's size
 
 
 class _View(Struct, frozen=True, kw_only=True, rename="camel"):
     pass
+
+
+class HeldContainer(_View, frozen=True, kw_only=True):
+    name: str
+    limit: float
 
 
 class PodView(_View, frozen=True, kw_only=True):
@@ -35,6 +38,14 @@ class PodView(_View, frozen=True, kw_only=True):
     cause: bool = False
     starved: bool = False
     working_set: float | None = None
+    held_containers: tuple[HeldContainer, ...] = ()
+
+    @property
+    def throttling(self) -> str:
+        held = [
+            f"container {each.name} is held at its limit of {each.limit:g}" for each in self.held_containers
+        ]
+        return ", ".join(held) or f"the pod is held at its limit of {self.limit or 0:g}"
 
 
 class PoolView(_View, frozen=True, kw_only=True):
@@ -75,11 +86,12 @@ class NodeView(_View, frozen=True, kw_only=True):
     missing_signals: tuple[str, ...]
     pools: tuple[PoolView, ...]  # the worst first; none for an unknown node
     pods: tuple[PodView, ...]  # the causes first, and then by demand
-    causes: tuple[str, ...] = ()  # all of them, the worst first
-    sufferers: tuple[str, ...] = ()  # the starved pods, of which those that are causes too come last
+    causes: tuple[str, ...] = ()  # all of them, the worst first: pods, or OUTSIDE_PODS
+    sufferers: tuple[str, ...] = ()  # the starved pods that are no cause
     memory: MemoryView | None = None
     group: str | None = None  # its entry of `nodeGroups`
     mode: str = "evict"
+    throttled: tuple[PodView, ...] = ()  # all of them
 
 
 def view_nodes(board: BoardView, now: float, most_pods: int) -> list[NodeView]:
@@ -98,7 +110,7 @@ def describe_node(state: NodeState, now: float, most_pods: int) -> NodeView:
     return NodeView(
         name=state.name,
         level=pools[0].level if pools else "Unknown",
-        state=_state(pools[0], pods) if pools else _why_unknown(state, now),
+        state=_state(resolved[0], pods) if pools else _why_unknown(state, now),
         pressure=pools[0].pressure if pools else None,
         cpus=state.node.cpus if state.node else 0.0,
         requested=max(state.cpu_requested, 0.0),
@@ -108,11 +120,12 @@ def describe_node(state: NodeState, now: float, most_pods: int) -> NodeView:
         missing_signals=report.status.missing_signals if report else (),
         pools=tuple(_pool(pool, state) for pool in resolved),
         pods=tuple(pods[:most_pods]),
-        causes=tuple(each.pod.full_name for each in causes(shares)),
-        sufferers=tuple(each.pod.full_name for each in sufferers(shares)),
+        causes=tuple(cause_names(shares, sum(pool.outside for pool in resolved))),
+        sufferers=tuple(victim_names(shares)),
         memory=describe_memory(state, now),
         group=state.rules.group or None,
         mode=state.rules.mode.text,
+        throttled=tuple(each for each in pods if each.throttled),
     )
 
 
@@ -127,12 +140,12 @@ def describe_memory(state: NodeState, now: float) -> MemoryView | None:
     )
 
 
-def _state(pool: PoolStatus, pods: list[PodView]) -> State:
+def _state(resolved: ResolvedPool, pods: list[PodView]) -> State:
     """Of the newest sample, whereas the level is that of the whole ring."""
-    running = min(pool.load if pool.usage is None else pool.usage, pool.size)
-    if pool.load - running >= _CONTENDED_WAITING * pool.size:
+    pool = resolved.status
+    if resolved.contended:
         return "contended"
-    if running >= _BUSY_USE * pool.size:
+    if (pool.load if pool.usage is None else pool.usage) >= _BUSY_USE * pool.size:
         return "busy"
     return "throttled" if any(pod.throttled for pod in pods) else "calm"
 
@@ -169,13 +182,15 @@ def _shares(state: NodeState, pools: Iterable[ResolvedPool]) -> list[Share]:
 
 def _pod(share: Share, state: NodeState) -> PodView:
     pod = share.pod
+    held = tuple(HeldContainer(name=each.name, limit=each.cpu_limit or 0.0) for each in share.held)
     return PodView(
         name=pod.full_name,
         load=share.load,
         usage=share.usage,
         request=pod.cpu_request,
         limit=pod.cpu_limit,
-        throttled=pod.cpu_limit is not None and share.taken >= _AT_LIMIT * pod.cpu_limit,
+        throttled=bool(held) or is_at_limit(share.taken, pod.cpu_limit),
+        held_containers=held,
         demand=share.demand.cpus,
         evidence=share.demand.evidence.value,
         cause=share.cause,

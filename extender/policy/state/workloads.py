@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from extender.policy.diagnose.causes import OUTSIDE_PODS
 from extender.policy.diagnose.shares import Share, shares_of
 from extender.policy.state.view import BoardView
 
@@ -13,7 +14,7 @@ from extender.policy.state.view import BoardView
 class WorkloadView(Struct, frozen=True, kw_only=True, rename="camel"):
     """Of those of its pods that have the role, summed."""
 
-    workload: str  # NAMESPACE/KIND/NAME
+    workload: str  # NAMESPACE/KIND/NAME, or OUTSIDE_PODS
     cpus: float  # what it is ranked by: those that it takes beyond its request, or that it lacks
     pods: int
     nodes: tuple[str, ...]
@@ -27,35 +28,45 @@ class Roles(NamedTuple):
     """The worst first."""
 
     causes: list[WorkloadView]
-    sufferers: list[WorkloadView]
+    sufferers: list[WorkloadView]  # the victims: no cause is among them
 
 
 def rank_workloads(board: BoardView, now: float) -> Roles:
-    shares = [
-        share
+    pools = [
+        (state, pool)
         for state in board.nodes.values()
         for pool in (state.judged_pools(now) if state.managed else ())
-        if pool.status.level != "Normal" or pool.overloaded
-        for share in shares_of(pool, state.pods)
+        if pool.pressed
     ]
-    causes = _ranked((each for each in shares if each.cause), lambda each: each.overuse)
-    causing = {each.workload for each in causes}
-    return Roles(
-        causes,
-        # A hog starves too, but by its own doing, so it comes last.
-        sorted(
-            _ranked((each for each in shares if each.starved), _lacking),
-            key=lambda each: each.workload in causing,
-        ),
+    shares = [share for state, pool in pools for share in shares_of(pool, state.pods)]
+    causes = _views((each for each in shares if each.cause), lambda each: each.overuse)
+    if nodes := {state.name for state, pool in pools if pool.outside}:
+        causes.append(_outside(sum(pool.outside for _, pool in pools), nodes))
+    return Roles(_ranked(causes), _ranked(_views((each for each in shares if each.victim), _lacking)))
+
+
+def _ranked(views: Iterable[WorkloadView]) -> list[WorkloadView]:
+    return sorted(views, key=lambda each: (-each.cpus, -each.waiting, each.workload))
+
+
+def _outside(cpus: float, nodes: Iterable[str]) -> WorkloadView:
+    return WorkloadView(
+        workload=OUTSIDE_PODS,
+        cpus=cpus,
+        pods=0,
+        nodes=tuple(sorted(nodes)),
+        request=0.0,
+        usage=cpus,
+        demand=cpus,
+        waiting=0.0,
     )
 
 
-def _ranked(shares: Iterable[Share], cpus: Callable[[Share], float]) -> list[WorkloadView]:
+def _views(shares: Iterable[Share], cpus: Callable[[Share], float]) -> list[WorkloadView]:
     by_workload = defaultdict(list)
     for share in shares:
-        pod = share.pod
-        by_workload[pod.workload or f"{pod.namespace}/Pod/{pod.name}"].append(share)
-    views = (
+        by_workload[share.pod.workload_name].append(share)
+    return [
         WorkloadView(
             workload=workload,
             cpus=sum(map(cpus, own)),
@@ -67,8 +78,7 @@ def _ranked(shares: Iterable[Share], cpus: Callable[[Share], float]) -> list[Wor
             waiting=sum(max(0.0, each.load - each.taken) for each in own),
         )
         for workload, own in by_workload.items()
-    )
-    return sorted(views, key=lambda each: (-each.cpus, -each.waiting, each.workload))
+    ]
 
 
 def _lacking(share: Share) -> float:

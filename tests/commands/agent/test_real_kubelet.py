@@ -48,6 +48,16 @@ def test_limits_sidecars_and_static_pods_are_measured(real_node):
     assert pools["share"].level == "Normal"
     assert 0.03 < loads(pools["share"])[throttled] < 0.2
 
+    limited = {"limits": {"cpu": "100m"}}
+    pair = [shell_container(IDLE, limited, "app"), shell_container(busy_threads(2), limited, "proxy")]
+    meshed = node.add_shell_pod("meshed", IDLE, containers=pair)
+
+    def shows_which_is_held(pools):
+        usage = next((pod.container_usage for pod in pools["share"].pods if pod.uid == meshed), None) or {}
+        return usage.get("app") == 0 and 0.09 < usage.get("proxy", 0) < 0.15
+
+    wait_for_pools(node, "the usage of each container", shows_which_is_held)
+
     sidecar = shell_container(busy_threads(8), name="sidecar", restartPolicy="Always")
     hog = node.add_shell_pod("hog", IDLE, initContainers=[sidecar])
     share = wait_for_pools(node, "hard pressure", lambda pools: pools["share"].level == "Hard")["share"]

@@ -91,7 +91,13 @@ def with_a_sidecar(series):
             yield s
 
 
+def oversold(series):
+    """Each Node advertises twice the CPUs that it has."""
+    return changed(series, lambda s: s.name == "kube_node_status_capacity", values=lambda s: 2 * s.values)
+
+
 COMPLETE = {
+    "oversold": lambda series: oversold(without("node-exporter")(series)),
     "restarted": restarted,
     "no-exporter-restamped": restamped,
     "stack": lambda series: series,

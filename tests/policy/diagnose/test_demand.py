@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from extender.policy.cluster.pod import Owner
 from extender.policy.cluster.report import PoolStatus
-from extender.policy.diagnose.demand import Consumption, estimate
+from extender.policy.diagnose.consumption import Consumption
+from extender.policy.diagnose.diagnosis import diagnose
 from extender.policy.eviction.ledger import Eviction, Ledger, State
 from extender.policy.eviction.vacancies import moves_of
 from extender.policy.placement.admission import Admission
@@ -17,36 +18,51 @@ from extender.policy.state.overview import describe_node
 from tests.support.boards import Scene
 from tests.support.values import NOW, a_node, a_pod, a_pool
 
-STARVED = Consumption(load=64, usage=0.5, request=0.1)
+HOG = Consumption(load=16, usage=8, request=1, waiting=8)
+
+
+def demand_of(load=64, usage=0.5, request=0.1, **more):
+    """Beside a hog, in a contended pool."""
+    pod = Consumption(load, usage, request, waiting=max(0, load - usage), **more)
+    return diagnose([pod, HOG], 8 + usage, 8 + usage, 0, contended=True, least=0.25).pods[0].demand
 
 
 @pytest.mark.parametrize(
-    ("taken", "earlier", "siblings", "expected"),
+    ("pod", "expected"),
     [
-        pytest.param(Consumption(0.5, 0.5), 3, 3, (0.5, "use"), id="no waiting"),
-        pytest.param(Consumption(40, 1.5, 2), 3, 3, (1.5, "use"), id="within its request"),
-        pytest.param(Consumption(0.7, 0.3), 3, 3, (0.3, "use"), id="idle at times"),
-        pytest.param(STARVED, 0.8, 2, (0.8, "earlier-use"), id="its own past first"),
-        pytest.param(STARVED, 0.49, 2, (0.5, "earlier-use"), id="as much as before"),
-        pytest.param(STARVED, 0.1, 2, (2, "siblings"), id="it has grown"),
-        pytest.param(STARVED, 0.1, 0.2, (0.65, "guess"), id="it has outgrown its siblings"),
-        pytest.param(STARVED._replace(limit=0.6), 0.8, None, (0.6, "earlier-use"), id="up to its limit"),
-        pytest.param(Consumption(1, 0.9), None, None, (1, "guess"), id="up to its threads"),
-        pytest.param(Consumption(64, 0.01), None, None, (0.25, "guess"), id="given next to nothing"),
+        pytest.param({"load": 0.5, "earlier": 3}, (0.5, "use", 0.5, 0.5), id="no waiting"),
+        pytest.param(
+            {"load": 4, "usage": 1.5, "request": 2, "earlier": 3},
+            (1.5, "use", 1.5, 1.5),
+            id="within its request",
+        ),
+        pytest.param({"load": 0.7, "usage": 0.3, "earlier": 3}, (0.3, "use", 0.3, 0.3), id="idle at times"),
+        pytest.param(
+            {"earlier": 0.8, "siblings": 2}, (0.8, "earlier-use", 0.8, 0.8), id="its own past first"
+        ),
+        pytest.param({"earlier": 0.49, "siblings": 2}, (0.5, "earlier-use", 0.5, 64), id="as much as before"),
+        pytest.param({"earlier": 0.1, "siblings": 2}, (2, "siblings", 2, 2), id="it has grown"),
+        pytest.param(
+            {"earlier": 0.1, "siblings": 0.2}, (0.65, "guess", 0.5, 64), id="it has outgrown its siblings"
+        ),
+        pytest.param({"limit": 0.6, "earlier": 0.8}, (0.6, "earlier-use", 0.6, 0.6), id="up to its limit"),
+        pytest.param({"load": 1, "usage": 0.9}, (1, "guess", 1, 1), id="up to its threads"),
+        pytest.param({"usage": 0.01, "request": 0}, (0.25, "guess", 0.01, 64), id="given next to nothing"),
     ],
 )
-def test_the_best_evidence_is_used(taken, earlier, siblings, expected):
-    cpus, evidence = estimate(taken, earlier, siblings, least=0.25)
-    assert (round(cpus, 6), evidence) == expected
+def test_the_best_evidence_is_used(pod, expected):
+    assert demand_of(**pod) == pytest.approx(expected)
 
 
 CPUS = st.floats(0, 1000)
 
 
-@given(st.builds(Consumption, CPUS, CPUS, CPUS, CPUS | st.just(math.inf)), CPUS | st.none(), CPUS | st.none())
-def test_demand_lies_between_usage_and_the_lesser_of_load_and_limit(taken, earlier, siblings):
-    demand = estimate(taken, earlier, siblings, least=0.25).cpus
-    assert taken.usage <= demand <= max(taken.usage, min(taken.load, taken.limit))
+@given(CPUS, CPUS, CPUS, CPUS | st.just(math.inf), CPUS | st.none(), CPUS | st.none())
+def test_demand_lies_between_usage_and_the_lesser_of_load_and_limit(
+    load, usage, asked, limit, earlier, siblings
+):
+    demand = demand_of(load, usage, asked, limit=limit, earlier=earlier, siblings=siblings)
+    assert usage <= demand.low <= demand.cpus <= demand.high <= max(usage, min(load, limit))
 
 
 def report(scene, node, level="Normal", **pods):
@@ -100,7 +116,7 @@ def test_a_pod_that_has_left_drops_out_of_the_projection_at_once_and_reopens_its
 def test_the_overview_tells_the_cause_from_the_sufferer(scene):
     node = describe_node(scene.board.nodes["hot"], NOW, 5)
     assert [pod.name for pod in node.pods] == ["default/hog", "default/web"]
-    assert (node.causes, node.sufferers) == (("default/hog",), ("default/web", "default/hog"))
+    assert (node.causes, node.sufferers) == (("default/hog",), ("default/web",))
 
 
 def test_only_the_replacement_is_costed_as_the_victim(scene):

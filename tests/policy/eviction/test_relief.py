@@ -278,7 +278,7 @@ def test_the_event_names_the_cause_the_sufferer_and_the_evidence_for_the_demand(
     (node,) = fleet.run(45, evicting=False).plan().nodes
     text = wording.why_evicted(node, *node.victims)
     assert "uses 0.29 with a load of 64.0, and needs about 0.40 CPUs (its usage before the overload)" in text
-    assert "Caused by: default/job. Starved: default/service-0, default/job." in text
+    assert "Caused by: default/job. Starved: default/service-0." in text
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -22,6 +22,10 @@ def assess(*pods, minutes=180, **config):
     return findings_of(model_of(pods, minutes), **config).assessment
 
 
+def workloads_of(*lists):
+    return [[each.workload for each in found] for found in lists]
+
+
 def fleet_of(step, **nodes):
     """Each node is its use and its waiting."""
     grid = Grid(0, step, len(next(iter(nodes.values()))[0]), max(step, 120))
@@ -169,12 +173,12 @@ def test_the_replay_counts_the_requests_of_pods_that_it_did_not_read():
 def test_a_pod_that_was_pushed_down_is_no_cause_however_far_beyond_its_request():
     found = assess(pod(HOG, "a", 0.2, during(60, 90, 4)), pod(WEB, "a", 0.3, 3.0))
     assert [each.workload for each in found.causes] == [HOG]
-    assert [(each.workload, each.also_cause) for each in found.sufferers] == [(WEB, False), (HOG, True)]
+    assert [(each.workload, each.also_cause) for each in found.sufferers] == [(WEB, False)]
 
 
-def test_a_pod_that_fills_a_node_up_to_its_limit_is_listed_apart_and_asked_for_a_request():
+def test_a_pod_that_fills_a_node_up_to_its_limit_is_its_cause_and_is_asked_for_a_request():
     found = assess(pod(HOG, "a", 2, during(60, 90, 8), limit=3.5), pod(WEB, "a", 0.05, 0.9))
-    assert (found.causes, [each.workload for each in found.held_at_limit]) == ([], [HOG])
+    assert workloads_of(found.causes, found.held_at_limit, found.sufferers) == [[HOG], [HOG], [WEB]]
     assert [each.field for each in found.changes if each.workload == HOG] == ["requests", "limits"]
 
 

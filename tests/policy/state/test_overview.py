@@ -21,7 +21,8 @@ from extender.policy.state.overview import view_nodes
         (8.2, 8, None, "busy"),
         (8, None, None, "busy"),
         (9, None, None, "contended"),
-        (8, 7, None, "contended"),
+        (8, 7, None, "busy"),
+        (9, 7.5, None, "contended"),
         (16, 8, 8, "contended"),
     ],
 )

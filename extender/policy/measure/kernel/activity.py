@@ -17,6 +17,8 @@ class ContainerActivity(_Activity, frozen=True, kw_only=True):
     waiting: float | None  # throttled threads included; None when the kernel does not tell
     quota: float | None = None
     hidden_threads: bool = False  # so `waiting` is at best a lower bound
+    cgroup: str = ""  # its folder's name, which holds the runtime's ID of it
+    name: str = ""  # in its pod's spec, where that is known
 
 
 class PodActivity(_Activity, frozen=True, kw_only=True):

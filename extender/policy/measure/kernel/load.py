@@ -4,17 +4,16 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
 from extender.policy.cluster.pools import RECLAIM
+from extender.policy.measure.contention import credibility
 from extender.policy.measure.kernel._layout import Member, Pool, lay_out
 from extender.policy.measure.kernel._occupancy import Occupancy
 from extender.policy.measure.kernel._sizes import divide_cpus
 from extender.policy.measure.kernel.activity import ContainerActivity, CpuSet, NodeActivity
+from extender.policy.measure.limits import needs_breakdown
 from extender.policy.measure.sample import ContainerSample, PoolSample
 
 Signal = Literal["threads", "waiting", "idle"]
 
-# Threads that wake together wait even on idle CPUs. Waiting counts from the first share, fully at the second.
-_NEARLY_BUSY = 0.8
-_BUSY = 0.95
 # Rounding errors must not lift a pool that is exactly full over its bound.
 _DIGITS = 6
 
@@ -25,10 +24,10 @@ def pool_samples(
     """`requested` maps a pod's UID to the pool that it asks for."""
     pools = lay_out(node, requested)
     occupancy = Occupancy(node, pools)
-    demands = {pool.name: _demands(pool, occupancy) for pool in pools}
+    pods = {pool.name: _pod_loads(pool, occupancy) for pool in pools}
     others = {pool.name: occupancy.taken_by_others(pool) for pool in pools}
-    loads = {name: sum(each.load for each in demands[name]) + others[name] for name in demands}
-    yielding = {RECLAIM: _not_yielded(pools, demands)} if RECLAIM in loads and RECLAIM in skip_pools else {}
+    loads = {name: sum(each.load for each in pods[name]) + others[name] for name in pods}
+    yielding = {RECLAIM: _not_yielded(pools, pods)} if RECLAIM in loads and RECLAIM in skip_pools else {}
     claims = {name: load / occupancy.worth for name, load in (loads | yielding).items()}
     sizes = divide_cpus({pool.name: pool.cpus for pool in pools}, claims, yielding)
     new = {pod.uid for pod in node.pods if pod.new}
@@ -39,7 +38,7 @@ def pool_samples(
             load=round(loads[pool.name], _DIGITS),
             usage=pool.usage + others[pool.name],
             # A new pod adds to the load, but a part of an interval would understate what it needs.
-            containers=tuple(each for each in demands[pool.name] if each.pod_uid not in new),
+            containers=tuple(each for each in pods[pool.name] if each.pod_uid not in new),
         )
         for pool in pools
     )
@@ -56,25 +55,26 @@ def missing_signals(node: NodeActivity) -> tuple[Signal, ...]:
     return tuple(signal for signal in missing if missing[signal])
 
 
-def credibility(busy_share: float) -> float:
-    """The part of waiting that counts, on CPUs that were this busy."""
-    return min(1.0, max(0.0, (busy_share - _NEARLY_BUSY) / (_BUSY - _NEARLY_BUSY))) ** 2
-
-
-def _demands(pool: Pool, occupancy: Occupancy) -> list[ContainerSample]:
+def _pod_loads(pool: Pool, occupancy: Occupancy) -> list[ContainerSample]:
     """One for each pod, so that its history outlives a restart of a container."""
     cpusets = {container.cpus for member in pool.members for container in member.containers}
     counted = {cpus: credibility(occupancy.busy_share(cpus & pool.cpus or cpus)) for cpus in cpusets}
-    return [_pod_demand(member, counted) for member in pool.members]
+    return [_pod_load(member, counted) for member in pool.members]
 
 
-def _pod_demand(member: Member, counted: Mapping[CpuSet, float]) -> ContainerSample:
+def _pod_load(member: Member, counted: Mapping[CpuSet, float]) -> ContainerSample:
     usage = sum(each.usage for each in member.containers)
     waiting = sum(_unthrottled_waiting(each) * counted[each.cpus] for each in member.containers)
     if member.pod.quota is not None:
         unused = member.pod.quota - sum(each.usage for each in member.pod.containers)
         waiting = min(waiting, max(0.0, unused))
-    return ContainerSample(member.pod.uid, usage + waiting, usage)
+    named = [each for each in member.containers if each.name]
+    parts = (
+        {each.name: each.usage for each in named}
+        if needs_breakdown(usage, (each.quota for each in named))
+        else None
+    )
+    return ContainerSample(member.pod.uid, usage + waiting, usage, by_container=parts)
 
 
 def _unthrottled_waiting(container: ContainerActivity) -> float:
@@ -83,9 +83,9 @@ def _unthrottled_waiting(container: ContainerActivity) -> float:
     return waiting if container.quota is None else min(waiting, max(0.0, container.quota - container.usage))
 
 
-def _not_yielded(pools: Sequence[Pool], demands: Mapping[str, Sequence[ContainerSample]]) -> float:
+def _not_yielded(pools: Sequence[Pool], pods: Mapping[str, Sequence[ContainerSample]]) -> float:
     """Reclaimed CPUs are the others' for the asking, except as far as those wait while reclaim runs."""
     reclaim = next(pool for pool in pools if pool.name == RECLAIM)
     neighbours = [pool for pool in pools if pool is not reclaim and pool.cpus & reclaim.cpus]
-    waiting = sum(sum(each.load for each in demands[pool.name]) - pool.usage for pool in neighbours)
+    waiting = sum(sum(each.load for each in pods[pool.name]) - pool.usage for pool in neighbours)
     return min(reclaim.usage, max(0.0, waiting))

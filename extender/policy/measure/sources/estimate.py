@@ -8,12 +8,11 @@ from extender.policy.cluster.pod import pool_for
 from extender.policy.cluster.pools import NO_POOL, RECLAIM, SHARE, is_judged
 from extender.policy.cluster.report import MemoryStatus
 from extender.policy.config.load import ReclaimConfig
-from extender.policy.measure.kernel.load import credibility
+from extender.policy.measure.contention import credibility, load_by_psi
+from extender.policy.measure.limits import held_containers, is_at_limit, is_mostly_held
 from extender.policy.measure.sample import ContainerSample, NodeSample, PoolSample
 from extender.policy.measure.sources.readings import NodeReading, PodReading
 from extender.policy.measure.waiting import proven_waiting
-
-_AT_LIMIT = 0.9
 
 
 def sample_of(reading: NodeReading, cpus: float, source: str, skip_pools: tuple[str, ...]) -> NodeSample:
@@ -26,10 +25,13 @@ def sample_of(reading: NodeReading, cpus: float, source: str, skip_pools: tuple[
     usage = max(0.0, total - sum(each.usage for each in apart))
     # With idle CPUs, waiting comes from quotas or from bursts, and more CPUs would not end it.
     belief = credibility(usage / size) if size else 0.0
-    containers = tuple(ContainerSample(each.pod.uid, _pod_load(each, belief), each.usage) for each in sharing)
+    containers = tuple(
+        ContainerSample(each.pod.uid, _pod_load(each, belief), each.usage, by_container=each.by_container)
+        for each in sharing
+    )
     waiting = sum(each.load for each in containers) - sum(each.usage for each in sharing)
     if reading.waiting is not None and not _waits_by_design(sharing, apart):
-        waiting = max(waiting, belief * min(reading.waiting, 1.0) * usage)
+        waiting = max(waiting, load_by_psi(size, usage, reading.waiting) - usage)
     return NodeSample(
         time=reading.time,
         source=source,
@@ -65,6 +67,8 @@ def with_memory(sample: NodeSample, reading: NodeReading, allocatable: float) ->
 def _pod_load(reading: PodReading, belief: float) -> float:
     if not (belief and reading.waiting):
         return reading.usage
+    if reading.by_container and is_mostly_held(reading.pod.containers, reading.usage, reading.by_container):
+        return reading.usage  # its PSI is that of its own limit
     load = reading.usage + belief * proven_waiting(reading.usage, min(reading.waiting, 1.0))
     limit = reading.pod.cpu_limit
     return load if limit is None else min(load, max(limit, reading.usage))
@@ -72,7 +76,13 @@ def _pod_load(reading: PodReading, belief: float) -> float:
 
 def _waits_by_design(sharing: Sequence[PodReading], apart: Sequence[PodReading]) -> bool:
     """The node's PSI includes throttled pods and other pools. If the pods' own PSI shows those, it wins."""
-    throttled = (
-        each for each in sharing if each.pod.cpu_limit and each.usage >= _AT_LIMIT * each.pod.cpu_limit
+    return any(each.waiting for each in apart) or any(
+        each.waiting and _is_throttled(each) for each in sharing
     )
-    return any(each.waiting for each in (*throttled, *apart))
+
+
+def _is_throttled(reading: PodReading) -> bool:
+    pod, usage = reading.pod, reading.usage
+    return is_at_limit(usage, pod.cpu_limit) or bool(
+        held_containers(pod.containers, usage, reading.by_container)
+    )

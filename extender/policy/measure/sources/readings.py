@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from msgspec import Struct, field
 
 from extender.policy.cluster.node import Node
-from extender.policy.cluster.pod import Pod
+from extender.policy.cluster.pod import Container, Pod
+from extender.policy.measure.limits import needs_breakdown
 
 
 class KnownNode(Struct, frozen=True, gc=False):
@@ -35,6 +36,7 @@ class KnownPod(Struct, frozen=True, gc=False):
     running_since: float | None = None  # by the node's clock, like the readings
     qos_class: str = "Burstable"
     priority: int = 0
+    containers: tuple[Container, ...] = ()
 
     @staticmethod
     def of(pod: Pod) -> "KnownPod":
@@ -47,7 +49,11 @@ class KnownPod(Struct, frozen=True, gc=False):
             pod.running_since,
             pod.qos_class,
             pod.priority,
+            pod.containers,
         )
+
+    def needs_breakdown(self, usage: float) -> bool:
+        return needs_breakdown(usage, (each.cpu_limit for each in self.containers))
 
     def started_after(self, time: float) -> bool:
         """Readings go by name, so one from before the start is that of an earlier pod."""
@@ -59,6 +65,7 @@ class PodReading(Struct, gc=False):
     usage: float  # CPUs
     waiting: float | None = None  # PSI `some`: the share of time in which a thread waited
     working_set: float | None = None  # bytes
+    by_container: dict[str, float] | None = None  # usage, if the pod needs a breakdown
 
 
 class NodeReading(Struct, gc=False):
@@ -67,3 +74,8 @@ class NodeReading(Struct, gc=False):
     waiting: float | None = None
     pods: dict[str, PodReading] = field(default_factory=dict)  # by UID
     working_set: float | None = None  # bytes; None when the source has only the pods'
+    cpus: float | None = None  # as measured on the machine
+
+    def size(self, node: KnownNode) -> float:
+        """A Node can be made to advertise more CPUs than it has."""
+        return self.cpus or node.cpus

@@ -1,0 +1,45 @@
+"""Counts, lists and times, for people."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    first, more = ", ".join(names[:most]), len(names) - most
+    return f"{first} and {more} more" if more > 0 else first
+
+
+def duration(seconds: float) -> str:
+    """For a sentence."""
+    amount, unit = _in_largest_unit(seconds)
+    return (
+        f"{round(amount, 1):g} {unit}s" if unit in ("day", "hour") else plural(round(seconds / 60), "minute")
+    )
+
+
+def age(seconds: float | None) -> str:
+    """For a column, as kubectl has it."""
+    if seconds is None:
+        return "-"
+    amount, unit = _in_largest_unit(max(seconds, 0.0))
+    return f"{int(amount)}{unit[0]}"
+
+
+def when(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M}"
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."
+
+
+def _in_largest_unit(seconds: float) -> tuple[float, str]:
+    """Of which there are two or more."""
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * length:
+            return seconds / length, unit
+    return seconds, "second"
