@@ -2,32 +2,44 @@
 
 from msgspec.structs import replace
 
+from extender.policy.cluster.pod import Owner
 from extender.policy.eviction.outcomes import review
 from extender.policy.eviction.planner import plan
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.state.board import LoadBoard
-from tests.support.values import NOW, a_config, a_node, a_pod, a_report
+from tests.support.values import NOW, a_config, a_node, a_pod, a_pool, a_report
+from tests.support.wire import shared_out
+
+_HOME_CPUS = 1000
 
 
 class World:
     """Nodes of 10 CPUs: Soft above a load of 10, Hard above 18.
 
-    `hot` starts with a load of 20 that no pod accounts for. Siblings live on `home`, which is cordoned.
+    A pod's load is the CPUs that it wants, and it gets its share of them by request.
+    A node's `background` is the load of a DaemonSet's pod. That of `hot` starts at 20, beside which
+    a hog gets 2 CPUs: far more than it requests, and far less than it wants.
+
+    Siblings live on `home`, which is cordoned and so large that they get all that they want.
+    So the demand of a pod that has one is its load, and no guess.
+
+    `load_only` leaves usage out of the reports, as another producer might.
     """
 
-    def __init__(self, cool=("cool",), config=None, **eviction):
+    def __init__(self, cool=("cool",), config=None, load_only=False, **eviction):
+        self.load_only = load_only
         self.now = NOW
         self.board = LoadBoard(a_config(**config or {}, eviction=eviction))
         self.snapshot = Snapshot(self.board)
         self.background = {}
         self.loads = {}  # by UID
-        self.add_node("hot", 20)
         self.add_node("home", cordoned=True)
+        self.add_node("hot", 20)
         for name in cool:
             self.add_node(name)
 
     def add_node(self, name, load=0.0, **fields):
-        self.board.set_node(a_node(name, **fields), self.now)
+        self.board.set_node(a_node(name, _cpus(name), **fields), self.now)
         self.background[name] = load
         self.report(name)
 
@@ -37,7 +49,7 @@ class World:
             self.board.set_pod(a_pod(f"{name}-{index}", "home", **fields), self.now)
         self.board.set_pod(pod := a_pod(name, node, **fields), self.now)
         if load is not None:
-            self.loads[name] = load
+            self.loads |= dict.fromkeys([name, *(f"{name}-{index}" for index in range(siblings))], load)
             self.report(node)
         return pod
 
@@ -50,12 +62,19 @@ class World:
     def remove(self, name, node="hot"):
         self.board.drop_pod(self.board.nodes[node].pods[name])
 
-    def report(self, name, **options):
-        pods = {uid: self.loads[uid] for uid in self.board.nodes[name].pods if uid in self.loads}
-        load = self.background[name] + sum(pods.values())
-        level = "Hard" if load > 18 else "Soft" if load > 10 else "Normal"
-        options = {"load": load, "level": level, "pods": pods, "at": self.now, **options}
+    def report(self, name, pods=None, **options):
+        """`pods` maps UID to load, in place of the node's own pods."""
+        self._run_background(name)
+        if name != "home":
+            self.report("home")
+        if pods is None:
+            pods = {uid: self.loads[uid] for uid in self.board.nodes[name].pods if uid in self.loads}
+        options = {**self._readings(name, pods), "at": self.now, **options}
         self.board.set_report(a_report(name, **options), self.now)
+
+    def pool(self, pods, **options):
+        """One of `hot`, for a report that has several."""
+        return a_pool(**self._readings("hot", pods) | options)
 
     def set(self, **fields):
         self.snapshot = replace(self.snapshot, **fields)
@@ -99,3 +118,22 @@ class World:
 
     def states(self):
         return {each.name: each.state for each in self.snapshot.ledger.evictions}
+
+    def _readings(self, node, pods):
+        load, size = sum(pods.values()), _cpus(node)
+        level = "Hard" if load > 1.8 * size else "Soft" if load > size else "Normal"
+        requests = {uid: pod.cpu_request for uid, pod in self.board.nodes[node].pods.items()}
+        usage = {} if self.load_only else shared_out(pods, requests, size)
+        return {"load": load, "size": size, "level": level, "pods": pods, **usage}
+
+    def _run_background(self, node):
+        name = f"daemon-of-{node}"
+        if self.background[node] and name not in self.board.nodes[node].pods:
+            fields = {"owner": Owner("DaemonSet", name), "workload": f"default/DaemonSet/{name}"}
+            for uid, where in ((name, node), (f"{name}-0", "home")):
+                self.board.set_pod(a_pod(uid, where, cpu=0.4, running_for=3600, **fields), self.now)
+        self.loads |= dict.fromkeys([name, f"{name}-0"], self.background[node])
+
+
+def _cpus(node):
+    return _HOME_CPUS if node == "home" else 10

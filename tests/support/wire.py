@@ -1,6 +1,9 @@
 """API objects as JSON."""
 
+import numpy as np
+
 from extender.sandbox.objects import pod_spec
+from extender.sandbox.physics import Pods, readings
 
 _HOSTNAME = "kubernetes.io/hostname"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -29,8 +32,11 @@ def pod_object(
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec(cpu, **spec)}
 
 
-def pool_object(load, size=8, *, name="share", level="Normal", pods=None, working_sets=None, **fields):
-    """`pods` maps UID to load, and `working_sets` to bytes."""
+def pool_object(
+    load, size=8, *, name="share", level="Normal", pods=None, usages=None, working_sets=None, **fields
+):
+    """`pods` maps UID to load, `usages` to CPUs, and `working_sets` to bytes."""
+    used = {uid: {"usage": each} for uid, each in (usages or {}).items()}
     memory = {uid: {"workingSet": each} for uid, each in (working_sets or {}).items()}
     return {
         "name": name,
@@ -40,10 +46,22 @@ def pool_object(load, size=8, *, name="share", level="Normal", pods=None, workin
         "softOverRatio": float(level != "Normal"),
         "hardOverRatio": float(level == "Hard"),
         "pods": [
-            {"uid": uid, "load": each, "loadSum": each * 10, **memory.get(uid, {})}
+            {"uid": uid, "load": each, "loadSum": each * 10, **used.get(uid, {}), **memory.get(uid, {})}
             for uid, each in (pods or {}).items()
         ],
         **fields,
+    }
+
+
+def shared_out(loads, requests, size):
+    """The usage of a pool and its pods, as options of `pool_object`. Each thread wants a whole CPU."""
+    threads = np.array(list(loads.values()), float)
+    weights = np.array([requests.get(uid, 0) for uid in loads], float)
+    pods = Pods(np.zeros(len(loads), np.intp), threads, weights, np.full(len(loads), np.inf), threads)
+    usage = readings(pods, np.array([size])).usage
+    return {
+        "usage": round(float(usage.sum()), 3),
+        "usages": dict(zip(loads, usage.round(3).tolist(), strict=True)),
     }
 
 

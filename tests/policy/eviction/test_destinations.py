@@ -57,9 +57,9 @@ def complaint(world, pod="hog"):
             ),
             "1 outside its node selector or affinity",
         ),
-        ({"allocatable": ROOM}, {"requests": {"memory": 100}}, ""),
-        ({"allocatable": ROOM}, {"requests": {"memory": 101}}, "1 short of memory"),
-        ({}, {"requests": {"nvidia.com/gpu": 1}}, "1 short of nvidia.com/gpu"),
+        ({"allocatable": ROOM}, {"requests": {"cpu": 0.1, "memory": 100}}, ""),
+        ({"allocatable": ROOM}, {"requests": {"cpu": 0.1, "memory": 101}}, "1 short of memory"),
+        ({}, {"requests": {"cpu": 0.1, "nvidia.com/gpu": 1}}, "1 short of nvidia.com/gpu"),
         ({"allocatable": {**ROOM, "pods": 0}}, {}, "1 short of pods"),
         ({"labels": {"zone": "b"}}, {"claims": ("data",)}, "1 outside the topology of volume disk"),
         ({"labels": {"zone": "a"}}, {"claims": ("data",)}, ""),
@@ -103,10 +103,10 @@ def test_the_coolest_node_is_chosen_counting_pods_that_are_not_measured_yet():
 
 def test_the_replacement_is_costed_as_its_victim_whatever_its_siblings_take():
     world = World()
-    world.add_hog(load=3)
-    world.add_pod("heavy", "home", 9, app="hog")
+    world.add_hog(load=4)
+    world.add_pod("heavy", "home", 9, app="hog")  # its threads bound the hog's demand
     world.add_node("cool", 5)
-    assert [(each.destination, each.load) for each in world.plan().intents] == [("cool", 3)]
+    assert [(each.destination, each.load) for each in world.plan().intents] == [("cool", 4)]
 
 
 NEAR_DB = wanting(pod_affinity=(PodTerm("zone", app("db")),))
@@ -117,7 +117,7 @@ SPREAD = wanting(spreads=(Spread("zone", 1, app("hog")),))
 @pytest.mark.parametrize(
     ("pod", "resident", "expected"),
     [
-        ({"cpu": 4}, {"cpu": 6.5}, "1 short of cpu"),
+        ({"cpu": 0.1}, {"cpu": 9.95}, "1 short of cpu"),
         ({"host_ports": (("TCP", 80),)}, {"host_ports": (("TCP", 80),)}, "1 with its host port in use"),
         ({"host_ports": (("TCP", 80),)}, {"host_ports": (("UDP", 80),)}, ""),
         (NEAR_DB, {"app": "db"}, ""),
@@ -186,7 +186,7 @@ def two_sources(**pod):
 
 
 @pytest.mark.parametrize(
-    "pod", [{"load": 6}, {"requests": {"memory": 2.0**35 + 1}}, {"host_ports": (("TCP", 80),)}]
+    "pod", [{"load": 6}, {"requests": {"cpu": 0.1, "memory": 2.0**35 + 1}}, {"host_ports": (("TCP", 80),)}]
 )
 def test_room_promised_to_one_victim_is_not_promised_to_the_next_in_this_pass_or_a_later_one(pod):
     world = two_sources(**pod)
@@ -226,7 +226,7 @@ def test_a_workload_is_not_sent_back_to_the_node_that_just_evicted_it():
     assert world.destinations() == ["hot"]
 
 
-@given(st.lists(st.floats(2, 12), min_size=1, max_size=8), st.lists(st.floats(0, 10), min_size=1, max_size=4))
+@given(st.lists(st.floats(3, 12), min_size=1, max_size=8), st.lists(st.floats(0, 10), min_size=1, max_size=4))
 def test_no_plan_takes_a_destination_past_its_admit_bound(hogs, cool):
     world = World(cool=(), topN=8)
     for index, load in enumerate(cool):

@@ -153,9 +153,7 @@ def test_siblings_under_the_default_spread_go_one_at_a_time(own, victims):
     world = World(cool=(), config={"scheduler": {"defaultSpread": {"zone": 1}}})
     world.add_node("cool", labels={"zone": "a"})
     for name in "abc":
-        world.add_pod(name, load=4, app="hog", constraints=Constraints(soft_spreads=own))
-    world.background["hot"] = 7
-    world.report("hot")
+        world.add_hog(name, 4, app="hog", constraints=Constraints(soft_spreads=own))
     assert world.victims() == victims
 
 
@@ -165,12 +163,13 @@ ANY_NUMBER = st.sampled_from([0, 1e-300, 5, 30, 1e7, 1.7e308])
 @given(
     st.lists(ANY_NUMBER, min_size=3, max_size=3),
     st.dictionaries(st.sampled_from(["usage", "admitBound", "upperBound"]), ANY_NUMBER),
+    st.dictionaries(st.sampled_from("abc"), st.sampled_from([0, 1e-300, 5, 30, 1e7])),
 )
-def test_no_report_makes_a_ledger_that_cannot_be_read_back(loads, pool):
-    world = World(requireDestination=False)
+def test_no_report_makes_a_ledger_that_cannot_be_read_back(loads, pool, usages):
+    world = World(requireDestination=False, load_only=True)  # so that any usage is arbitrary too
     for name in "abc":
         world.add_hog(name)
-    world.report("hot", load=1e7, pods=dict(zip("abc", loads, strict=True)), **pool)
+    world.report("hot", dict(zip("abc", loads, strict=True)), load=1e7, level="Hard", usages=usages, **pool)
     planned = world.plan()
     ledger = Ledger().record(planned.intents)
     assert msgspec.json.decode(msgspec.json.encode(ledger), type=Ledger) == ledger

@@ -16,6 +16,16 @@ def world():
     return world
 
 
+@pytest.fixture
+def served():
+    """The hog gets the 7 CPUs that it wants, so that only its node can gain by its move."""
+    world = World()
+    world.background["hot"] = 5
+    world.add_hog(load=7, cpu=2)
+    world.report("hot", level="Hard", upperBound=10.5)  # the overload has lasted
+    return world
+
+
 @pytest.mark.parametrize(
     ("cools", "replacement", "state"),
     [
@@ -26,10 +36,11 @@ def world():
     ],
 )
 def test_an_eviction_helped_only_if_the_node_cooled_and_the_replacement_is_ready(
-    world, cools, replacement, state
+    served, cools, replacement, state
 ):
+    world = served
     world.evict()
-    world.background["hot"] = 12 if cools else 24
+    world.background["hot"] = 5 if cools else 24
     if replacement is not None:
         world.add_replacement("hog", "cool", **replacement)
     assert bool(world.wait(299).concluded) == (state == State.HELPED)
@@ -42,22 +53,34 @@ def test_an_eviction_helped_only_if_the_node_cooled_and_the_replacement_is_ready
     ("source", "destination", "seconds", "effect", "state"),
     [
         (8, 0, 120, "cooled", "helped"),
-        (20, 0, 120, "partly-helped", "helped"),
         (24, 0, 300, "no-help", "not-cooled"),
         (8, 15, 120, "moved-the-problem", "not-cooled"),
-        (8, 7, 300, "moved-the-problem", "not-cooled"),
+        (8, 5, 300, "moved-the-problem", "not-cooled"),
     ],
 )
 def test_the_effect_is_judged_at_both_ends_and_stored_beside_a_state_that_every_release_knows(
-    world, source, destination, seconds, effect, state
+    served, source, destination, seconds, effect, state
 ):
+    world = served
     world.evict()
     world.background |= {"hot": source, "cool": destination}
-    world.add_replacement("hog", "cool", load=5)
+    world.add_replacement("hog", "cool", load=7)
     assert world.wait(seconds - 10).concluded == []
     (concluded,) = world.wait(10).concluded
     assert (concluded.effect, concluded.state) == (effect, state)
     assert (KEY in world.snapshot.ledger.back_offs) == (state == "not-cooled")
+
+
+def test_the_first_of_two_moves_that_a_node_needs_has_partly_helped():
+    world = World(cool=("cool", "cool-too"), topN=1)
+    world.background["hot"] = 6
+    for name in ("hog", "next"):
+        world.add_hog(name, 7, cpu=1)
+    assert world.evict() == ["hog"]
+    world.add_replacement("hog", "cool", load=7)
+    assert world.wait(110).concluded == []
+    assert [(each.effect, each.state) for each in world.wait(10).concluded] == [("partly-helped", "helped")]
+    assert world.snapshot.ledger.back_offs == {}
 
 
 def test_a_replacement_that_has_yet_to_take_up_its_work_proves_nothing(world):
@@ -86,7 +109,8 @@ def test_an_eviction_that_the_first_release_left_open_is_concluded(world):
     assert [each.effect for each in world.wait(120).concluded] == ["partly-helped"]
 
 
-def test_a_node_that_stops_reporting_is_not_held_against_the_workload(world):
+def test_a_node_that_stops_reporting_is_not_held_against_the_workload(served):
+    world = served
     world.evict()
     world.add_replacement("hog", "cool")
     del world.background["hot"]

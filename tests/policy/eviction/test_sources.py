@@ -6,9 +6,13 @@ import pytest
 
 from extender.policy.cluster.report import Report
 from extender.policy.measure.publishing import PublishingRule
+from extender.policy.measure.sample import ContainerSample, PoolSample
 from tests.support.planning import World
-from tests.support.samples import Sampler, pool_sample
+from tests.support.samples import Sampler
 from tests.support.values import NOW, a_pool
+from tests.support.wire import shared_out
+
+DAEMON = "daemon-of-hot"
 
 
 @pytest.fixture
@@ -27,12 +31,10 @@ def world():
         ({"at": NOW - 30}, {"stale-report"}),
         ({"clock_skew": 300}, set()),
         ({"clock_skew": -300}, set()),
-        ({"load": 18}, {"recovering"}),
-        ({"load": 9.5, "upperBound": 9}, set()),
-        ({"load": 9.5, "admitBound": 8}, set()),
-        ({"load": 7.5, "admitBound": 8}, {"recovering"}),
-        ({"pods": {}}, {"no-pod-loads"}),
-        ({"pods": {"first": 5, "a-cgroup-of-no-known-pod": 15}}, set()),
+        ({"pods": {"first": 5, "second": 4, DAEMON: 9}, "level": "Hard"}, {"recovering"}),
+        ({"pods": {"first": 5, "second": 4, DAEMON: 9}, "level": "Hard", "upperBound": 10.5}, set()),
+        ({"pods": {}, "load": 29, "usage": 10, "level": "Hard"}, {"no-pod-loads"}),
+        ({"pods": {"first": 5, DAEMON: 20, "a-cgroup-of-no-known-pod": 15}}, set()),
     ],
 )
 def test_a_source_needs_a_fresh_report_of_load_that_is_still_there(world, report, blockers):
@@ -41,10 +43,26 @@ def test_a_source_needs_a_fresh_report_of_load_that_is_still_there(world, report
     assert len(world.victims()) == (0 if blockers else 1)
 
 
+@pytest.mark.parametrize(
+    ("report", "victims"),
+    [
+        ({"load": 9.5, "upperBound": 9}, ["hog"]),
+        ({"load": 9.5, "admitBound": 8}, ["hog"]),
+        ({"load": 7.5, "admitBound": 8}, []),
+    ],
+)
+def test_a_report_of_load_alone_is_judged_on_its_producers_scale(report, victims):
+    world = World(load_only=True)
+    world.add_hog()
+    world.report("hot", {"hog": 5}, level="Hard", **report)
+    assert world.victims() == victims
+    assert world.blockers().keys() == (set() if victims else {"recovering"})
+
+
 def test_the_load_of_a_pod_that_someone_else_removed_is_not_acted_on(world):
     world.add_hog("deleted", 15)
     world.remove("deleted")
-    world.report("hot", load=30, pods={"first": 5, "deleted": 15})
+    world.report("hot", pods={"first": 5, DAEMON: 10, "deleted": 15})
     assert world.blockers().keys() == {"recovering"}
 
 
@@ -56,7 +74,11 @@ def test_the_load_of_a_pod_that_someone_else_removed_is_not_acted_on(world):
         {"node_uid": "an-earlier-node"},
         {"size": 0},
         {"pools": []},
-        {"pools": [a_pool(30, name="reclaim", level="Hard", pods={"first": 5})]},
+        {
+            "pools": [
+                a_pool(30, name="reclaim", level="Hard", usage=10, pods={"first": 30}, usages={"first": 10})
+            ]
+        },
     ],
 )
 def test_a_soft_or_unknown_node_is_not_even_considered(world, report):
@@ -65,7 +87,7 @@ def test_a_soft_or_unknown_node_is_not_even_considered(world, report):
 
 
 def test_a_listed_pod_that_runs_on_another_node_is_no_victim(world):
-    world.report("hot", pods={"first-0": 6, "second": 4})
+    world.report("hot", pods={"first-0": 6, "second": 4, DAEMON: 20})
     assert world.victims() == ["second"]
 
 
@@ -139,6 +161,14 @@ def test_an_off_switch_stops_evictions(options):
     assert (world.blockers().keys(), world.victims()) == ({"disabled"}, [])
 
 
+def measured(loads):
+    shared = shared_out(loads, dict.fromkeys(loads, 0.1), 10)
+    containers = tuple(ContainerSample(uid, loads[uid], usage=each) for uid, each in shared["usages"].items())
+    return PoolSample(
+        name="share", size=10, load=sum(loads.values()), usage=shared["usage"], containers=containers
+    )
+
+
 def first_eviction(overloaded, phase, running_for=3600):
     """Seconds from the onset, through the real load plugin and publishing rule on their defaults."""
     world, sampler, rule = World(), Sampler(), PublishingRule(random.Random(phase))
@@ -152,7 +182,7 @@ def first_eviction(overloaded, phase, running_for=3600):
             # A sample in which the overload has any part counts in full.
             busy = onset < world.now < onset + overloaded + 5
             pods = {"neighbour": 9, **({"hog": 9.9 if busy else 0.1} if world.now > onset else {})}
-            status = sampler.observe(pool_sample(sum(pods.values()), pods=pods))
+            status = sampler.observe(measured(pods))
             if rule.reason(status, world.now):
                 rule.published(status, world.now)
                 world.board.set_report(Report(node="hot", status=status, written_at=world.now), world.now)

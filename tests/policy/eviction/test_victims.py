@@ -4,11 +4,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from extender.errors import ConfigError
-from extender.policy.cluster.report import PodLoad
 from extender.policy.eviction import wording
 from extender.policy.eviction.planner import plan_node
 from tests.support.planning import World
-from tests.support.values import NOW, a_config, a_pool
+from tests.support.values import NOW, a_config
 
 SEED = {"victimOrder": "highest-load", "requireDestination": False}
 
@@ -18,8 +17,8 @@ def test_the_seeds_victim_is_the_share_pod_at_50_and_not_the_reclaim_pod_at_200(
     world.add_hog("twenty", None)
     world.add_hog("fifty", None)
     world.add_hog("reclaimed", None, pool="reclaim")
-    share = a_pool(70, level="Hard", pods={"twenty": 20, "fifty": 50})
-    world.report("hot", pools=[a_pool(200, name="reclaim", level="Hard", pods={"reclaimed": 200}), share])
+    share = world.pool({"twenty": 20, "fifty": 50})
+    world.report("hot", pools=[world.pool({"reclaimed": 200}, name="reclaim"), share])
     assert world.victims() == ["fifty"]
 
 
@@ -28,14 +27,24 @@ def test_highest_load_ranks_by_the_sum_over_the_ring_whatever_the_priority_and_t
     sums = {"spiking": (9, 10), "steady": (4, 40), "b": (3, 30), "a": (3, 30)}
     for name in sums:
         world.add_hog(name, None, priority=100 if name == "steady" else 0)
-    pool = a_pool(30, level="Hard")
-    pods = tuple(PodLoad(uid=uid, load=load, load_sum=total) for uid, (load, total) in sums.items())
+    pool = world.pool({uid: load for uid, (load, _) in sums.items()})
+    pods = tuple(replace(each, load_sum=sums[each.uid][1]) for each in pool.pods)
     world.report("hot", pools=[replace(pool, pods=pods)])
     assert world.victims() == ["steady", "a", "b"]
 
 
 def test_by_default_the_lowest_priority_goes_first_then_the_most_beyond_its_request_then_the_name():
     world = World(requireDestination=False, topN=9)
+    world.add_hog("important", 9, priority=10)
+    world.add_hog("heavy-but-given-little", 8, cpu=0.05)
+    world.add_hog("b", 4)
+    world.add_hog("a", 4)
+    world.add_hog("cheap", 3, priority=-1)
+    assert world.victims() == ["cheap", "a", "b", "heavy-but-given-little", "important"]
+
+
+def test_with_load_alone_it_is_the_load_beyond_the_request_that_ranks():
+    world = World(requireDestination=False, topN=9, load_only=True)
     world.add_hog("important", 9, priority=10)
     world.add_hog("heavy-but-paid-for", 8, cpu=7)
     world.add_hog("b", 4)
@@ -47,31 +56,52 @@ def test_by_default_the_lowest_priority_goes_first_then_the_most_beyond_its_requ
 @pytest.mark.parametrize(
     ("pod", "config", "blockers"),
     [
+        ({"load": 4, "cpu": 5}, {}, {"within-request"}),
+        ({"load": 0.2}, {}, {"minor-load"}),
+        ({"load": 0.2}, {"minLoadShare": 0.01}, {"would-not-help"}),
+        ({"load": 5}, {"minLoadShare": 0.5}, set()),  # it uses little because it is given little
+    ],
+)
+def test_a_pod_that_neither_causes_nor_suffers_is_no_victim(pod, config, blockers):
+    world = World(**config)
+    world.add_hog(**pod)
+    assert world.blockers("hog").keys() == blockers
+
+
+@pytest.mark.parametrize(
+    ("pod", "config", "blockers"),
+    [
         ({"load": 5, "cpu": 5}, {}, {"within-request"}),
         ({"load": 1}, {}, {"minor-load"}),
         ({"load": 1}, {"minLoadShare": 0.01}, set()),
         ({"load": 5}, {"minLoadShare": 0.2}, set()),
     ],
 )
-def test_a_pod_that_is_not_the_cause_is_no_victim(pod, config, blockers):
-    world = World(**config)
+def test_with_load_alone_a_pod_within_its_request_or_of_minor_load_is_no_victim(pod, config, blockers):
+    world = World(load_only=True, **config)
     world.add_hog(**pod)
     assert world.blockers("hog").keys() == blockers
 
 
 def test_a_blocked_victim_gives_way_to_the_next_and_the_evidence_says_so():
     world = World()
-    world.add_hog("single", 8, siblings=0)
+    world.add_hog("mounting", 8, cpu=0.15, volume_kinds=frozenset({"hostPath"}))
     world.add_hog("next", 5)
     (node,) = world.plan().nodes
-    assert wording.why_evicted(node, *node.victims) == (
+    text = wording.why_evicted(node, *node.victims)
+    assert text.startswith(
         "default/next from hot. The node is short of CPU, and no allowed eviction would end the overload, so "
-        "this starved pod is moved for its own sake. The pod requests 0.1 CPUs and has a load of 5.0. The "
+        "this starved pod is moved for its own sake. The pod requests 0.1 CPUs, uses 1.54 with a load of "
+        "5.0, and needs about 5.00 CPUs (the usage of its replicas on nodes with room). The "
         "scheduler will place its replacement, and cool has room for it (projected demand 5.00 CPUs, of "
         "10.00 allowed). To avoid such evictions, raise the pod's CPU request: a pod within its request is "
         'never chosen. The node\'s CPU pool "share" is Hard: its load is 33.0 threads on 10 CPUs, and 100% '
         "of recent samples exceed the hard bound of 18.0. Its pods need 33.00 CPUs, which is 23.00 too many. "
-        "Considered first, but blocked: default/single (load 8.0): only-replica."
+        "Caused by: default/daemon-of-hot. Starved: default/mounting, default/next"
+    )
+    assert text.endswith(
+        "Considered first, but blocked: default/daemon-of-hot (load 20.0): daemonset; "
+        "default/mounting (load 8.0): host-path."
     )
 
 
@@ -79,18 +109,17 @@ def test_the_blockers_of_many_pods_are_tallied():
     world = World()
     for index in range(8):
         world.add_hog(f"single-{index}", 5, siblings=0)
-    assert "only-replica; 3 more pods: 3 only-replica." in wording.why_not(world.plan().nodes[0])
+    assert "only-replica; 4 more pods: 4 only-replica." in wording.why_not(world.plan().nodes[0])
 
 
 def test_the_worst_pool_that_has_a_victim_is_relieved():
     world = World()
-    world.add_hog("single", None, siblings=0)
-    world.add_hog("mild", None)
-    world.add_hog("worse", None)
+    world.add_hog("single", siblings=0)
+    world.add_hog("mild")
+    world.add_hog("worse")
     loads = {"single": 50, "mild": 20, "worse": 30}
-    world.report(
-        "hot", pools=[a_pool(load, name=uid, level="Hard", pods={uid: 5}) for uid, load in loads.items()]
-    )
+    pools = [world.pool({uid: 5, "daemon-of-hot": load}, name=uid) for uid, load in loads.items()]
+    world.report("hot", pools=pools)
     assert world.victims() == ["worse"]
 
 
@@ -101,7 +130,9 @@ def test_a_thorough_plan_of_any_known_node_names_every_blocker_at_once():
     world.report("hot")
     node = plan_node(world.snapshot, "hot", NOW)
     expected = {"not-hard", "within-request", "minor-load", "host-path", "only-replica", "no-destination"}
-    assert node.reasons == expected
+    (hog,) = (each for each in node.candidates if each.pod.name == "hog")
+    assert {each.reason for each in (*node.blockers, *hog.blockers)} == expected
+    assert node.reasons >= expected
     assert plan_node(world.snapshot, "hot", NOW + 181) is None
 
 
