@@ -12,6 +12,7 @@ from extender.errors import ApiError
 from extender.policy.eviction.signals import CONDITION_TYPE
 from extender.sandbox.children import free_port, wait_for
 from tests.support.extender import metric
+from tests.support.wire import shared_out
 
 
 def quick_config(**eviction):
@@ -21,7 +22,10 @@ def quick_config(**eviction):
 
 
 class HotCluster:
-    """Nodes of 8 CPUs, whose reports follow `loads`: a pod that has gone leaves its node's report."""
+    """Nodes of 8 CPUs, whose reports follow `loads`: a pod that has gone leaves its node's report.
+
+    They have load alone, as another producer's might. `MeasuredCluster` has an agent's.
+    """
 
     def __init__(self, cluster, nodes=("hot", "cool-1", "cool-2")):
         self.cluster = cluster
@@ -119,14 +123,35 @@ class HotCluster:
         condition = NODES.get(self.client, name).conditions.get(CONDITION_TYPE)
         return condition and (condition.status, condition.reason)
 
+    def _readings(self, node, pods):
+        loads = {pod.uid: self.loads.get(pod.uid, 0.05) for pod in pods}
+        return {"load": self.background[node] + sum(loads.values()), "pods": loads}
+
     def _report(self):
         while not self._stop.wait(0.4):
             try:
                 pods = self.cluster.pods()
                 for name in list(self.nodes):
-                    listed = {pod.uid: self.loads.get(pod.uid, 0.05) for pod in pods if pod.node == name}
-                    load = self.background[name] + sum(listed.values())
+                    pool = self._readings(name, [pod for pod in pods if pod.node == name])
+                    load = pool["load"]
                     level = "Hard" if load > 14.4 else "Soft" if load > 8 else "Normal"
-                    self.cluster.report(name, load, level=level, pods=listed, memory=self.memory.get(name))
+                    self.cluster.report(name, **pool, level=level, memory=self.memory.get(name))
             except ApiError:
                 continue  # the test has stopped the API server
+
+
+class MeasuredCluster(HotCluster):
+    """Its reports have usage, shared by request. The `background` of `hot` is the load of a bare pod.
+
+    Beside a background of 7 or more, a hog gets 1.6 CPUs: far more than it requests, and less than it wants.
+    """
+
+    def __init__(self, cluster, *arguments, **options):
+        self._background_pod = cluster.add_pod("background", node="hot", cpu="400m", running_for=600)
+        super().__init__(cluster, *arguments, **options)
+
+    def _readings(self, node, pods):
+        known = self.loads | {self._background_pod: self.background["hot"]}
+        loads = {pod.uid: known.get(pod.uid, 0.05) for pod in pods}
+        usage = shared_out(loads, {pod.uid: pod.cpu_request for pod in pods}, 8)
+        return {"load": sum(loads.values()), "pods": loads, **usage}

@@ -18,7 +18,7 @@ from extender.commands.evict.signaller import Signaller
 from extender.errors import ApiError
 from extender.policy.eviction.ledger import State
 from extender.sandbox.children import wait_for
-from tests.support.evicting import HotCluster, quick_config
+from tests.support.evicting import MeasuredCluster, quick_config
 from tests.support.values import a_config
 
 
@@ -48,7 +48,7 @@ class TappedClient(Client):
 
 class Rig:
     def __init__(self, cluster):
-        self.hot = HotCluster(cluster)
+        self.hot = MeasuredCluster(cluster)
         self.hot.add_hog("first", 6)
         self.hot.add_hog("second", 5)
         self.hot.background["hot"] = 20

@@ -11,12 +11,12 @@ from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.pods import PODS
 from extender.policy.eviction.ledger import State
 from extender.sandbox.children import wait_for
-from tests.support.evicting import HotCluster
+from tests.support.evicting import MeasuredCluster
 
 
 @pytest.fixture
 def hot(cluster):
-    return HotCluster(cluster)
+    return MeasuredCluster(cluster)
 
 
 def test_soft_pressure_evicts_nothing_and_hard_pressure_evicts_with_the_configured_grace(hot):

@@ -14,14 +14,14 @@ from extender.adapters.kube.reports import REPORTS
 from extender.policy.cluster.node import Taint
 from extender.policy.eviction.taints import TAINT_KEY
 from extender.sandbox.children import wait_for
-from tests.support.evicting import HotCluster
+from tests.support.evicting import MeasuredCluster
 
 FOREIGN = {"key": "example.com/other", "effect": "NoSchedule", "timeAdded": "2026-01-01T00:00:00Z"}
 
 
 @pytest.fixture
 def hot(cluster):
-    return HotCluster(cluster)
+    return MeasuredCluster(cluster)
 
 
 def test_the_condition_is_written_on_change_only_and_an_unknown_node_loses_the_taint(hot):

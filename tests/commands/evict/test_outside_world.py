@@ -4,13 +4,13 @@ import pytest
 
 from extender.sandbox.children import wait_for
 from extender.sandbox.control_plane import CRDS
-from tests.support.evicting import HotCluster
+from tests.support.evicting import MeasuredCluster
 from tests.support.webhook import deny_evictions
 
 
 @pytest.mark.parametrize("code", [403, 429, 500])
 def test_a_webhooks_denial_spends_the_budget_and_starts_the_cool_down(cluster, tmp_path, code):
-    hot = HotCluster(cluster)
+    hot = MeasuredCluster(cluster)
     for index in range(6):
         hot.add_hog(f"vm-{index}", 3)
     hot.wait_for_report("hot", 18)
@@ -64,7 +64,7 @@ def test_a_known_custom_controller_loses_a_pod_only_when_it_has_its_replicas(
 
     named = {"apiVersion": f"{group}/{version}", "kind": kind, "metadata": {"name": "web"}}
     cluster.client.create(path, named | {"spec": {"replicas": 3}, "status": observed(1)})
-    hot = HotCluster(cluster)
+    hot = MeasuredCluster(cluster)
     hot.background["hot"] = 20
     hot.add_hog("web", 5, owner=owner, labels={"rollouts-pod-template-hash": "abc"})
     hot.start_evict()
@@ -74,7 +74,7 @@ def test_a_known_custom_controller_loses_a_pod_only_when_it_has_its_replicas(
 
 
 def test_what_cannot_come_back_is_recognised_in_real_objects(cluster):
-    hot, client = HotCluster(cluster), cluster.client
+    hot, client = MeasuredCluster(cluster), cluster.client
     hot.background["hot"] = 20
     size = {"accessModes": ["ReadWriteOnce"]}
     disk = {"capacity": {"storage": "1Gi"}, "csi": {"driver": "disk.example.com", "volumeHandle": "1"}}
@@ -104,7 +104,7 @@ def test_what_cannot_come_back_is_recognised_in_real_objects(cluster):
 
 
 def test_outsize_and_unprintable_names_cost_only_their_own_nodes(cluster):
-    hot = HotCluster(cluster, nodes=["hot", *(f"cool-{index}" for index in range(6))])
+    hot = MeasuredCluster(cluster, nodes=["hot", *(f"cool-{index}" for index in range(6))])
     hot.background["hot"] = 10
     hot.add_hog("hog", 5)
     for node, pool, owner in (("pool", "x" * 240_000, "web"), ("owner", "a\x1b[2Jb", "x" * 240_000)):

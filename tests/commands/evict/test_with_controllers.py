@@ -2,10 +2,11 @@
 
 import pytest
 
+from extender.adapters.kube.nodes import NODES
 from extender.policy.eviction.ledger import State
 from extender.policy.eviction.taints import TAINT_KEY
 from extender.sandbox.children import wait_for
-from tests.support.evicting import HotCluster
+from tests.support.evicting import MeasuredCluster
 from tests.support.extender import Extender
 from tests.support.wire import pod_object
 
@@ -14,7 +15,7 @@ from tests.support.wire import pod_object
 def hot(cluster):
     cluster.plane.start_controllers()
     cluster.start_kubelets()
-    return HotCluster(cluster)
+    return MeasuredCluster(cluster)
 
 
 def test_the_hog_is_evicted_its_replacement_steered_away_and_the_outcome_checked(hot, cluster):
@@ -90,8 +91,10 @@ def test_workloads_that_cannot_spare_a_pod_are_named_with_their_protection(hot, 
 def test_for_an_autoscaler_the_source_is_tainted_and_a_pending_replacement_halts_the_rest(hot, cluster):
     first, _ = hot.deploy("first", ["hot", "cool-1"])
     second, _ = hot.deploy("second", ["hot", "cool-1"])
-    hot.loads |= {first.uid: 30, second.uid: 20}
-    hot.wait_for_report("hot", 50)
+    for name in ("cool-1", "cool-2"):
+        hot.client.patch(NODES.path(name), {"spec": {"unschedulable": True}})
+    hot.loads |= {first.uid: 20, second.uid: 20}
+    hot.wait_for_report("hot", 40)
     hot.start_evict(scaleUp=True, coolDown="0s", outcome={"timeout": "4s"})
 
     hot.wait_for_event("CPUPressureEviction", first.name, "the autoscaler must add one")
