@@ -2,7 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint test-node test-image soak fuzz
+# Container images often set it, and then each process that a test starts compiles the product anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-quick lint test-node test-image soak fuzz
 
 demo: $(VENV)/.demo
 	$(BIN)/pressure-extender demo $(ARGS)
@@ -10,6 +13,9 @@ demo: $(VENV)/.demo
 # Tests on the control plane mostly wait, so there are more workers than cores.
 test: lint
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+test-quick: lint
+	$(BIN)/pytest -n auto --dist worksteal --quick $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

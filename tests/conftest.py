@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -7,6 +9,31 @@ from tests.support.real_node import RealNode
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+# A background job ignores SIGINT, and so would every child. A handler is not inherited.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, lambda *_: None)
+
+# Every test that needs a control plane, a kubelet, Helm, Prometheus or a browser calls one of these.
+_SLOW_DOORS = (
+    "extender.sandbox.programs.fetch",
+    "tests.support.history.backfill",
+    "tests.support.history.victoria_metrics_with",
+    "playwright.sync_api.sync_playwright",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick", action="store_true", help="skip tests that need a cluster, Helm, Prometheus or a browser"
+    )
+
+
+def pytest_configure(config):
+    """Before the tests are collected, as they import these by name."""
+    if config.getoption("--quick"):
+        for door in _SLOW_DOORS:
+            pytest.MonkeyPatch().setattr(door, lambda *_, **__: pytest.skip("left to `make test`"))
 
 
 @pytest.fixture(scope="session")

@@ -28,9 +28,9 @@ def show(tmp_path):
         "--disable-background-networking",
         "--disable-component-update",
     ]
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.fail("this test needs chromium on the PATH")
     with sync_playwright() as playwright:
+        if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+            pytest.fail("this test needs chromium on the PATH")
         browser = playwright.chromium.launch(executable_path=program, args=flags)
         page, troubles = browser.new_page(offline=True, viewport={"width": 1120, "height": 900}), []
         page.on(
