@@ -66,7 +66,7 @@ class Fleet:
         if "up{" in promql:  # the series keep their own timestamps
             return _vector(())
         if "machine_cpu_cores" in promql:
-            return _vector(({"instance": each}, 32) for each in self.instances.values())
+            return _vector(({"instance": each}, _CPUS) for each in self.instances.values())
         if "irate" not in promql:
             return _vector(({"instance": each}, time.time()) for each in self.instances.values())
         return self._pod_vector if "namespace" in promql else self._node_vector

@@ -55,6 +55,12 @@ class PoolStatus(_Wire, frozen=True, kw_only=True):
         )
 
     @property
+    def has_possible_pods(self) -> bool:
+        return all(
+            max(each.load, each.usage or 0, each.calm_usage or 0) <= _MOST_THREADS for each in self.pods
+        )
+
+    @property
     def pressure(self) -> float:
         return self.load / self.size if self.size else 0.0
 

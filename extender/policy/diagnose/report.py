@@ -131,7 +131,7 @@ def _diagnosed(
     sibling_use: SiblingUse,
 ) -> ResolvedPool:
     status = pool.status
-    if status.usage is None:
+    if status.usage is None or not status.has_possible_pods:
         return pool
     listed = [each for each in status.pods if each.usage is not None]
     waits = any(each.load > (each.usage or 0.0) for each in listed)
@@ -201,5 +201,4 @@ def _contended_demand(pool: ResolvedPool, unlisted_usage: float) -> float:
     demand = unlisted + sum(pool.demand_of(each).cpus for each in status.pods)
     if status.load > WAITING_PRESSURE * status.size:
         return min(max(demand, _LEAST_CONTENDED_DEMAND * status.size), status.load)
-    # By use alone, the load is no bound on it.
-    return demand if math.isfinite(demand) else status.load
+    return demand  # by use alone, the load is no bound on it

@@ -80,6 +80,8 @@ class Source:
             yield Blocker(Reason.STALE_REPORT, f"{age:.0f}s old, and must be under {MAX_SOURCE_AGE:g}s")
         if not any(each.uid in self.pods for each in self.pool.pods):
             yield Blocker(Reason.NO_POD_LOADS, "the report lists no pod of this node")
+        elif not self.pool.has_possible_pods:
+            yield Blocker(Reason.NO_POD_LOADS, "the report has impossible figures for a pod")
         yield from self._waits()
 
     def _corrected(self, share: Share) -> Share:

@@ -174,7 +174,7 @@ def assert_the_story(found):
     episode = assert_the_episode(found)
     assert (found["verdict"]["kind"], episode["nodesWithRoom"]) == ("contended", 2)
     assert workloads(found["causes"]) == [HOG]
-    assert workloads(found["sufferers"]) == [WEB, HOG]
+    assert workloads(found["sufferers"]) == [WEB]
     assert workloads(found["heldAtLimit"]) == [CAPPED]
     assert found["causes"][0]["usage"] == pytest.approx(2.93, rel=0.1)
     changes = {each["workload"]: each for each in found["changes"]}

@@ -37,7 +37,7 @@ def test_a_budget_returns_as_its_window_slides():
     world = crowded(budgets={"cluster": 2, "window": "100s"})
     world.evict()
     world.wait(99)
-    assert world.blockers() == {"cluster-budget": "at most 2 eviction(s) in 100s"}
+    assert world.blockers() == {"cluster-budget": "at most 2 evictions in 100s"}
     assert world.plan().budget_left == 0
     world.wait(1)
     assert world.victims() == ["b", "c"]

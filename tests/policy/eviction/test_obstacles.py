@@ -163,7 +163,7 @@ ANY_NUMBER = st.sampled_from([0, 1e-300, 5, 30, 1e7, 1.7e308])
 @given(
     st.lists(ANY_NUMBER, min_size=3, max_size=3),
     st.dictionaries(st.sampled_from(["usage", "admitBound", "upperBound"]), ANY_NUMBER),
-    st.dictionaries(st.sampled_from("abc"), st.sampled_from([0, 1e-300, 5, 30, 1e7])),
+    st.dictionaries(st.sampled_from("abc"), ANY_NUMBER),
 )
 def test_no_report_makes_a_ledger_that_cannot_be_read_back(loads, pool, usages):
     world = World(requireDestination=False, load_only=True)  # so that any usage is arbitrary too
