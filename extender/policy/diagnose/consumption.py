@@ -21,6 +21,7 @@ class Consumption(NamedTuple):
     held: bool = False  # most of it runs in containers that are at their own limits
     workload: str = ""
     presence: float = 1.0  # the share of the time for which it ran
+    described: bool = True  # its request is known
 
     @property
     def ceiling(self) -> float:
@@ -29,7 +30,8 @@ class Consumption(NamedTuple):
 
     @property
     def overuse(self) -> float:
-        return max(0.0, self.usage - self.request)
+        """Where the request is unknown, the rise in its use is the best sign."""
+        return max(0.0, self.usage - (self.request if self.described else self.earlier or 0.0))
 
     @property
     def usual(self) -> float | None:

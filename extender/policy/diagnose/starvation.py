@@ -52,9 +52,10 @@ class Sharing:
     def _inferred(self, pod: Consumption) -> Sign | None:
         """Without a measure of waiting. A pod that takes far less than its share is denied nothing."""
         multiple = _multiple(pod)
-        if pod.fell and multiple >= max(self._multiple / 2, ABOUT * min(1.0, self._multiple)):
+        near_its_share = multiple >= max(self._multiple / 2, ABOUT * min(1.0, self._multiple))
+        if pod.fell and (near_its_share or not pod.described):
             return Sign.SIBLINGS if pod.earlier is None else Sign.EARLIER_USE
-        comparable = (pod.request < _LEAST_WEIGHT) == (self._setter.request < _LEAST_WEIGHT)
+        comparable = pod.described and (pod.request < _LEAST_WEIGHT) == (self._setter.request < _LEAST_WEIGHT)
         at_its_share = comparable and _alike(multiple, self._multiple)
         as_usual = pod.usual is not None and _alike(pod.usage, pod.usual)
         return Sign.FAIR_SHARE if self._exhausted and pod.usage and at_its_share and not as_usual else None

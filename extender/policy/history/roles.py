@@ -51,8 +51,8 @@ class Part(NamedTuple):
         return Consumption(
             load=math.inf,
             usage=self.usage,
-            # Where the request is unknown, the rise in its use is the best sign.
-            request=self.pod.request if self.pod.described else self.earlier or 0.0,
+            request=self.pod.request,
+            described=self.pod.described,
             limit=self.pod.limit,
             waiting=None if self.waiting is None else proven_waiting(self.usage, self.waiting),
             earlier=self.earlier,

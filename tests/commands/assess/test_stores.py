@@ -97,7 +97,7 @@ def oversold(series):
 
 
 COMPLETE = {
-    "oversold": lambda series: oversold(without("node-exporter")(series)),
+    "no-exporter-oversold": lambda series: oversold(without("node-exporter")(series)),
     "restarted": restarted,
     "no-exporter-restamped": restamped,
     "stack": lambda series: series,

@@ -11,6 +11,7 @@ GROUP = "node.kubernetes.io/instance-type"
 
 
 def crowded(**config):
+    """The three of `a` are a cause together, so the other two are rescued first."""
     world = World(**{"requireDestination": False, "topN": 9, "coolDown": "0s", **config})
     for name in ("a-1", "a-2", "a-3"):
         world.add_hog(name, app="a")
@@ -24,8 +25,8 @@ def crowded(**config):
     [
         ({}, ["a-1", "a-2", "b", "c"]),
         ({"workload": 1}, ["a-1", "b", "c"]),
-        ({"namespace": 1}, ["a-1", "c"]),
-        ({"cluster": 3}, ["a-1", "a-2", "b"]),
+        ({"namespace": 1}, ["b", "c"]),
+        ({"cluster": 3}, ["a-1", "b", "c"]),
         ({"cluster": 0}, []),
     ],
 )
@@ -40,8 +41,8 @@ def test_a_budget_returns_as_its_window_slides():
     assert world.blockers() == {"cluster-budget": "at most 2 evictions in 100s"}
     assert world.plan().budget_left == 0
     world.wait(1)
-    assert world.victims() == ["b", "c"]
-    assert world.blockers("a-3").keys() == {"awaiting-outcome"}
+    assert world.victims() == ["a-1", "a-2"]
+    assert world.blockers("a-3").keys() == {"workload-budget"}
 
 
 def test_the_hottest_node_gets_the_last_of_the_budget():
@@ -58,7 +59,7 @@ def test_a_full_ledger_forgets_nothing_and_evicts_nothing():
     world.set(
         ledger=world.snapshot.ledger.record(replace(old, uid=str(n)) for n in range(MOST_EVICTIONS - 1))
     )
-    assert world.evict() == ["a-1"]
+    assert world.evict() == ["b"]
     assert len(world.snapshot.ledger.evictions) == MOST_EVICTIONS
     assert "ledger-full" in world.blockers()
 
