@@ -24,9 +24,9 @@ class _Finder:
     def __init__(self) -> None:
         self._names: dict[str, dict[str, str]] = {}  # by the module as it is called today
         for old, new in MOVED.items():
-            module, _, name = old.partition(":")
-            if name and new:
-                self._names.setdefault(MOVED.get(module) or module, {})[name] = new
+            if ":" in old and new:
+                module, name = _home_of(old).split(":")
+                self._names.setdefault(module, {})[name] = new
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -42,13 +42,29 @@ class _Finder:
         return None
 
 
+def _home_of(old: str) -> str:
+    """A name belongs in its module as that is called today, and a member in its class, wherever that went."""
+    module, name = old.split(":")
+    owner, _, member = name.partition(".")
+    if member and (moved := MOVED.get(f"{module}:{owner}")):
+        return f"{moved}.{member}"
+    return f"{MOVED.get(module) or module}:{name}"
+
+
 class _Moved(Loader):
+    """Both paths give the one module, so that patching either patches both."""
+
     def __init__(self, today: str) -> None:
         self._today = today
 
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        """Any later, and another thread could be handed an empty module."""
+        module = import_module(_ROOT + self._today)
+        self._spec = module.__spec__
+        return module
+
     def exec_module(self, module: ModuleType) -> None:
-        """Both paths give the one module, so that patching either patches both."""
-        sys.modules[module.__name__] = import_module(_ROOT + self._today)
+        module.__spec__ = self._spec  # the import has put the old path's there
 
 
 class _Emptied(Loader):
@@ -76,12 +92,16 @@ class _OldMember:
         self._owner, self._name, self._target = owner, name, target
 
     def __get__(self, instance: object, owner: type) -> Any:
-        setattr(self._owner, self._name, _load(self._target))
-        return getattr(owner if instance is None else instance, self._name)
+        member = self._give_way()  # not looked up again, which under `super()` would find the override
+        return member.__get__(instance, owner) if hasattr(member, "__get__") else member
 
     def __set__(self, instance: object, value: object) -> None:
-        setattr(self._owner, self._name, _load(self._target))
+        self._give_way()
         setattr(instance, self._name, value)
+
+    def _give_way(self) -> Any:
+        setattr(self._owner, self._name, member := _load(self._target))
+        return member
 
 
 def _add_names(module: ModuleType, names: Mapping[str, str]) -> None:
@@ -89,6 +109,9 @@ def _add_names(module: ModuleType, names: Mapping[str, str]) -> None:
     for path in names.keys() - plain:
         owner, member = path.split(".")
         setattr(vars(module)[owner], member, _OldMember(vars(module)[owner], member, names[path]))
+
+    if "__all__" in vars(module):
+        vars(module)["__all__"] = [*module.__all__, *plain]
 
     def old_name(name: str) -> Any:
         if name == "__all__":  # for `import *`

@@ -61,6 +61,11 @@ class Installation:
     def __getitem__(self, command):
         return self.processes[command]
 
+    @property
+    def knows_memory(self):
+        """Whether its producers report memory, and its CRD keeps that."""
+        return not self._code.version or self._code.is_at_least("0.2.0")
+
     def apply_crd(self):
         shipped = yaml.safe_load((self._code.root / "manifests/crd/nodepressure.crd.yaml").read_text())
         self._plane.client.patch(CRD, {"spec": shipped["spec"]})

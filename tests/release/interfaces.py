@@ -8,7 +8,9 @@ from unittest.mock import Mock
 
 import click
 import msgspec
-from click.testing import CliRunner
+from extender.policy.load.bounds import Basis
+from extender.policy.load.publishing import Reason
+from extender.policy.placement.board import LoadBoard
 from prometheus_client import REGISTRY
 from prometheus_client.metrics import MetricWrapperBase
 
@@ -17,13 +19,13 @@ from extender.cli import main
 from extender.commands.evict.metrics import observe_idle
 from extender.commands.serve.app import create_app
 from extender.policy.cluster.report import PressureStatus
-from extender.policy.load.bounds import Basis
-from extender.policy.load.publishing import Reason
+from extender.policy.config import Config
 from extender.policy.placement.admission import Verdict
 from extender.policy.placement.scope import Exemption
-from extender.runtime.config_file import parse_config
+from extender.runtime.config_file import ConfigFile, parse_config
 from extender.runtime.load_metrics import LoadMetrics
-from tests.release.samples import key_path, leaves, samples
+from extender.runtime.node_metrics import gauge_nodes
+from tests.release.samples import samples
 
 
 def commands(command=main, path="pressure-extender"):
@@ -54,6 +56,8 @@ def metrics():
         if not module.name.endswith("__main__"):
             import_module(module.name)
     observe_idle()
+    gauge_nodes(LoadBoard(Config()), 0)
+    ConfigFile(None)
     load = LoadMetrics()
     for status in samples(PressureStatus):
         load.observed("node", msgspec.convert(status, PressureStatus), get_args(Basis)[0])
@@ -81,14 +85,3 @@ def offers():
 
 def parse_configs(documents):
     return [msgspec.to_builtins(parse_config("sample", json.dumps(each).encode())) for each in documents]
-
-
-def json_paths(kubeconfig, command_lines):
-    lines = []
-    for line in command_lines:
-        arguments = [*line.split(), "-o", "json", f"--kubeconfig={kubeconfig}"]
-        result = CliRunner().invoke(main, arguments, catch_exceptions=False)
-        assert result.stdout, result.stderr
-        for path in leaves(json.loads(result.stdout)):
-            lines += [f"{line}: {key_path(path[: end + 1])}" for end in range(len(path))]
-    return lines

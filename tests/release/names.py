@@ -6,6 +6,7 @@ griffe's own comparison sees neither the constructors that msgspec makes nor whe
 import ast
 import inspect
 import pkgutil
+import re
 from contextlib import suppress
 from functools import cache, partial
 from inspect import Parameter
@@ -15,8 +16,11 @@ import griffe
 
 _BY_POSITION = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _STARS = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
+# Of a Lease, a taint, a condition, an annotation or an Event: clusters hold it, and people's rules match it.
+_OWN_NAME = re.compile(r"\S*pressure\S*", re.IGNORECASE)
 
 
+@cache
 def defined(root, package):
     """As `.module:Class.member`, relative to the package."""
     top = griffe.load(package, search_paths=[root], try_relative_path=False, allow_inspection=False)
@@ -25,23 +29,32 @@ def defined(root, package):
 
 def _defined_in(owner, prefix):
     if owner.is_class:
-        yield from (prefix + name for name in _set_on_self(owner.source) if not name.startswith("_"))
+        tree = ast.parse(dedent(owner.source))
+        yield from (prefix + name for name in _set_on_self(tree) if not name.startswith("_"))
+    exported = _re_exported(owner) if owner.is_module else ()
     for name, member in owner.all_members.items():
-        if name.startswith("_") or (member.is_alias and not member.inherited):
+        if name.startswith("_") or (member.is_alias and not member.inherited and name not in exported):
             continue
-        path = f"{member.path}:" if member.is_module else prefix + name
+        path = f"{member.path}:" if member.is_module and not member.is_alias else prefix + name
         yield path
-        if member.is_module or member.is_class:
-            yield from _defined_in(member, path if member.is_module else f"{path}.")
+        if path.endswith(":") or member.is_class:
+            target = member.final_target if member.is_alias else member
+            yield from _defined_in(target, path if member.is_module else f"{path}.")
 
 
-def _set_on_self(source):
+def _re_exported(module):
+    """By `__all__`, or by `import x as x`."""
+    imports = (each for each in ast.walk(ast.parse(module.source)) if isinstance(each, ast.alias))
+    return {*(module.exports or ()), *(each.name for each in imports if each.asname == each.name)}
+
+
+def _set_on_self(tree):
     """In any method, where griffe looks only in `__init__`."""
     return {
         node.attr
-        for node in ast.walk(ast.parse(dedent(source)))
+        for node in ast.walk(tree)
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
-        if ast.unparse(node.value) == "self"
+        if isinstance(node.value, ast.Name) and node.value.id == "self"
     }
 
 
@@ -68,15 +81,25 @@ def _describe(path):
                 for each in inspect.signature(value).parameters.values()
             ]
     method = bool(owner) and inspect.isfunction(inspect.getattr_static(owner, name, None))
+    if isinstance(value, str) and _OWN_NAME.fullmatch(value):
+        return {"method": False, "parameters": None, "text": value}
     return {"method": method, "parameters": parameters[1:] if method else parameters}
 
 
 @cache
 def _attributes(cls):
-    names = set(inspect.get_annotations(cls))
+    classes = _classes_in(inspect.getmodule(cls))
+    own = _set_on_self(classes[cls.__name__]) if cls.__name__ in classes else ()
+    return {*inspect.get_annotations(cls), *own}
+
+
+@cache
+def _classes_in(module):
+    """`inspect.getsource` would parse the whole file again for each class."""
     with suppress(OSError, TypeError):  # it has no source
-        names |= _set_on_self(inspect.getsource(cls))
-    return names
+        tree = ast.parse(inspect.getsource(module))
+        return {each.name: each for each in ast.walk(tree) if isinstance(each, ast.ClassDef)}
+    return {}
 
 
 def breaks(old, new):
@@ -86,6 +109,8 @@ def breaks(old, new):
 def _problems(old, new):
     if new is None:
         yield "is gone"
+    elif "text" in old and new.get("text") != old["text"]:
+        yield f"is no longer {old['text']}"
     elif old["parameters"] is None:
         if new["method"]:
             yield "became a method"

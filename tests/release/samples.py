@@ -27,7 +27,11 @@ def config_samples():
             *sections, key = path.split(".")
             del reduce(dict.get, sections, document)[key]
         for group in document.get("nodeGroups", ()):  # which may set only some keys of each section
-            group |= {"load": {"ringSize": 7}, "placement": {}, "eviction": {"taint": {"hold": "7s"}}}
+            group |= {
+                "load": {"ringSize": 7},
+                "placement": {"hysteresis": 0.07},
+                "eviction": {"taint": {"hold": "7s"}},
+            }
     return documents
 
 

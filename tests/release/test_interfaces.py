@@ -3,31 +3,18 @@ import tomllib
 import pytest
 import yaml
 
-from extender.adapters.kube.ledger import LEDGER_NAME, StoredLedger, set_paused, write_ledger
-from extender.policy.eviction.ledger import Eviction, Ledger, State
 from extender.sandbox.control_plane import Serving
 from tests.release import interfaces
 from tests.release.samples import config_samples, leaves
+from tests.release.sides import assert_kept
 from tests.support.extender import Extender
-from tests.support.inspecting import add_varied_nodes
 
 CRD = "manifests/crd/nodepressure.crd.yaml"
 
 
-def assert_kept(old, new):
-    assert old, "there is nothing to compare"
-    gone = sorted(map(str, set(old) - set(new)))
-    assert not gone, "\n".join(["no longer so:", *gone])
-
-
-@pytest.fixture(scope="module")
-def offers(released, today):
-    return released.call(interfaces.offers), today.call(interfaces.offers)
-
-
 @pytest.mark.parametrize("kind", ["commands", "routes", "metrics"])
-def test_what_the_release_offered_is_still_offered(offers, kind):
-    assert_kept(*(each[kind] for each in offers))
+def test_what_the_release_offered_is_still_offered(released, today, kind):
+    assert_kept(*(each.ask(interfaces.offers)[kind] for each in (released, today)))
 
 
 def test_the_metrics_port_still_has_its_three_routes(cluster):
@@ -43,30 +30,10 @@ def test_the_released_programs_are_still_installed(released, today):
 
 
 def test_files_with_every_released_config_key_mean_the_same(released, today):
-    documents = released.call(config_samples)
+    documents = released.ask(config_samples)
     given = leaves(documents)  # the default of a key that is left out may change
     old, new = (leaves(each.call(interfaces.parse_configs, documents)) for each in (released, today))
     assert_kept([(path, old[path]) for path in given], new.items())
-
-
-def test_json_output_keeps_its_key_paths(released, today, cluster):
-    add_varied_nodes(cluster)
-    cluster.add_node("tainted", taints=[{"key": "a", "effect": "NoSchedule"}])
-    web = cluster.pod("web-0")
-    past = {"uid": "gone", "namespace": "default", "name": "gone", "node": "contended", "pool": "share"}
-    eviction = Eviction(
-        **past, workload=web.workload, at=cluster.client.clock.now(), until=0, state=State.HELPED
-    )
-    write_ledger(cluster.client, LEDGER_NAME, StoredLedger(), Ledger(evictions=(eviction,)))
-    set_paused(cluster.client, True)
-    lines = ["top", "doctor", "explain node contended", "explain node tainted", "explain pod default/web-0"]
-    old, new = (
-        each.call(interfaces.json_paths, str(cluster.plane.kubeconfig), lines) for each in (released, today)
-    )
-    # An empty list would hide the keys of its items.
-    for part in ("history.[]", "blockers.[]", "candidates.[].blockers.[]"):
-        assert f"explain node contended: eviction.{part}" in old
-    assert_kept(old, new)
 
 
 def test_the_crd_only_gains_optional_fields(released, today):

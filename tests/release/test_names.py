@@ -35,6 +35,11 @@ CHANGES = [
     *((each + FIELDS, each + "\n b: int\n a: int", "by position") for each in RECORDS),
     *((each + FIELDS, each + FIELDS + "\n c: int", "now requires c") for each in RECORDS),
     *((each + FIELDS, each + FIELDS + "\n c: int = 0", None) for each in RECORDS),
+    ("from ._moved import f as f", "", "f is gone"),
+    ("from ._moved import f\n__all__ = ['f']", "", "f is gone"),
+    ("from ._moved import C as C", "class C: ...", "C.m is gone"),
+    ("A = 'CPUPressure'", "A = 'Pressure'", "is no longer CPUPressure"),
+    ("from ._moved import f as g, C", "", None),
     ("A = 1", "A = 2", None),
     ("import json\nfrom os import sep\n_a = 1", "", None),
     (FUNCTION, "from ._moved import f", None),
@@ -45,11 +50,12 @@ CHANGES = [
 ]
 
 
-def test_every_released_name_resolves_and_takes_its_parameters(released, today):
+def test_every_released_name_resolves_and_takes_its_parameters(released, releases, today):
     names = defined(released.root, "extender")
     old = released.call(describe, "extender", names)
     assert list(old) == names, "a name that does not resolve in the release would go unchecked"
-    problems = breaks(old, today.call(describe, "extender", names))
+    of_all = sorted({name for each in releases for name in defined(each.root, "extender")})
+    problems = breaks(old, today.ask(describe, "extender", of_all))
     assert not problems, "\n".join(problems)
 
 

@@ -33,14 +33,14 @@ def test_an_upgrade_and_its_rollback_lose_nothing(released, today, scene, tmp_pa
     old.apply_crd()
     scene.start(old, *_COMMANDS)
     scene.add_hog("a", "node-a")
-    scene.wait_for_new_reports(with_memory=False)
+    scene.wait_for_new_reports(with_memory=old.knows_memory)
     expect_steering(scene, old)
     wait_for("a back-off", lambda: scene.hot.ledger().back_offs)
     tempt(scene, "a")
 
     new.apply_crd()
-    scene.wait_for_new_reports(with_memory=False)
-    replace_producers(scene, old, new, with_memory=True)
+    scene.wait_for_new_reports(with_memory=old.knows_memory)
+    replace_producers(scene, old, new)
     replace_serve(scene, old, new)
     old.leave_outcomes_open()
     scene.add_hog("b", "node-b")
@@ -49,8 +49,8 @@ def test_an_upgrade_and_its_rollback_lose_nothing(released, today, scene, tmp_pa
     new.run("resume")
 
     again.apply_crd()
-    scene.wait_for_new_reports(with_memory=False)  # the new producers, under the old CRD
-    replace_producers(scene, new, again, with_memory=False)
+    scene.wait_for_new_reports(with_memory=again.knows_memory)  # the new producers, under the old CRD
+    replace_producers(scene, new, again)
     replace_serve(scene, new, again)
     hand_over(scene, new, again, evicted="abc", waiting="d")
     again.run("resume")
@@ -90,14 +90,14 @@ def expect_steering(scene, installation):
     assert scene.schedule() == COOL
 
 
-def replace_producers(scene, leaving, coming, with_memory):
+def replace_producers(scene, leaving, coming):
     """A node has one agent at a time. The coming `collect` and `evict` stand by."""
     leaving["agent"].stop()
     scene.start(coming, "agent", "collect", "evict")
     for process in coming.processes.values():
         process.wait_until_ready()
     leaving["collect"].stop()
-    scene.wait_for_new_reports(with_memory=with_memory)
+    scene.wait_for_new_reports(with_memory=coming.knows_memory)
     # Only a change shows that the other version's serve reads what is written now.
     scene.set_collected_use(1)
     leaving["serve"].wait_for_metric("nodes", scene.hard_nodes - 1, level="Hard")

@@ -39,7 +39,7 @@ def test_ledgers_heartbeats_and_reports_are_read_by_the_other_version(released, 
     read = leaves(reader.call(stored.read, kubeconfig, written, leave_heartbeats(writer, cluster, configs)))
 
     # The release may pass over what it never knew, but nothing else may be lost.
-    known = {meaning(*each) for each in leaves(released.call(stored.expected)).items()}
+    known = {meaning(*each) for each in leaves(released.ask(stored.expected)).items()}
     wanted = {path: value for path, value in leaves(written).items() if meaning(path, value) in known}
     assert set(map(key_path, wanted)) == {path for path, _ in known}, "a released field is not written"
     assert {path: read.get(path) for path in wanted} == wanted
