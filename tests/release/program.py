@@ -94,10 +94,10 @@ def filtering():
 
 
 def prioritizing():
-    ranking = Placer(a_board()).prioritize(a_pod("new"), NODES, NOW)
+    ranking = Placer(a_board()).prioritize(a_pod("new", cpu=2), NODES, NOW)
     return {
         "pick": NODES[ranking.pick],
-        "decisive": Placer(a_board()).prioritize(a_pod("new"), ["hot", "idle"], NOW).decisive,
+        "decisive": ranking.decisive,
         "best first": [NODES[at] for at in ranking.badness.argsort()],
         "penalised": (ranking.ratio_penalty > 0).tolist(),
     }
