@@ -9,10 +9,9 @@ import numpy as np
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.volume import Volume
 from extender.policy.placement.admission import Admission, Verdict
-from extender.policy.placement.badness import ring_penalty
 from extender.policy.placement.filtering import filter_nodes
 from extender.policy.placement.scope import exemption
-from extender.policy.placement.scoring import Ranking
+from extender.policy.placement.scoring import Ranking, ring_penalty
 from extender.policy.scheduler.filters import SchedulerFilters
 from extender.policy.state.view import BoardView
 from extender.runtime.terminal import Record

@@ -9,13 +9,13 @@ from extender.policy.arrays import Flags, Floats
 from extender.policy.config.placement import ScoringConfig
 from extender.policy.scheduler.scores import StockScores
 from extender.policy.state.table import Candidates
+from extender.policy.units import ROUNDING
 
 Terms = dict[str, Floats]
 
 # DefaultNormalizeScore scales by the largest score. Beside this base, 10 points are about one level.
 _BASE = 100.0
 _RING = 50.0  # for a ring that is wholly over a bound
-_REFUSED = 200.0
 # In steps, because the least difference would cost the worst node a whole level.
 _FILLS = np.array([0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.0, 1.1, 1.25])
 _RISKS = np.array([0.0, 10, 20, 30, 40, 60, 80, 110, 150, 170, 185, 200])
@@ -25,7 +25,6 @@ _CALM = 0.65
 # The scheduler's points for requests are shares in percent. Nodes this close to its best are as good.
 _AS_GOOD = 8.0
 _PACKED = 200.0  # for a node that is full
-_NOISE = 1e-9
 
 
 class Facts(NamedTuple):
@@ -49,7 +48,7 @@ def spreading(facts: Facts, config: ScoringConfig) -> Terms:
         "size": _small_size(facts, load, config.burst_margin) if _differ(nodes.size) else none,
         "soft": _ring(nodes.soft_ratio, nodes) if np.count_nonzero(nodes.soft_ratio) else none,
         "hard": _ring(nodes.hard_ratio, nodes) if np.count_nonzero(nodes.hard_ratio) else none,
-        "refused": np.where(facts.admitted, 0.0, _REFUSED) if _differ(facts.admitted) else none,
+        "refused": np.where(facts.admitted, 0.0, _RISKS[-1]) if _differ(facts.admitted) else none,
     }
     terms: Terms = {"base": none + _BASE, **risks, "scheduler": none, "burst": none}
     risk = sum((points for points in risks.values() if points is not none and points is not load), load)
@@ -79,8 +78,13 @@ def packing(facts: Facts, _config: ScoringConfig) -> Terms:
     return normalizer.round_values(terms)
 
 
+def ring_pressure(nodes: Candidates) -> Floats:
+    """The `soft` and `hard` terms as a pressure, at the rate at which packing gives points for one."""
+    return (nodes.soft_ratio + nodes.hard_ratio) * nodes.known * (_RING / _PACKED)
+
+
 def _risk(fill: Floats | float) -> Floats:
-    risk: Floats = _RISKS[_FILLS.searchsorted(fill - _NOISE)]
+    risk: Floats = _RISKS[_FILLS.searchsorted(fill - ROUNDING)]
     return risk
 
 
@@ -89,7 +93,7 @@ def _differ(values: Floats | Flags) -> bool:
 
 
 def _ring(over_ratio: Floats, nodes: Candidates) -> Floats:
-    return np.floor(over_ratio * nodes.known * (_RING / _STEP) + _NOISE) * _STEP
+    return np.floor(over_ratio * nodes.known * (_RING / _STEP) + ROUNDING) * _STEP
 
 
 def _small_size(facts: Facts, load: Floats, margin: float) -> Floats:
@@ -114,9 +118,9 @@ def _deference(facts: Facts, risk: Floats, config: ScoringConfig) -> tuple[Float
     behind = total[best] - total
     # We know better than CPU requests do, but not better than anything else that it goes by.
     far = behind > _AS_GOOD
-    guarded = (stock.wishes < stock.wishes[best] - _NOISE) | (far & (stock.memory_share > stock.cpu_share))
+    guarded = (stock.wishes < stock.wishes[best] - ROUNDING) | (far & (stock.memory_share > stock.cpu_share))
     if _differ(devices):
-        guarded |= (behind > _NOISE) & (devices > devices.min())
+        guarded |= (behind > ROUNDING) & (devices > devices.min())
     favourite = int(np.where(guarded | far, np.inf, risk + facts.fill).argmin())
     if not risk[favourite]:
         return np.zeros(len(risk)), favourite

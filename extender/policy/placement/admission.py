@@ -15,11 +15,10 @@ from extender.policy.cluster.report import SEVERITY
 from extender.policy.config.grouping import Mode
 from extender.policy.state.table import Candidates
 from extender.policy.state.view import BoardView
+from extender.policy.units import ROUNDING
 
 # So that one absurd report cannot move the cluster's mean far.
 _MOST_PRESSURE_IN_MEAN = 4.0
-# Sums of decimal fractions must not miss a bound that they meet exactly.
-_ROUNDING = 1e-9
 
 
 class Verdict(IntEnum):
@@ -115,12 +114,12 @@ class Admission:
         """By resource, each node's projection as a share of its bound. 0 where that is not known."""
         nodes = self.nodes
         projected = {"cpu": self.projected * nodes.known, "memory": self.projected_memory * nodes.known}
-        bounds = {"cpu": np.maximum(nodes.bound, _ROUNDING), "memory": nodes.memory_bound}
+        bounds = {"cpu": np.maximum(nodes.bound, ROUNDING), "memory": nodes.memory_bound}
         return normalizer.normalize(projected, bounds, np.divide)
 
     @cached_property
     def over_bound(self) -> dict[str, Flags]:
-        return {resource: fill > 1 + _ROUNDING for resource, fill in self.fills.items()}
+        return {resource: fill > 1 + ROUNDING for resource, fill in self.fills.items()}
 
     @cached_property
     def mean_pressure(self) -> float | None:
@@ -182,7 +181,7 @@ class Admission:
     def _filled_unseen(self) -> Flags:
         """Unknown nodes that our own placements have filled: a new node would take a whole rollout."""
         nodes = self.nodes
-        filled: Flags = (nodes.pending > 0) & (self.projected - nodes.load > nodes.bound + _ROUNDING)
+        filled: Flags = (nodes.pending > 0) & (self.projected - nodes.load > nodes.bound + ROUNDING)
         return filled & ~nodes.known if nodes.known.any() else nodes.known
 
     def _above_mean(self, points: float) -> Flags:
@@ -190,8 +189,7 @@ class Admission:
             {"cluster": {"cpu": 100 * self._known_pressures(0.0)}}, {"cpu": points}
         )
         return (
-            100 * pressure_of(self.nodes.projected(0.0), self.nodes.size)
-            > high.get("cpu", np.inf) + _ROUNDING
+            100 * pressure_of(self.nodes.projected(0.0), self.nodes.size) > high.get("cpu", np.inf) + ROUNDING
         )
 
     def _known_pressures(self, incoming: float) -> Floats:

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from extender.policy.arrays import Flags
+from extender.policy.arrays import Flags, Floats
 from extender.policy.cluster.pod import Pod
 from extender.policy.placement.admission import Admission, Verdict
-from extender.policy.placement.badness import badness
 from extender.policy.placement.scope import Exemption, exemption
-from extender.policy.placement.scoring import Ranking
+from extender.policy.placement.scoring import Ranking, ring_penalty
 from extender.policy.scheduler.filters import could_offer
 from extender.policy.state.view import BoardView
 
@@ -113,9 +112,20 @@ def _when_all_hot(admission: Admission) -> Filtering:
 
 
 def _least_bad(admission: Admission, eligible: Flags) -> Filtering:
-    bad = badness(admission)
-    kept = eligible & (bad <= bad[eligible].min() + admission.config.scoring.tolerance) | admission.admitted
+    """Narrows them by one concern after another, so none needs a weight against the rest."""
+    tolerance = admission.config.scoring.tolerance
+    # Short of CPU a pod is slow, but short of memory it is killed.
+    kept = _lowest(admission.fills["memory"] * admission.over_bound["memory"], eligible, tolerance)
+    if (elsewhere := kept & (admission.verdicts != Verdict.EVICTED_FROM.value)).any():
+        kept = elsewhere
+    kept = _lowest(admission.pressure + ring_penalty(admission), kept, tolerance) | admission.admitted
     return Filtering(Outcome.LEAST_BAD, np.flatnonzero(kept).tolist(), admission.refusals(kept), admission)
+
+
+def _lowest(values: Floats, among: Flags, tolerance: float) -> Flags:
+    """With no tolerance, all replicas would go to one node."""
+    lowest: Flags = among & (values <= values[among].min() + tolerance)
+    return lowest
 
 
 def _shortlisted(admission: Admission) -> Filtering | None:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from extender.policy.arrays import Flags, Floats
 from extender.policy.normalize_score import default_normalize_score
-from extender.policy.placement._terms import Facts, Terms, packing, spreading
+from extender.policy.placement._terms import Facts, Terms, packing, ring_pressure, spreading
 from extender.policy.placement.admission import Admission
 from extender.policy.scheduler.scores import StockScores, stock_scores
 
@@ -17,6 +17,11 @@ _OUR_POINTS = 500
 _CLEAR_LEAD = 3
 # Far below one of the scheduler's points: the fill only breaks ties.
 _TIE_BREAK = 1e-3
+
+
+def ring_penalty(admission: Admission) -> Floats:
+    """What a node's recent samples over its bounds add to its pressure, where every node is hot."""
+    return ring_pressure(admission.nodes)
 
 
 class Ranking:

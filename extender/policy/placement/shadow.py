@@ -13,8 +13,6 @@ from extender.policy.state.view import BoardView
 
 Result = Literal["same", "otherwise", "refused"]
 
-_MOST_AWAITED = 2000
-
 
 class ShadowSummary(Struct, frozen=True, rename="camel"):
     since: float
@@ -41,13 +39,10 @@ class _Opinion(NamedTuple):
 class Shadow:
     def __init__(self) -> None:
         self.summary: ShadowSummary | None = None
-        self._awaited: dict[str, _Opinion] = {}  # by UID, the oldest first
+        self._awaited: dict[str, _Opinion] = {}  # by UID, until bound or overdue
 
     def note_filtered(self, uid: str, refused: Mapping[str, Verdict], now: float) -> None:
-        self._awaited.pop(uid, None)
         self._awaited[uid] = _Opinion(now, frozenset(refused))
-        if len(self._awaited) > _MOST_AWAITED:
-            del self._awaited[next(iter(self._awaited))]
 
     def note_ranked(self, ranking: Ranking) -> None:
         admission = ranking.admission

@@ -9,9 +9,7 @@ from extender.policy.cluster.volume import Volume
 from extender.policy.scheduler.neighbours import Neighbours, default_spreads
 from extender.policy.scheduler.node_index import NodeIndex
 from extender.policy.state.view import BoardView
-
-# Running totals of requests pick up rounding errors.
-_SLACK = 1 + 1e-12
+from extender.policy.units import ROUNDING
 
 Check = tuple[str, Flags]
 
@@ -37,7 +35,7 @@ class SchedulerFilters:
         own = self.index.only([pod.node])
         for resource, amount in {**pod.requests, "pods": 1}.items():
             if amount and not self._config.ignores(resource):
-                fits = promised.get(resource, 0.0) + amount <= self.index.free(resource) * _SLACK
+                fits = promised.get(resource, 0.0) + amount <= self.index.free(resource) * (1 + ROUNDING)
                 yield f"short of {resource}", fits | own
 
     def by_other_pods(self, pod: Pod, promised: Mapping[str, Floats]) -> Iterator[Check]:

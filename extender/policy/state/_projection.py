@@ -13,9 +13,9 @@ from extender.policy.state._memory import memory_to_come
 from extender.policy.state.costs import Cost
 from extender.policy.state.node_state import NodeState
 from extender.policy.state.table import Row, Table
+from extender.policy.units import ROUNDING
 
 _MOST_TABLES = 16
-_LEAST_BOUND = 0.001
 
 CostOf = Callable[[Pod], Cost]
 RowOf = Callable[[NodeState, str], Row]
@@ -81,7 +81,7 @@ def project(state: NodeState, pool_name: str, cost: CostOf, memory_cost: CostOf)
         status.hard_over_ratio,
         SEVERITY[status.level],
         status.name in state.closed_pools,
-        *_traits(state, max(1.0, status.size / max(pool.bounds.admit, _LEAST_BOUND))),
+        *_traits(state, max(1.0, status.size / max(pool.bounds.admit, ROUNDING))),
         *_memory(state, memory_cost),
     )
 

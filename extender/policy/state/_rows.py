@@ -13,7 +13,7 @@ _SLOTS = 1 << 16
 
 
 class NodeRows:
-    """A dict's keys lie all over a large heap, and reaching 500 of them costs as much as a whole decision.
+    """A dict's keys lie all over a large heap, and reaching 500 of them makes a call a fifth slower.
 
     So a name is first looked up by its 64-bit hash, in one compact array.
     """

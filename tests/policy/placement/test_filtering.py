@@ -71,6 +71,28 @@ def test_exempt_pods_pass_everywhere(fields, scope):
 
 def test_when_all_are_hot_the_least_bad_pass():
     assert Scene({"a": 30, "b": 12, "c": 12.2, "d": 20}).passed() == ["b", "c"]
+    assert Scene({"far-hotter": 90, "very-hot": 60}).passed() == ["very-hot"]
+
+
+def test_when_all_are_hot_replicas_that_seem_idle_do_not_all_go_to_one_node():
+    scene = Scene({"a": 12, "b": 12.6})
+    scene.board.set_pod(a_pod("old", "a", app="web", running_for=600), NOW)
+    scene.report("a", 12, pods={"old": 0})
+    assert {scene.place(a_pod(f"p{index}", app="web")) for index in range(20)} == {"a", "b"}
+
+
+def test_when_all_are_hot_a_spike_is_less_bad_than_a_lasting_overload():
+    scene = Scene({"lasting": None, "spike": 13})
+    scene.report("lasting", 12, level="Hard", softOverRatio=1, hardOverRatio=1)
+    assert scene.passed() == ["spike"]
+
+
+def test_when_all_are_hot_a_replacement_goes_back_to_its_source_only_to_escape_a_lack_of_memory():
+    scene, pod = Scene({"source": 5, "other": 30}), a_pod("new", app="web")
+    scene.board.follow(Moves({pod.workload: {"source": NOW + 60}}))
+    assert scene.passed(pod) == ["other"]
+    scene.report("other", 1, memory=95)
+    assert scene.passed(pod) == ["source"]
 
 
 @pytest.mark.parametrize("when_all_hot", ["least-bad", "reject"])
@@ -136,6 +158,15 @@ def test_prioritize_takes_over_the_filters_work_only_for_the_same_pod_and_nodes(
         scene.filter(pod)
         scene.report("a", 2)
         assert scene.placer.prioritize(asked, names, NOW).admission.nodes.load.tolist() == loads
+
+
+def test_after_a_slow_extender_in_between_the_score_goes_by_the_latest_reports():
+    scene = Scene({"a": 1, "b": 9})
+    scene.filter()
+    scene.report("a", 9, at=NOW + 5)
+    scene.report("b", 1, at=NOW + 5)
+    scores = scene.scores(now=NOW + 5)
+    assert scores["b"] > scores["a"]
 
 
 def test_a_new_node_with_no_report_takes_no_more_than_its_size():

@@ -39,7 +39,7 @@ def test_a_node_is_refused_if_the_pod_would_take_it_past_its_bound(request_, con
 def test_no_pod_is_stranded_and_slow_is_better_than_killed():
     scene = scene_of({"a": 92, "b": 97})
     assert scene.passed(asking(1)) == ["a"]
-    scene.report("a", 25, level="Hard", memory=50)
+    scene.report("a", 90, level="Hard", memory=50)
     assert scene.passed(asking(1)) == ["a"]
 
 

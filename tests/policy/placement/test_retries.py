@@ -75,3 +75,12 @@ def test_a_pod_whose_shortlist_came_to_nothing_is_woken_once_and_then_gets_every
     scene.board.set_pod(replace(pod, unschedulable=True), NOW)
     assert retries.failed_shortlists(NOW) == {"new": "a"}
     assert (scene.passed(pod), retries.failed_shortlists(NOW)) == (["a", "b", "c"], {})
+
+
+def test_nobody_is_woken_for_a_pod_that_the_scheduler_has_stopped_retrying():
+    scene = rejecting(2)
+    assert scene.passed() == []
+    scene.report("n1", 2, at=NOW + 100)
+    assert scene.placer.room_for("new", NOW + 100) == "n1"
+    scene.report("n1", 2, at=NOW + 600)
+    assert scene.placer.room_for("new", NOW + 600) is None

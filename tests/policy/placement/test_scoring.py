@@ -1,4 +1,4 @@
-"""Each term of the score, to the point, and what their sum does."""
+"""Which node the score prefers, and when it leaves the choice to the scheduler."""
 
 from collections import Counter
 
@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from extender.policy.cluster.constraints import Constraints, PreferredNodes, Spread, Toleration
 from extender.policy.cluster.node import Taint
 from extender.policy.cluster.selectors import NodeTerm, Requirement
-from extender.policy.normalize_score import default_normalize_score
 from extender.policy.state.moves import Moves
 from tests.support.boards import Scene
 from tests.support.values import NOW, a_node, a_pod
@@ -35,24 +34,31 @@ def settle(scene, node, name="old", **fields):
     scene.board.set_pod(a_pod(name, node, **{"cpu": 0, "running_for": 600, **fields}), NOW)
 
 
-def test_the_load_term_is_flat_among_calm_nodes_and_steep_near_the_bound():
-    expected = {
-        0: 0,
-        5: 0,
-        5.1: 10,
-        6: 10,
-        6.1: 20,
-        7: 20,
-        7.1: 30,
-        7.5: 30,
-        7.6: 40,
-        8: 40,
-        8.1: 60,
-        8.5: 60,
-    }
-    expected |= {8.6: 80, 9: 80, 9.1: 110, 9.5: 110, 9.6: 150, 10: 150, 11: 170, 12.5: 185, 13: 200, 1e5: 200}
-    found = Scene({str(load): load for load in expected}).rank(FREE).terms["load"]
-    assert dict(zip(expected, found.tolist(), strict=True)) == expected
+def lead(emptier, fuller):
+    """Of the emptier node, where the scheduler itself has no preference."""
+    scores = Scene({"emptier": emptier, "fuller": fuller}).scores(FREE)
+    return scores["emptier"] - scores["fuller"]
+
+
+def test_the_same_difference_in_load_counts_for_nothing_among_calm_nodes_and_most_near_the_bound():
+    calm, warm, nearly_full = (lead(load, load + 2) for load in (2, 5.5, 7.8))
+    assert 0 == calm < warm < nearly_full
+
+
+def test_a_busier_node_never_outscores_a_calmer_one():
+    scores = list(Scene({str(step): step / 10 for step in range(101)}).scores(FREE).values())
+    assert scores == sorted(scores, reverse=True)
+    assert scores[0] > scores[80] > scores[95] > scores[-1]
+
+
+def test_one_absurd_report_does_not_blur_the_difference_between_the_others():
+    scores = Scene({"calm": 2, "busy": 8.2, "absurd": 1e5}).scores(FREE)
+    assert scores["calm"] > scores["busy"] > scores["absurd"]
+
+
+def test_an_absurd_report_does_not_make_an_unknown_node_look_full():
+    scores = Scene({f"n{index}": 1 for index in range(20)} | {"absurd": 1e5, "new": None}).scores(FREE)
+    assert scores["new"] == scores["n0"]
 
 
 def test_scores_of_a_mixed_cluster():
@@ -265,16 +271,19 @@ def test_load_is_not_levelled_while_the_place_of_a_sibling_is_only_guessed():
     assert not scene.rank(WEB).is_a_guess
 
 
-def test_the_terms_of_packing():
-    scene = Scene({"idle": 1, "busy": 8, "over": 11, "worse": 20}, scoring=PACKING)
-    scene.report("idle", 1, softOverRatio=0.2, hardOverRatio=0.1)
-    assert terms(scene) == [
-        {"load": 20, "soft": -10, "hard": -5},
-        {"load": 160},
-        {"load": 220, "refused": -308},
-        {"load": 250, "refused": -350},
-    ]
-    assert list(scene.scores(FREE).values()) == [5, 10, 3, 2]
+@pytest.mark.parametrize(("requested", "guess"), [(0.01, True), (2, False)])
+def test_a_lead_that_the_scheduler_may_round_away_is_only_a_guess(requested, guess):
+    scene = Scene({"a": 1, "b": 1})
+    settle(scene, "a", cpu=1)
+    settle(scene, "b", "larger", cpu=1 + requested)
+    assert scene.rank(FREE).is_a_guess == guess
+
+
+def test_packing_prefers_the_fullest_node_with_room_then_a_steady_one_and_last_the_most_overloaded():
+    scene = Scene({"busy": 8, "idle": 1, "unsteady": 1, "over": 11, "worse": 20}, scoring=PACKING)
+    scene.report("unsteady", 1, softOverRatio=0.6, hardOverRatio=0.4)
+    scores = scene.scores(FREE)
+    assert scores["busy"] > scores["idle"] > scores["unsteady"] > scores["over"] > scores["worse"]
 
 
 def test_packing_fills_each_node_to_its_bound_and_passes_it_only_when_none_has_room():
@@ -293,21 +302,16 @@ def test_packing_does_not_overrule_a_stated_preference(reason):
 
 
 @given(
-    st.lists(st.none() | st.floats(0, 1e6), min_size=2, max_size=8).filter(any),
-    st.lists(st.integers(1, 64), min_size=8, max_size=8),
-    st.sampled_from(["Normal", "Hard"]),
+    st.lists(st.tuples(st.floats(0, 2), st.integers(1, 64)), min_size=1, max_size=8),
     st.booleans(),
-    st.integers(1, 100),
+    st.integers(10, 100),
 )
-def test_the_scores_are_default_normalize_score_of_the_sum_of_the_terms(loads, sizes, level, reverse, top):
-    scene = Scene({}, scoring={"reverse": reverse, "maxPriority": top})
-    names = [f"n{index}" for index in range(len(loads))]
-    for name, load, size in zip(names, loads, sizes, strict=False):
+def test_a_node_with_room_outscores_every_hard_one_and_scores_stay_in_range(hard, reverse, top):
+    scene = Scene({"roomy": 3}, scoring={"reverse": reverse, "maxPriority": top})
+    for index, (pressure, size) in enumerate(hard):
+        scene.names.insert(0, name := f"hard-{index}")
         scene.board.set_node(a_node(name, size), NOW)
-        if load is not None:
-            scene.report(name, load, size=size, level=level)
-    ranking = scene.placer.prioritize(a_pod("new", cpu=4), names, NOW)
-    assert ranking.raw.tolist() == sum(ranking.terms.values()).tolist()
-    assert ranking.scores.tolist() == default_normalize_score(top, reverse, ranking.raw).tolist()
-    assert 0 <= ranking.scores.min() <= ranking.scores.max() <= top
-    assert scene.pending(names[ranking.pick]) == 4
+        scene.report(name, pressure * size, size=size, level="Hard")
+    scores = scene.scores(a_pod("new", cpu=1))
+    roomy = scores.pop("roomy")
+    assert all(0 <= score < roomy <= top for score in scores.values())

@@ -37,3 +37,12 @@ def test_nothing_is_counted_while_steering_but_for_a_group_in_shadow():
     )
     scene.board.set_node(a_node("hot", labels={"a": "b"}), NOW)
     assert land(scene, "new", "hot") == ["refused"]
+
+
+def test_every_pod_of_a_large_burst_is_counted_though_its_binds_lag():
+    scene, pods = Scene({}, mode="shadow"), [a_pod(f"p{index}") for index in range(2500)]
+    for pod in pods:
+        scene.placer.shadow.note_filtered(pod.uid, {}, NOW)
+    for pod in pods:
+        scene.board.set_pod(replace(pod, node=f"node-of-{pod.name}"), NOW)
+    assert len(scene.placer.shadow.settle(scene.board, NOW)) == len(pods)
