@@ -35,7 +35,7 @@ class SchedulerFilters:
         own = self.index.only([pod.node])
         for resource, amount in {**pod.requests, "pods": 1}.items():
             if amount and not self._config.ignores(resource):
-                fits = promised.get(resource, 0.0) + amount <= self.index.free(resource) * (1 + ROUNDING)
+                fits = promised.get(resource, 0.0) + amount <= self.index.free(resource) + ROUNDING
                 yield f"short of {resource}", fits | own
 
     def by_other_pods(self, pod: Pod, promised: Mapping[str, Floats]) -> Iterator[Check]:
