@@ -25,14 +25,7 @@ class ScoringConfig(Section, frozen=True):
             "to keep replicas apart or to meet a pod's preferences.",
         ),
     ] = 0.15
-    burst_margin: Annotated[
-        float,
-        between(
-            0,
-            10,
-            "When spreading, how much extra room small nodes keep for bursts, in square roots of their load.",
-        ),
-    ] = 1.0
+    burst_margin: Annotated[float, between(0, 10, "Accepted, but has no effect.")] = 1.0
 
 
 class ShortlistConfig(Section, frozen=True):

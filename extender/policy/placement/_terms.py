@@ -45,7 +45,7 @@ def spreading(facts: Facts, config: ScoringConfig) -> Terms:
     nodes, load = facts.nodes, risks["load"]
     none = np.zeros(len(load))  # most terms are, in most calls
     risks |= {
-        "size": _small_size(facts, load, config.burst_margin) if _differ(nodes.size) else none,
+        "size": none,  # kept for programs that read it
         "soft": _ring(nodes.soft_ratio, nodes) if np.count_nonzero(nodes.soft_ratio) else none,
         "hard": _ring(nodes.hard_ratio, nodes) if np.count_nonzero(nodes.hard_ratio) else none,
         "refused": np.where(facts.admitted, 0.0, _RISKS[-1]) if _differ(facts.admitted) else none,
@@ -94,13 +94,6 @@ def _differ(values: Floats | Flags) -> bool:
 
 def _ring(over_ratio: Floats, nodes: Candidates) -> Floats:
     return np.floor(over_ratio * nodes.known * (_RING / _STEP) + ROUNDING) * _STEP
-
-
-def _small_size(facts: Facts, load: Floats, margin: float) -> Floats:
-    """Load swings by about its square root, so at equal pressure a small node overflows sooner."""
-    swing = facts.nodes.size**-0.5
-    extra = margin * np.sqrt(np.maximum(facts.fill, 0.0)) * (swing - swing.min())
-    return np.maximum(_risk(np.minimum(facts.fill + extra, _CALM)) - load, 0.0)
 
 
 def _deference(facts: Facts, risk: Floats, config: ScoringConfig) -> tuple[Floats, int | None]:

@@ -101,15 +101,11 @@ def test_a_refused_node_is_last_for_a_pod_that_may_go_anywhere():
     assert terms(scene, WEB) == [{"refused": 200}, {"load": 150}]
 
 
-@pytest.mark.parametrize(
-    ("use", "margin", "points"),
-    [(0.3, 1, 0), (0.4, 1, 10), (0.4, 2, 20), (0.55, 1, 10), (0.4, 0, 0), (0.7, 9, 0)],
-)
-def test_a_small_node_is_at_risk_sooner_but_its_size_alone_overrules_nothing(use, margin, points):
-    scene = Scene({"small": 10 * use, "large": None}, scoring={"burstMargin": margin})
+def test_equally_full_nodes_score_alike_whatever_their_size_and_the_burst_margin():
+    scene = Scene({"small": 4, "large": None}, scoring={"burstMargin": 5})
     scene.board.set_node(a_node("large", 100), NOW)
-    scene.report("large", 100 * use, size=100)
-    assert scene.rank(FREE).terms["size"].tolist() == [points, 0]
+    scene.report("large", 40, size=100)
+    assert scene.rank(FREE).raw.tolist() == [100, 100]
 
 
 def with_a_sibling(scene):
