@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from unittest.mock import Mock
 
+import numpy as np
 from extender.policy.load.plugin import LoadPlugin
 from extender.policy.load.sample import ContainerSample, NodeSample, PoolSample
 from extender.policy.overview import view_node
@@ -25,6 +26,7 @@ from extender.policy.config.load import LoadConfig
 from extender.policy.eviction import heat
 from extender.policy.eviction.planner import plan
 from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.eviction.sources import Source
 from extender.policy.placement.placer import Placer, V
 from extender.runtime.config_file import read_yaml
 
@@ -165,6 +167,31 @@ def reading_a_view():
     return board.view(NOW).evicted_from
 
 
+def asking_whether_one_move_is_enough():
+    board = a_board()
+    state = board.nodes["hot"]
+    source = Source(Snapshot(board), state, state.report.status.pools[0], NOW)
+    return source.surely_overloaded_without(source.shares)
+
+
+def reading_history():
+    from extender.policy.history.episodes import Episode
+    from extender.policy.history.roles import parts_in
+    from extender.policy.history.series import ContainerHistory, Grid, PodHistory, Resources
+
+    grid = Grid(0, 60, 30, 60)
+
+    def pod(name, before, during):
+        usage, never = np.where(grid.times < 900, before, during), np.zeros(30)
+        container = ContainerHistory("app", usage, never, Resources(0.5))
+        names = {"namespace": "a", "name": name, "node": "hot", "workload": f"a/Deployment/{name}"}
+        return PodHistory(**names, owner=None, containers=[container], waiting=never)
+
+    episode = Episode("hot", 4, 900, 1740, 1.0, None, True, True, 0)
+    parts = parts_in(episode, grid, [pod("hog", 0.1, 3.5), pod("web", 1.5, 0.5)], {})
+    return [[each.cause, each.dropped] for each in parts]
+
+
 # By the first release that can run them.
 PARTS = {
     "0.1.0": [
@@ -179,7 +206,7 @@ PARTS = {
         adopting_a_report,
         odds_and_ends,
     ],
-    "0.2.0": [judging_by_another_config, reading_a_view],
+    "0.2.0": [judging_by_another_config, reading_a_view, asking_whether_one_move_is_enough, reading_history],
 }
 
 

@@ -9,7 +9,8 @@ from extender.commands.explain.placement import PASSED, Estimate, Placement, Ran
 from extender.policy.placement.admission import Verdict
 from extender.policy.placement.filtering import Outcome
 from extender.policy.placement.scope import IGNORE_ANNOTATION, Exemption
-from extender.runtime.terminal import NOTHING, Cell, Column, Terminal, clipped, counted, number, size, text
+from extender.policy.words import plural
+from extender.runtime.terminal import NOTHING, Cell, Column, Terminal, clipped, number, size, text
 
 _CellOf = Callable[[Ranked], Cell]
 
@@ -72,7 +73,7 @@ def memory_facts(placement: Placement) -> Iterator[tuple[str, Cell]]:
 
 
 def _origin(cost: Estimate, origins: dict[str, str]) -> str:
-    return origins.get(cost.source, cost.source).format(siblings=counted(cost.siblings, "measured pod"))
+    return origins.get(cost.source, cost.source).format(siblings=plural(cost.siblings, "measured pod"))
 
 
 def standing_in_words(placement: Placement, node: str) -> str:
@@ -93,7 +94,7 @@ def filter_facts(placement: Placement, serving: bool) -> Iterator[tuple[str, Cel
     cause = _OUTCOMES.get(placement.outcome)
     yield (
         "Filter",
-        f"passes {passing} of {counted(len(placement.ranking), 'node')}{f': {cause}' if cause else ''}",
+        f"passes {passing} of {plural(len(placement.ranking), 'node')}{f': {cause}' if cause else ''}",
     )
     if placement.not_offered:
         tally = Counter(placement.not_offered.values())

@@ -1,7 +1,7 @@
 """A pod, reduced to what decisions need. Replicas share the objects that their fields refer to."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
@@ -11,6 +11,7 @@ from extender.policy.config.load import LoadConfig, ReclaimConfig
 
 OWN_PREFIX = "cpu.pressure-extender/"
 MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+MESH_PROXIES = ("istio-proxy", "linkerd-proxy")  # injected, and sometimes before the pod's own containers
 SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
 
 # What the scheduler's scoring counts for a pod that requests none.
@@ -34,6 +35,13 @@ class Container(Struct, frozen=True, gc=False):
     cpu_request: float = 0.0
     cpu_limit: float | None = None
     sidecar: bool = False  # listed under initContainers
+
+
+def main_container(containers: Sequence[Container]) -> Container:
+    """The one that most likely does the pod's work."""
+    return max(
+        containers, key=lambda each: (not (each.sidecar or each.name in MESH_PROXIES), each.cpu_request)
+    )
 
 
 class Pod(Struct, frozen=True, gc=False, kw_only=True):

@@ -10,7 +10,7 @@ OUTSIDE_PODS = "outside pods"
 # Starved pods all get a little more than they request. A cause takes at least this much of the most.
 _MAIN_CAUSE = 0.5
 # As shares of the pool: what the causes must take together, and what the system's daemons may take.
-_LEAST_CAUSE, _USUAL_OUTSIDE = 0.02, 0.1
+_LEAST_CAUSE, _USUAL_OUTSIDE = 0.02, 0.2
 
 
 def causing_workloads(pods: Sequence[Consumption], size: float, outside: float) -> set[str]:

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from extender.policy.diagnose.consumption import ABOUT, Consumption
+from extender.policy.measure.contention import EXHAUSTED
 
-# As a request. On cgroup v2 any smaller one weighs as much, and on v1 it weighs less.
-_LEAST_WEIGHT = 0.026
+# As requests: the least that a pod weighs on cgroup v1, and on v2.
+_LEAST_WEIGHT_V1, _LEAST_WEIGHT = 0.002, 0.026
 # The kernel serves light pods beyond their share, so this much of the pods' use must show what a share is.
 _SETS_THE_SHARE = 0.1
 # In threads that wait for each CPU in use: enough to be felt, and a queue that has built up.
 _STARVED_WAITING, _BACKLOG = 0.2, 10.0
-# While more CPU than this idles, nobody is held to a share.
-_EXHAUSTED = 0.98
 
 
 class Sign(StrEnum):
@@ -28,7 +27,7 @@ class Sharing:
     """Full CPUs are shared by request: every pod that wants more gets the same multiple of its own."""
 
     def __init__(self, pods: Sequence[Consumption], size: float, usage: float) -> None:
-        self._exhausted = usage >= _EXHAUSTED * size
+        self._idle, self._exhausted = size - usage, usage >= EXHAUSTED * size
         self._setter = _share_setter(pods)
         self._multiple = _multiple(self._setter)
 
@@ -50,15 +49,25 @@ class Sharing:
         return self._inferred(pod) if pod.waiting is None else Sign.WAITING
 
     def _inferred(self, pod: Consumption) -> Sign | None:
-        """Without a measure of waiting. A pod that takes far less than its share is denied nothing."""
-        multiple = _multiple(pod)
-        near_its_share = multiple >= max(self._multiple / 2, ABOUT * min(1.0, self._multiple))
-        if pod.fell and (near_its_share or not pod.described):
+        """Without a measure of waiting."""
+        if pod.fell and self._idle < ((pod.usual or 0.0) - pod.usage) / 2 and self._near_its_share(pod):
             return Sign.SIBLINGS if pod.earlier is None else Sign.EARLIER_USE
-        comparable = pod.described and (pod.request < _LEAST_WEIGHT) == (self._setter.request < _LEAST_WEIGHT)
-        at_its_share = comparable and _alike(multiple, self._multiple)
         as_usual = pod.usual is not None and _alike(pod.usage, pod.usual)
-        return Sign.FAIR_SHARE if self._exhausted and pod.usage and at_its_share and not as_usual else None
+        return Sign.FAIR_SHARE if self._exhausted and self._at_its_share(pod) and not as_usual else None
+
+    def _near_its_share(self, pod: Consumption) -> bool:
+        """A pod that takes far less than its share is denied nothing."""
+        least = max(self._multiple / 2, ABOUT * min(1.0, self._multiple))
+        return not pod.described or pod.usage >= least * max(pod.request, _LEAST_WEIGHT_V1)
+
+    def _at_its_share(self, pod: Consumption) -> bool:
+        """This alone is weak evidence, so it does not count for a light pod, or one whose weight is unsure."""
+        setter = self._setter
+        if not pod.described or pod.usage <= _SETS_THE_SHARE * setter.usage:
+            return False
+        comparable = (pod.request < _LEAST_WEIGHT) == (setter.request < _LEAST_WEIGHT)
+        as_requested = not pod.overuse and _alike(pod.usage, pod.request)
+        return comparable and not as_requested and _alike(_multiple(pod), self._multiple)
 
 
 def _share_setter(pods: Sequence[Consumption]) -> Consumption:

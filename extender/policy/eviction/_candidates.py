@@ -47,6 +47,12 @@ class Candidates:
             self.judged[uid] = self._judge(share, victims, search=True)
         return self.judged[uid]
 
+    def can_move_soon(self, share: Share, earlier: Sequence[Share]) -> bool:
+        """Without waiting for its workload's budget to return."""
+        workload = share.pod.workload
+        before = sum(each.pod.workload == workload for each in earlier)
+        return before < self._limits.left_for(workload) and self.can_move(share, earlier)
+
     def can_move(self, share: Share, earlier: Sequence[Share]) -> bool:
         """The later moves of a plan may wait for budgets and replacements, so only room counts for them."""
         if (judged := self.judge(share, ())).blockers:

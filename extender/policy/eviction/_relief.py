@@ -48,16 +48,24 @@ class Choice(NamedTuple):
     moves: Sequence[Share]  # in order; a rescue takes the first that can move
 
 
-def choose(eligible: Sequence[Share], excess: Excess, can_move: CanMove) -> Choice:
+def relief(eligible: Sequence[Share], excess: Excess, can_move: CanMove) -> list[Share]:
     """`eligible`: the pods that nothing protects, in the order that breaks ties."""
     causes = [each for each in eligible if each.cause]
-    for group in (causes, eligible) if len(causes) < len(eligible) else (causes,):
+    # A pod that is no cause moves only when somebody starves.
+    widened = len(causes) < len(eligible) and any(
+        each.starved or each.usage is None for each in excess.staying
+    )
+    for group in (causes, eligible) if widened else (causes,):
         for pods in _by_rising_priority(group):
             if moves := _fewest(pods, excess, can_move):
-                return Choice(Aim.RELIEF, moves)
-    # Where a report has no usage, a pod beyond its request on a Hard pool is taken to starve.
+                return moves
+    return []
+
+
+def rescue(eligible: Sequence[Share]) -> list[Share]:
+    """Where a report has no usage, a pod beyond its request on a Hard pool is taken to starve."""
     starved = [each for each in eligible if each.starved or each.usage is None]
-    return Choice(Aim.RESCUE, sorted(starved, key=lambda each: each.cause))
+    return sorted(starved, key=lambda each: each.cause)
 
 
 def _by_rising_priority(shares: Sequence[Share]) -> Iterator[list[Share]]:

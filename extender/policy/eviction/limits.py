@@ -33,6 +33,9 @@ class Limits:
         """Of the cluster's budget."""
         return max(0, self._budgets.cluster - self._namespaces.total())
 
+    def left_for(self, workload: str) -> int:
+        return self._budgets.workload - self._workloads[workload]
+
     def spend(self, pod: Pod, intent: Eviction) -> None:
         self._count(intent)
         self._disrupted.update(self._guards_of(pod))

@@ -8,7 +8,7 @@ from extender.policy.diagnose.shares import Share
 from extender.policy.eviction._attachments import room_needed
 from extender.policy.eviction._breaker import Breaker
 from extender.policy.eviction._candidates import Candidates
-from extender.policy.eviction._relief import Choice, choose
+from extender.policy.eviction._relief import Choice, relief, rescue
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.destinations import Destination, Destinations
 from extender.policy.eviction.ledger import Eviction, State
@@ -135,10 +135,13 @@ class _Planner:
         eligible = [each for each in candidates.shares if not candidates.judged[each.pod.uid].blockers]
         if source.config.eviction.victim_order == "highest-load":
             return Choice(Aim.HIGHEST_LOAD, eligible)
-        choice = choose(eligible, source.excess, candidates.can_move)
-        if choice.aim == Aim.RESCUE and source.config.eviction.scale_up:
-            return choose(eligible, source.excess, candidates.can_move_to_a_new_node)
-        return choice
+        ways = [candidates.can_move_soon, candidates.can_move]
+        if source.config.eviction.scale_up:
+            ways.append(candidates.can_move_to_a_new_node)
+        for can_move in ways:
+            if moves := relief(eligible, source.excess, can_move):
+                return Choice(Aim.RELIEF, moves)
+        return Choice(Aim.RESCUE, rescue(eligible))
 
     def _commit(self, share: Share, destination: Destination | None, source: Source, aim: Aim) -> Eviction:
         pod, demand = share.pod, share.demand.cpus

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from extender.policy.cluster.pod import MESH_PROXIES
 from extender.policy.history.held import Spell
 from extender.policy.history.patches import Field, patch_command, quantity
 from extender.policy.history.roles import Part
@@ -17,7 +18,6 @@ _LIMIT_STEP = 1.5
 # A larger request might fit no node beside its DaemonSets.
 _MOST_OF_A_NODE = 0.8
 _COSTLY = 4.0  # in CPUs
-_INJECTED = ("istio-proxy", "linkerd-proxy")
 
 
 class Template(NamedTuple):
@@ -138,7 +138,7 @@ def _change(need: Need, template: Template | None, autoscaler: str | None, repli
 def _command(need: Need, now: Resources, cpus: float, template: Template | None) -> tuple[str | None, str]:
     """Or why there is none."""
     exact = template and template.from_cluster
-    if need.container not in template.containers if template and exact else need.container in _INJECTED:
+    if need.container not in template.containers if template and exact else need.container in MESH_PROXIES:
         return None, "This container is not in the workload's template. Change it where it is injected."
     kind = need.workload.split("/")[1]
     if kind == "DaemonSet" and need.field == "requests":

@@ -1,7 +1,7 @@
 """Whether CPUs ran short. Producers, consumers and `assess` bring different evidence to this one rule."""
 
-FULL = 0.95
-NEARLY_FULL = 0.9
+# Shares of the CPUs in use. Short of the last, threads may queue, but nobody is held to a share.
+NEARLY_FULL, FULL, EXHAUSTED = 0.9, 0.95, 0.98
 # A full pool always has a little waiting, for its daemons' sake.
 WAITING_PRESSURE = 1.05
 # Use is understated where a hypervisor takes CPU time, but no pool with room has this much waiting.
@@ -13,13 +13,9 @@ BUSY = 0.8
 def is_contended(size: float, load: float | None, usage: float) -> bool:
     """`load` is None where waiting is not measured. Full CPUs must then stand for contention."""
     if load is None:
-        return is_full(size, usage)
+        return usage >= FULL * size
     pressed = usage >= NEARLY_FULL * size or load >= _CERTAIN_PRESSURE * size
     return pressed and load > WAITING_PRESSURE * size
-
-
-def is_full(size: float, usage: float) -> bool:
-    return usage >= FULL * size
 
 
 def credibility(busy_share: float) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from extender.policy.cluster.pod import Container
+from extender.policy.cluster.pod import Container, main_container
 from extender.policy.measure.contention import NEARLY_FULL
 
 
@@ -25,7 +25,7 @@ def held_containers(
     if len(limits) == len(containers) and is_at_limit(usage, sum(limits)):
         return list(containers)
     # With only the total to go by, a pod that uses just what its main container may is taken to be held.
-    main = max(containers, key=lambda each: (not each.sidecar, each.cpu_request))
+    main = main_container(containers)
     return [main] if is_at_limit(usage, main.cpu_limit) and is_at_limit(main.cpu_limit or 0.0, usage) else []
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from extender.policy.config.load import LoadConfig
 from extender.policy.measure.bounds import Bounds
-from extender.policy.measure.contention import WAITING_PRESSURE, is_contended, is_full
+from extender.policy.measure.contention import EXHAUSTED, WAITING_PRESSURE, is_contended
 from extender.policy.measure.ring import Ring, push
 from extender.policy.measure.sample import PoolSample
 
@@ -22,8 +22,8 @@ class Overload(NamedTuple):
         self, pool: PoolSample, load: float, bounds: Bounds, elapsed: float, config: LoadConfig
     ) -> "Overload":
         used = load if pool.usage is None else pool.usage
-        # Short of full CPUs, threads queue but all work gets done, which is not worth a move.
-        starving = is_contended(pool.size, load, used) and is_full(pool.size, used)
+        # While CPUs still idle, all work gets done, and the queues are not worth a move.
+        starving = is_contended(pool.size, load, used) and used >= EXHAUSTED * pool.size
         overloaded = starving and load > bounds.lower > 0
         seconds = self.seconds + (elapsed if overloaded else -elapsed)
         return Overload(

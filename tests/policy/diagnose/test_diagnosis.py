@@ -55,6 +55,35 @@ def test_by_use_alone_a_small_pod_that_is_served_beside_a_job_stays(job_request,
     assert (fleet.run(600).moved(), seen(fleet).level, seen(fleet).sufferers) == ([], "Hard", ())
 
 
+def test_by_use_alone_a_fall_that_idle_cpus_could_have_served_is_no_starvation():
+    fleet = UseOnlyFleet({"hot": 8, "idle": 8})
+    fleet.add("job", "hot", 6, 8, cpu=2, kind="Job")
+    fleet.add("small", "hot", 0.13, cpu=0.01)
+    fleet.run(120).set_need("job", 7.6)
+    fleet.set_need("small", 0.1)
+    assert fleet.run(600).moved() == []
+
+
+@pytest.mark.parametrize("asked", [0, 0.01, 0.05])
+def test_by_use_alone_a_small_pod_that_is_crushed_is_rescued(asked):
+    fleet = UseOnlyFleet({"hot": 8, "idle": 8})
+    fleet.add("job", "hot", 1, 16, cpu=4, kind="Job")
+    fleet.add("web", "hot", 1, cpu=asked)
+    fleet.run(120).set_need("job", 16)
+    assert fleet.run(120).moved() == ["web"]
+
+
+def test_relief_does_not_wait_for_more_replicas_than_their_budget_allows():
+    fleet = Fleet({"hot": 7.75, "idle": 16})
+    for index in range(14):
+        fleet.add(f"many-{index}", "hot", 0.3, cpu=0.1, app="many")
+    fleet.add("one", "hot", 2, cpu=0.35)
+    fleet.run(120)
+    for index in range(14):
+        fleet.set_need(f"many-{index}", 0.53)
+    assert fleet.run(120).starved() == set()
+
+
 def scene_of(size, *pods, outside=0.0, **pool):
     """Each pod as its name, load, usage and other fields."""
     scene = Scene({"hot": 0, "idle": 0})
@@ -94,6 +123,11 @@ def test_cpu_burned_outside_pods_is_the_cause_and_those_that_wait_within_their_r
     scene = scene_of(8, *((name, threads, 4.1 / 6, {"cpu": 1}) for name in "abcdef"), outside=3.9)
     assert (seen(scene).causes, len(seen(scene).sufferers)) == (("outside pods",), 6)
     assert roles(scene) == [["outside pods"], [f"default/Deployment/{name}" for name in "abcdef"]]
+
+
+def test_the_daemons_of_a_small_node_are_not_blamed_for_its_pods():
+    scene = scene_of(2, *((name, 64, 0.55, {"cpu": 0.5}) for name in "abc"), outside=0.35)
+    assert seen(scene).causes == ("default/a", "default/b", "default/c")
 
 
 def test_a_pod_that_the_report_does_not_list_yet_is_not_outside_pods():

@@ -42,7 +42,6 @@ def test_a_budget_returns_as_its_window_slides():
     assert world.plan().budget_left == 0
     world.wait(1)
     assert world.victims() == ["a-1", "a-2"]
-    assert world.blockers("a-3").keys() == {"workload-budget"}
 
 
 def test_the_hottest_node_gets_the_last_of_the_budget():
