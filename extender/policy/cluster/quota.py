@@ -6,13 +6,12 @@ from msgspec import Struct
 
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.selectors import Selector, selects
+from extender.policy.units import ROUNDING
 
 # A quota on one of these refuses every pod that does not state it.
 _MUST_BE_STATED = frozenset(
     f"{prefix}{resource}" for prefix in ("", "requests.", "limits.") for resource in ("cpu", "memory")
 )
-# Sums of decimal fractions must not miss a quota that they meet exactly.
-_SLACK = 1 + 1e-12
 
 
 class Quota(Struct, frozen=True, gc=False, kw_only=True):
@@ -33,7 +32,7 @@ class Quota(Struct, frozen=True, gc=False, kw_only=True):
                     return resource
             elif (
                 charges[resource]
-                and self.used.get(resource, 0.0) + charges[resource] * beside_it > hard * _SLACK
+                and self.used.get(resource, 0.0) + charges[resource] * beside_it > hard + ROUNDING
             ):
                 return resource
         return None

@@ -61,7 +61,7 @@ class Sharing:
         return not pod.described or pod.usage >= least * max(pod.request, _LEAST_WEIGHT_V1)
 
     def _at_its_share(self, pod: Consumption) -> bool:
-        """This alone is weak evidence, so it does not count for a light pod, or one whose weight is unsure."""
+        """Weak evidence, so it does not count for a light pod, or one whose weight is unsure."""
         setter = self._setter
         if not pod.described or pod.usage <= _SETS_THE_SHARE * setter.usage:
             return False

@@ -8,7 +8,7 @@ from extender.policy.diagnose.shares import Share
 from extender.policy.eviction._attachments import room_needed
 from extender.policy.eviction._breaker import Breaker
 from extender.policy.eviction._candidates import Candidates
-from extender.policy.eviction._relief import Choice, relief, rescue
+from extender.policy.eviction._relief import CanMove, Choice, relief, rescue
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.destinations import Destination, Destinations
 from extender.policy.eviction.ledger import Eviction, State
@@ -135,7 +135,7 @@ class _Planner:
         eligible = [each for each in candidates.shares if not candidates.judged[each.pod.uid].blockers]
         if source.config.eviction.victim_order == "highest-load":
             return Choice(Aim.HIGHEST_LOAD, eligible)
-        ways = [candidates.can_move_soon, candidates.can_move]
+        ways: list[CanMove] = [candidates.can_move_soon, candidates.can_move]
         if source.config.eviction.scale_up:
             ways.append(candidates.can_move_to_a_new_node)
         for can_move in ways:
