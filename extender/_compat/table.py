@@ -43,6 +43,9 @@ MOVED: dict[str, str | None] = {
     "policy.eviction.selector_index": "policy.scheduler.selector_index",
     # Names
     "policy.demand.model:credibility": "policy.measure.contention:credibility",
+    "policy.eviction.outcomes:INTENT_TIMEOUT": "policy.eviction.ledger:INTENT_TIMEOUT",
+    "policy.eviction.protections:ready_for": "policy.eviction.readiness:ready_for",
+    "policy.eviction.protections:time_since": "policy.eviction.readiness:time_since",
     "policy.eviction.wording:some": "policy.words:some",
     "policy.history.roles:parts_in": "_compat.history:parts_in",
     "runtime.terminal:age": "policy.words:age",

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from extender.policy.cluster.pod import Owner
+from extender.policy.cluster.pod import Container, Owner
 from extender.policy.cluster.report import Report
-from extender.policy.eviction.ledger import Ledger
+from extender.policy.cluster.workload import Workload
+from extender.policy.eviction.ledger import Action, Ledger
 from extender.policy.eviction.outcomes import review
 from extender.policy.eviction.planner import plan
 from extender.policy.eviction.snapshot import Snapshot
@@ -37,6 +38,7 @@ class Move(NamedTuple):
     source: str
     destination: str
     at: float
+    action: str
 
 
 class Fleet:
@@ -47,6 +49,9 @@ class Fleet:
         self.board, self.ledger, self.now = LoadBoard(a_config(**config)), Ledger(), NOW
         self.placer, self.cpus = Placer(self.board), nodes
         self.pods, self.work, self.moves, self.effects = {}, {}, [], []
+        self.known = {}  # more fields of the snapshot
+        self.outside = dict.fromkeys(nodes, 0.0)  # the CPUs that processes outside pods take
+        self.resizes = []
         self._remembers, self._serials = remembers, count()
         self._producers = {name: Producer(random.Random(0)) for name in nodes}
         for name, cpus in nodes.items():
@@ -55,7 +60,34 @@ class Fleet:
     def add(self, name, node, needs, threads=64, *, kind="ReplicaSet", app=None, warm_up=0, **fields):
         self.work[name] = Work(needs, threads, warm_up)
         fields = {"app": app or name, "owner": Owner(kind, app or name), "running_for": 3600, **fields}
-        self._bind(a_pod(name, node, **fields))
+        pod = a_pod(name, node, **fields)
+        self._bind(
+            replace(pod, containers=pod.containers or (Container("app", pod.cpu_request, pod.cpu_limit),))
+        )
+
+    def add_deployment(self, app, replicas, **fields):
+        key = f"default/Deployment/{app}"
+        self.known.setdefault("workloads", {})[key] = Workload(
+            key=key, replicas=replicas, **{"starts_first": True, **fields}
+        )
+
+    def change(self, name, **fields):
+        self._bind(replace(self.pods[name], **fields))
+
+    def fail_probe(self, name):
+        self.change(name, ready_since=None, unready_since=self.now)
+
+    def resize(self, name, **requests):
+        containers = tuple(
+            replace(each, cpu_request=requests.get(each.name, each.cpu_request))
+            for each in self.pods[name].containers
+        )
+        self.change(
+            name,
+            containers=containers,
+            requests={"cpu": sum(each.cpu_request for each in containers)},
+            changed=True,
+        )
 
     def set_need(self, name, needs):
         self.work[name] = self.work[name]._replace(needs=needs)
@@ -72,11 +104,14 @@ class Fleet:
         return self
 
     def plan(self):
-        return plan(Snapshot(self.board.view(self.now), self.ledger), self.now)
+        return plan(self.snapshot(), self.now)
+
+    def snapshot(self):
+        return Snapshot(self.board.view(self.now), self.ledger, **self.known)
 
     def blockers(self, name):
         (found,) = (each for node in self.plan().nodes for each in node.candidates if each.pod.name == name)
-        return {each.reason for each in found.blockers}
+        return {each.reason for each in (*found.blockers, *found.boost_blockers)}
 
     def moved(self):
         return [each.name for each in self.moves]
@@ -103,12 +138,14 @@ class Fleet:
         columns = [(*self._work_of(each), each.cpu_request, each.cpu_limit or np.inf) for each in pods]
         needs, threads, request, limit = np.array(columns, float).reshape(-1, 4).T
         modelled = Pods(np.zeros(len(pods), np.intp), needs, request, limit, threads)
-        usages, loads = readings(modelled, np.array([float(self.cpus[node])]))
+        usages, loads = readings(modelled, np.array([self.cpus[node] - self.outside[node]], float))
         return list(zip(pods, usages.tolist(), loads.tolist(), strict=True))
 
     def _sample(self, node):
         found = tuple(ContainerSample(pod.uid, load, usage) for pod, usage, load in self._readings(node))
-        load, usage = sum(each.load for each in found), sum(each.usage for each in found)
+        load, usage = (
+            self.outside[node] + sum(getattr(each, of) for each in found) for of in ("load", "usage")
+        )
         pool = PoolSample(name="share", size=self.cpus[node], load=load, usage=usage, containers=found)
         sample = NodeSample(time=self.now, source="model", pools=(pool,))
         self._producers[node].produce(node, "", sample, self.board.config.load, self._write, self.now)
@@ -122,23 +159,34 @@ class Fleet:
         self.board.set_report(Report(node=letter.node, status=status, written_at=self.now), self.now)
 
     def _evict(self):
-        reviewed = review(Snapshot(self.board.view(self.now), self.ledger), self.now)
+        reviewed = review(self.snapshot(), self.now)
         self.ledger = reviewed.ledger
         self.effects += [each.effect or each.state for each in reviewed.concluded]
-        for intent in self.plan().intents:
+        for boost in reviewed.to_take_back:
+            self._resize(boost, "original")
+            self.ledger = self.ledger.taken_back(boost)
+        for _, intent in [step for node in self.plan().due for step in node.steps]:
             self.ledger = self.ledger.confirm(intent, self.now)
             self.board.follow(moves_of(self.ledger))
-            self._replace(self.pods[intent.name])
+            if intent.action == Action.BOOST:
+                self._resize(intent, "wanted")
+            else:
+                self._replace(self.pods[intent.name], intent.action)
         self.board.follow(moves_of(self.ledger))
 
-    def _replace(self, victim):
+    def _resize(self, boost, to):
+        self.resize(boost.name, **{name: getattr(each, to) for name, each in boost.containers.items()})
+        self.resizes.append((boost.name, round(self.pods[boost.name].cpu_request, 3), self.now - NOW))
+
+    def _replace(self, victim, action):
         self.board.drop_pod(victim)
         times = dict.fromkeys(("created", "bound_at", "start_time", "running_since", "ready_since"), self.now)
+        times |= {"unready_since": None, "restarted_at": None}
         pod, names = replace(victim, uid=f"uid-{next(self._serials)}", node="", **times), list(self.cpus)
         passed = [names[at] for at in self.placer.filter(pod, names, self.now).passed]
         node = passed[self.placer.prioritize(pod, passed, self.now).pick]
         self._bind(replace(pod, node=node))
-        self.moves.append(Move(pod.name, victim.node, node, self.now - NOW))
+        self.moves.append(Move(pod.name, victim.node, node, self.now - NOW, action))
 
 
 class UseOnlyFleet(Fleet):

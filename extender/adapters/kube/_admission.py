@@ -1,8 +1,9 @@
-"""ResourceQuotas and PriorityClasses, for which the API server may refuse a replacement."""
+"""What admission goes by when it refuses a replacement, or gives it to our scheduler."""
 
 import msgspec
 
 from extender.adapters.kube.resource import Metadata, Resource, Wire
+from extender.policy.cluster.pod import OWN_PREFIX
 from extender.policy.cluster.quota import Quota
 from extender.policy.cluster.selectors import Requirement
 from extender.policy.units import parse_quantity
@@ -53,6 +54,14 @@ def _reduce_quota(wire: _Quota, now: float) -> Quota:
 
 
 QUOTAS = Resource("/api/v1", "resourcequotas", _Quota, _reduce_quota, optional=True)
+OPTED_IN_NAMESPACES: Resource[str] = Resource(
+    "/api/v1",
+    "namespaces",
+    _Named,
+    lambda wire, now: wire.metadata.name,
+    {"labelSelector": f"{OWN_PREFIX}scheduler=enabled"},
+    optional=True,
+)
 PRIORITY_CLASSES: Resource[str] = Resource(
     "/apis/scheduling.k8s.io/v1",
     "priorityclasses",

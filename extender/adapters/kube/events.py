@@ -9,6 +9,7 @@ from extender.adapters.kube.leadership import micro_time
 COMPONENT = "pressure-extender"
 # The reasons that are read back.
 EVICTED = "CPUPressureEviction"
+SURGED = "CPUPressureSurge"
 HELPED = "CPUPressureResolved"
 FUTILE = "CPUPressureUnresolved"
 

@@ -1,5 +1,7 @@
-"""The one call that evicts, and what each of its replies means. Nothing here deletes a pod."""
+"""The one call that evicts, and what each reply to an action means. Nothing here deletes a pod."""
 
+import re
+from collections.abc import Callable
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -10,11 +12,14 @@ from extender.policy.eviction.ledger import Eviction
 
 LEASE_NAME = "pressure-extender-evict"
 DRY_RUN_LEASE_NAME = f"{LEASE_NAME}-dry-run"
+# The server gives up too, so that a call cannot take effect after its intent has expired.
+ACTION_PARAMS = {"timeout": "12s", "fieldManager": "pressure-extender"}
 _WEBHOOK_DENIAL = "admission webhook"
+_REQUEST = re.compile(r"^[A-Z]+ \S+: ")
 
 
 class Answer(StrEnum):
-    EVICTED = "evicted"
+    EVICTED = "evicted"  # or, of another action, done
     GONE = "gone"  # or its name belongs to another pod by now
     DISRUPTION_BUDGET = "disruption-budget"
     FORBIDDEN = "forbidden"  # by RBAC or by an admission webhook
@@ -26,6 +31,7 @@ class Reply(NamedTuple):
     answer: Answer
     detail: str = ""
     retry_after: float = 0.0
+    failed: bool = False  # by a fault of the server, which may lie with this one object
 
     @property
     def by_webhook(self) -> bool:
@@ -43,12 +49,19 @@ def request_eviction(client: Client, victim: Eviction, grace_period_seconds: int
         "deleteOptions": options,
     }
     path = f"{PODS.path(victim.name, victim.namespace)}/eviction"
+
+    def call() -> None:
+        client.request("POST", path, body, params=ACTION_PARAMS)
+
+    return reply_to(call)
+
+
+def reply_to(call: Callable[[], Reply | None]) -> Reply:
+    """`call` returns None once it has done its work."""
     try:
-        # The server gives up too, so that a call cannot take effect after its intent has expired.
-        client.request("POST", path, body, params={"timeout": "12s"})
+        return call() or Reply(Answer.EVICTED)
     except ApiError as error:
-        return Reply(_answer(error), str(error).removeprefix(f"POST {path}: "), error.retry_after)
-    return Reply(Answer.EVICTED)
+        return Reply(_answer(error), _REQUEST.sub("", str(error)), error.retry_after, error.status == 500)
 
 
 def _answer(error: ApiError) -> Answer:
@@ -66,6 +79,8 @@ def _answer(error: ApiError) -> Answer:
             return Answer.DISRUPTION_BUDGET
         case 500 if "more than one PodDisruptionBudget" in text:
             return Answer.DISRUPTION_BUDGET
+        case 500 if "failed calling webhook" in text:
+            return Answer.FORBIDDEN
         case 401 | 409 | 429:  # nothing to do with this pod, so it stays the victim
             return Answer.THROTTLED
     return Answer.FORBIDDEN if 400 <= error.status < 500 else Answer.UNKNOWN

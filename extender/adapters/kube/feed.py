@@ -3,7 +3,8 @@
 import threading
 from typing import Any
 
-from extender.adapters.kube.client import Client
+from extender.adapters.kube.client import Client, ignoring
+from extender.adapters.kube.ledger import read_ledger
 from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.reports import REPORTS
@@ -12,6 +13,7 @@ from extender.policy.cluster.node import Node
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.report import Report
 from extender.policy.config import Config
+from extender.policy.eviction.vacancies import moves_of
 from extender.policy.state.board import LoadBoard
 
 
@@ -24,9 +26,16 @@ def list_board(client: Client, config: Config) -> LoadBoard:
         board.set_node(node, client.clock.now())
     for pod in PODS.list(client):
         board.set_pod(pod, client.clock.now())
+    follow_ledger(client, board)
     for name in board.unsettled():
         board.settle(name, client.clock.now())
     return board
+
+
+def follow_ledger(client: Client, board: LoadBoard) -> None:
+    """Without it, a boost would pass for the pod's own request."""
+    with ignoring(403):
+        board.follow(moves_of(read_ledger(client).ledger))
 
 
 class BoardFeed:

@@ -1,15 +1,20 @@
-"""The ledger's ConfigMap. The pause switch has its own key, so it works even if the rest is unreadable."""
+"""The ledger's ConfigMap.
+
+The pause switch and the boosts have keys of their own. So they work even if the rest is unreadable,
+and a release that knows no boosts leaves them as they are.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from extender.adapters.kube.client import Client, ignoring
 from extender.adapters.kube.resource import Metadata, Resource, Wire
 from extender.adapters.kube.watch import Watch
-from extender.errors import ApiError
-from extender.policy.eviction.ledger import VERSION, Ledger
+from extender.errors import ApiError, ExtenderError
+from extender.policy.eviction.ledger import VERSION, Boost, Ledger
 
 LEDGER_NAME = "pressure-extender-ledger"
 DRY_RUN_LEDGER_NAME = f"{LEDGER_NAME}-dry-run"
@@ -40,11 +45,16 @@ def _reduce(wire: _ConfigMap, now: float) -> StoredLedger:
         cause = f"has version {data.get('version', '')[:20]!r}, and this release reads only version {VERSION}"
     else:
         try:
-            return stored._replace(ledger=msgspec.json.decode(data.get("ledger", ""), type=Ledger))
+            ledger = msgspec.json.decode(data.get("ledger", ""), type=Ledger)
+            return stored._replace(ledger=replace(ledger, boosts=_boosts(data)))
         except (msgspec.DecodeError, RecursionError) as error:
             cause = f"is corrupt ({str(error)[:200]})"
     where = f"{wire.metadata.namespace}/{wire.metadata.name}"
     return stored._replace(problem=f"the ConfigMap {where} {cause}; delete it to start afresh")
+
+
+def _boosts(data: dict[str, str]) -> tuple[Boost, ...]:
+    return msgspec.json.decode(data.get("boosts", "[]"), type=tuple[Boost, ...])
 
 
 CONFIG_MAPS = Resource("/api/v1", "configmaps", _ConfigMap, _reduce)
@@ -52,6 +62,16 @@ CONFIG_MAPS = Resource("/api/v1", "configmaps", _ConfigMap, _reduce)
 
 def read_ledger(client: Client, name: str = LEDGER_NAME) -> StoredLedger:
     return CONFIG_MAPS.get(client, name, client.namespace) or StoredLedger()
+
+
+def read_boosts(client: Client) -> tuple[Boost, ...]:
+    stored = client.get_or_none(CONFIG_MAPS.path(LEDGER_NAME, client.namespace)) or {}
+    try:
+        return _boosts(stored.get("data", {}))
+    except msgspec.DecodeError as error:
+        raise ExtenderError(
+            f"the record of boosts in the ConfigMap {LEDGER_NAME} is corrupt: {error}"
+        ) from error
 
 
 def watch_ledger(
@@ -71,7 +91,10 @@ def write_ledger(client: Client, name: str, read: StoredLedger, ledger: Ledger) 
     """Fails with a 409 if anything, the pause switch included, has changed since `read`."""
     if read.problem:
         raise ApiError(read.problem)
-    data = {"version": str(VERSION), "ledger": msgspec.json.encode(ledger).decode()}
+    parts = {"ledger": replace(ledger, boosts=()), "boosts": ledger.boosts}
+    data = {"version": str(VERSION)} | {
+        key: msgspec.json.encode(each).decode() for key, each in parts.items()
+    }
     if read.resource_version:
         body = {"metadata": {"resourceVersion": read.resource_version}, "data": data}
         written = client.patch(CONFIG_MAPS.path(name, client.namespace), body)

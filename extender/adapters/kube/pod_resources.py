@@ -64,12 +64,17 @@ def limits_of(containers: tuple[ContainerResources, ...], pod_level: bytes) -> A
 
 @sharing
 def running_containers(
-    names: tuple[str, ...], containers: tuple[ContainerResources, ...]
+    names: tuple[str, ...], containers: tuple[ContainerResources, ...], restarting: frozenset[str]
 ) -> tuple[Container, ...]:
+    """`restarting`: those of `names` that a resize of their CPU would restart."""
+
     def reduced(name: str, container: ContainerResources) -> Container:
         spec = _decode(container.spec)
         request, limit = (_amounts(each).get("cpu", 0.0) for each in (spec.requests, spec.limits))
-        return Container(name, request, limit or None, sidecar=container.role == "sidecar")
+        memory = _amounts(spec.requests).get("memory", 0.0)
+        return Container(
+            name, request, limit or None, container.role == "sidecar", memory, name in restarting
+        )
 
     return tuple(
         reduced(name, each) for name, each in zip(names, containers, strict=True) if each.role != "init"

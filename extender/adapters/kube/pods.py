@@ -29,6 +29,7 @@ from extender.policy.cluster.pod import (
     MIRROR_ANNOTATION,
     OWN_PREFIX,
     SYSTEM_CRITICAL_PRIORITY,
+    VPA_PREFIX,
     Container,
     Owner,
     Pod,
@@ -43,6 +44,7 @@ _READ_ANNOTATIONS = (
     "descheduler.alpha.kubernetes.io/",
     "cluster-autoscaler.kubernetes.io/",
     "karpenter.sh/",
+    VPA_PREFIX,
     *GANG_KEYS,
 )
 # The number is missing where the Priority admission plugin has not seen the pod.
@@ -51,9 +53,12 @@ _BUILT_IN_PRIORITIES = {
     "system-node-critical": SYSTEM_CRITICAL_PRIORITY + 1000,
 }
 _NO_ANNOTATIONS: Mapping[str, str] = {}
+# A pod that has never been Ready got that condition as its kubelet took it up.
+_FIRST_STATUS_SECONDS = 5.0
 
 
 class _Metadata(Metadata):
+    generation: int = 0  # from 1.34
     labels: msgspec.Raw = NULL
     annotations: dict[str, str] | None = None
 
@@ -63,18 +68,24 @@ class _Port(Wire):
     protocol: str = "TCP"
 
 
+class _ResizePolicy(Wire):
+    resource_name: str = ""
+    restart_policy: str = ""
+
+
 class _Container(Wire):
     name: str = ""
     resources: msgspec.Raw = NULL
     restart_policy: str | None = None
     ports: list[_Port] | None = None
+    resize_policy: list[_ResizePolicy] | None = None
 
 
 class _Claim(Wire):
     claim_name: str = ""
 
 
-class _Spec(Wire):
+class WirePodSpec(Wire):
     node_name: str = ""
     scheduler_name: str = "default-scheduler"
     priority: int | None = None
@@ -99,14 +110,21 @@ class _Running(Wire):
     started_at: datetime | None = None
 
 
+class _Terminated(Wire):
+    reason: str = ""
+    finished_at: datetime | None = None
+
+
 class _State(Wire):
     running: _Running | None = None
+    terminated: _Terminated | None = None
 
 
 class _ContainerStatus(Wire):
     name: str = ""
     container_id: str = msgspec.field(default="", name="containerID")
     state: _State | None = None
+    last_state: _State | None = None
     resources: msgspec.Raw = NULL
 
 
@@ -123,7 +141,7 @@ class _Status(Wire):
 
 class WirePod(Wire):
     metadata: _Metadata = msgspec.field(default_factory=_Metadata)
-    spec: _Spec = msgspec.field(default_factory=_Spec)
+    spec: WirePodSpec = msgspec.field(default_factory=WirePodSpec)
     status: _Status = msgspec.field(default_factory=_Status)
 
 
@@ -170,6 +188,10 @@ def reduce_pod(wire: WirePod, now: float) -> Pod:
         unschedulable=not spec.node_name and any(each.reason == "Unschedulable" for each in conditions),
         terminating=metadata.deletion_timestamp is not None,
         finished=status.phase in ("Succeeded", "Failed"),
+        changed=metadata.generation > 1,
+        resizing=bool(status.resize)
+        or not holding.keys().isdisjoint(("PodResizePending", "PodResizeInProgress")),
+        has_pod_level_resources=bytes(spec.resources) not in (b"null", b"{}"),
         created=created,
         # The kubelet stamps that condition for a pod that was never scheduled.
         bound_at=max(_since(holding.get("PodScheduled"), created) or created, created),
@@ -177,6 +199,8 @@ def reduce_pod(wire: WirePod, now: float) -> Pod:
         start_time=seconds(status.start_time) or None,
         running_since=_running_since(status, created),
         ready_since=_since(holding.get("Ready"), created),
+        unready_since=None if "Ready" in holding else _unready_since(status),
+        restarted_at=_restarted_at(status),
     )
 
 
@@ -208,7 +232,7 @@ def _controller(metadata: _Metadata) -> Owner | None:
 
 
 def _resources(
-    spec: _Spec, status: _Status, holding: Mapping[str, WireCondition]
+    spec: WirePodSpec, status: _Status, holding: Mapping[str, WireCondition]
 ) -> tuple[Mapping[str, float], Mapping[str, float], tuple[Container, ...]]:
     """Requests, limits and containers."""
     statuses = (*(status.init_container_statuses or ()), *(status.container_statuses or ()))
@@ -226,11 +250,20 @@ def _resources(
     )
     resize = holding["PodResizePending"].reason if "PodResizePending" in holding else status.resize
     requests, _ = totals(containers, bytes(spec.resources), bytes(spec.overhead), resize == "Infeasible")
-    names = tuple(each.name for each in (*(spec.init_containers or ()), *(spec.containers or ())))
-    return requests, limits_of(containers, bytes(spec.resources)), running_containers(names, containers)
+    listed = (*(spec.init_containers or ()), *(spec.containers or ()))
+    restarts = _ResizePolicy("cpu", "RestartContainer")
+    restarting = frozenset(each.name for each in listed if restarts in (each.resize_policy or ()))
+    running = running_containers(tuple(each.name for each in listed), containers, restarting)
+    return requests, limits_of(containers, bytes(spec.resources)), running
 
 
-def _claims(pod_name: str, spec: _Spec) -> tuple[str, ...]:
+def template_resources(spec: WirePodSpec) -> tuple[Mapping[str, float], tuple[Container, ...]]:
+    """The requests and the containers of a controller's template."""
+    requests, _, containers = _resources(spec, _Status(), {})
+    return requests, containers
+
+
+def _claims(pod_name: str, spec: WirePodSpec) -> tuple[str, ...]:
     claims = []
     for volume in spec.volumes or ():
         if "persistentVolumeClaim" in volume:
@@ -240,12 +273,12 @@ def _claims(pod_name: str, spec: _Spec) -> tuple[str, ...]:
     return tuple(claims)
 
 
-def _inline_drivers(spec: _Spec) -> tuple[str, ...]:
+def _inline_drivers(spec: WirePodSpec) -> tuple[str, ...]:
     sources = (volume["csi"] for volume in spec.volumes or () if "csi" in volume)
     return shared(tuple(msgspec.json.decode(each, type=CsiSource).driver for each in sources))
 
 
-def _host_ports(spec: _Spec) -> tuple[tuple[str, int], ...]:
+def _host_ports(spec: WirePodSpec) -> tuple[tuple[str, int], ...]:
     containers = (*(spec.containers or ()), *(spec.init_containers or ()))
     ports = (port for each in containers for port in each.ports or () if port.host_port)
     return shared(tuple((port.protocol, port.host_port) for port in ports))
@@ -253,6 +286,19 @@ def _host_ports(spec: _Spec) -> tuple[tuple[str, int], ...]:
 
 def _since(condition: WireCondition | None, fallback: float) -> float | None:
     return (seconds(condition.last_transition_time) or fallback) if condition else None
+
+
+def _unready_since(status: _Status) -> float | None:
+    changes = (seconds(each.last_transition_time) for each in status.conditions or () if each.type == "Ready")
+    since, started = max(changes, default=0.0), seconds(status.start_time)
+    return since if started and since > started + _FIRST_STATUS_SECONDS else None
+
+
+def _restarted_at(status: _Status) -> float | None:
+    ends = (each.last_state.terminated for each in status.container_statuses or () if each.last_state)
+    return max(
+        (seconds(each.finished_at) for each in ends if each and each.reason != "OOMKilled"), default=None
+    )
 
 
 def _running_since(status: _Status, created: float) -> float | None:

@@ -1,26 +1,33 @@
 """The eviction planner's snapshot, from the API server."""
 
+import math
+import time
+from contextlib import suppress
 from typing import Any
 
-from extender.adapters.kube._admission import PRIORITY_CLASSES, QUOTAS
-from extender.adapters.kube.client import Client
+from extender.adapters.kube._admission import OPTED_IN_NAMESPACES, PRIORITY_CLASSES, QUOTAS
+from extender.adapters.kube._autoscalers import HPAS, VPAS
+from extender.adapters.kube.boosts import serves_resize
+from extender.adapters.kube.client import Client, ignoring
 from extender.adapters.kube.feed import BoardFeed, list_board
 from extender.adapters.kube.ledger import StoredLedger, read_ledger
 from extender.adapters.kube.volumes import CLAIMS, DRIVERS, VOLUMES, Claim
 from extender.adapters.kube.watch import Watch
 from extender.adapters.kube.workloads import CONTROLLERS, DISRUPTION_BUDGETS
-from extender.policy.cluster.workload import Workload
+from extender.errors import ApiError
+from extender.policy.cluster.workload import CpuAutoscaler, Workload
 from extender.policy.config import Config
+from extender.policy.eviction.ledger import Action
 from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.eviction.successor import SECOND_SCHEDULER
 from extender.policy.eviction.vacancies import moves_of
+
+_DISCOVERY_SECONDS = 300.0  # a cluster is upgraded under us
 
 
 def list_snapshot(client: Client, config: Config) -> Snapshot:
     """The cluster as it is now, for commands that run once."""
     board, stored = list_board(client, config), read_ledger(client)
-    board.follow(moves_of(stored.ledger))
-    for name in board.unsettled():
-        board.settle(name, client.clock.now())
     return Snapshot(
         board,
         stored.ledger,
@@ -33,7 +40,21 @@ def list_snapshot(client: Client, config: Config) -> Snapshot:
         quotas=list(QUOTAS.list(client)),
         priority_classes=set(PRIORITY_CLASSES.list(client)),
         drivers=dict(DRIVERS.list(client)),
+        cpu_autoscalers=_list_autoscalers(client),
+        can_resize=serves_resize(client),
+        opted_in_namespaces=set(OPTED_IN_NAMESPACES.list(client) if _opts_in(config) else ()),
     )
+
+
+def _list_autoscalers(client: Client) -> dict[str, CpuAutoscaler] | None:
+    with ignoring(403):
+        client.get(HPAS.path(), {"limit": 1})
+        return {each.workload: each for resource in (HPAS, VPAS) for each in resource.list(client)}
+    return None
+
+
+def _opts_in(config: Config) -> bool:
+    return SECOND_SCHEDULER in config.eviction.scheduler_names
 
 
 class SnapshotFeed(BoardFeed):
@@ -46,6 +67,10 @@ class SnapshotFeed(BoardFeed):
         self._drivers = Watch(client, DRIVERS)
         self._quotas = Watch(client, QUOTAS)
         self._priority_classes = Watch(client, PRIORITY_CLASSES)
+        # These need rights that an install has only if its config calls for them, so `tend` starts them.
+        self._hpas, self._vpas = Watch(client, HPAS), Watch(client, VPAS)
+        self._namespaces = Watch(client, OPTED_IN_NAMESPACES)
+        self._client, self._can_resize, self._discovered_at = client, False, -math.inf
         self.watches: tuple[Watch[Any], ...] = (
             *self.watches,
             *(Watch(client, resource, self._on_workload) for resource in CONTROLLERS.values()),
@@ -57,6 +82,20 @@ class SnapshotFeed(BoardFeed):
             self._priority_classes,
         )
 
+    def tend(self, config: Config) -> None:
+        super().tend(config)
+        boosts = any(Action.BOOST in each.config.eviction.actions for each in self.board.grouping.every)
+        for watch, wanted in (
+            (self._hpas, boosts),
+            (self._vpas, boosts),
+            (self._namespaces, _opts_in(config)),
+        ):
+            if wanted and not watch.alive():
+                watch.start()
+        if time.monotonic() - self._discovered_at > _DISCOVERY_SECONDS:
+            with suppress(ApiError):  # the watches will tell
+                self._can_resize, self._discovered_at = serves_resize(self._client), time.monotonic()
+
     def behind(self) -> list[str]:
         """The kinds of object whose copy cannot be trusted."""
         return [watch.name for watch in self.watches if not watch.current()]
@@ -64,6 +103,7 @@ class SnapshotFeed(BoardFeed):
     def take_snapshot(self, stored: StoredLedger) -> Snapshot:
         """A copy, so that the watches go on while it is planned on."""
         with self.lock:
+            self.board.follow(self.board.moves._replace(boosts=moves_of(stored.ledger).boosts))
             return Snapshot(
                 self.board.view(self._now()),
                 stored.ledger,
@@ -76,7 +116,16 @@ class SnapshotFeed(BoardFeed):
                 quotas=list(self._quotas.items.values()),
                 priority_classes=set(self._priority_classes.items),
                 drivers=dict(self._drivers.items.copy().values()),
+                cpu_autoscalers=self._autoscalers(),
+                can_resize=self._can_resize,
+                opted_in_namespaces=set(self._namespaces.items),
             )
+
+    def _autoscalers(self) -> dict[str, CpuAutoscaler] | None:
+        watches = self._hpas, self._vpas
+        if self._hpas.withheld or not all(each.current() for each in watches):
+            return None
+        return {each.workload: each for watch in watches for each in watch.items.copy().values()}
 
     def _on_workload(self, old: Workload | None, new: Workload | None) -> None:
         with self.lock:

@@ -53,6 +53,7 @@ class Watch(Generic[T]):
         self.items: dict[str, T] = {}  # by NAME or NAMESPACE/NAME; copy it before iterating
         self.synced = threading.Event()
         self.problem = "not listed yet"
+        self.withheld = False  # an optional kind that is not served, or that we may not read
         self._client = client
         self._resource = resource
         self._on_change = on_change
@@ -96,7 +97,7 @@ class Watch(Generic[T]):
             log.warning("deciding without %s: %s", self.name, error)
         for key in list(self.items):
             self._store(key, None)
-        self._version = ""
+        self._version, self.withheld = "", True
         self._mark_current()
         self.synced.set()
         self._stop.wait(self._period)
@@ -126,7 +127,7 @@ class Watch(Generic[T]):
                     self._store(entry.key, entry.value)
         for key in gone:
             self._store(key, None)
-        self._version = version
+        self._version, self.withheld = version, False
         self._mark_current()
         self.synced.set()
 

@@ -5,25 +5,50 @@ from functools import partial
 import msgspec
 
 from extender.adapters.kube.pod_constraints import LabelSelector, reduce_selector
+from extender.adapters.kube.pods import WirePodSpec, template_resources
 from extender.adapters.kube.resource import Metadata, Resource, Wire, custom_group
 from extender.policy.cluster.controllers import qualified
-from extender.policy.cluster.workload import DisruptionBudget, Workload
+from extender.policy.cluster.pod import SURGE_ANNOTATION
+from extender.policy.cluster.workload import DisruptionBudget, Workload, pods_of
 
 
 class _Metadata(Metadata):
     generation: int = 0
 
 
-class _PodSpec(Wire):
-    node_name: str = ""
+class _TemplateMetadata(Wire):
+    annotations: dict[str, str] | None = None
 
 
 class _Template(Wire):
-    spec: _PodSpec = msgspec.field(default_factory=_PodSpec)
+    metadata: _TemplateMetadata = msgspec.field(default_factory=_TemplateMetadata)
+    spec: WirePodSpec = msgspec.field(default_factory=WirePodSpec)
+
+
+class _RollingUpdate(Wire):
+    max_surge: int | str = "25%"
+    max_unavailable: int | str = "25%"
+
+
+class _Strategy(Wire):
+    type: str = ""
+    rolling_update: _RollingUpdate = msgspec.field(default_factory=_RollingUpdate)
+
+    @property
+    def starts_first(self) -> bool:
+        """At one replica. The controller rounds the surge up, and the unavailable pods down."""
+        update = self.rolling_update
+        return (
+            self.type == "RollingUpdate"
+            and pods_of(update.max_surge, 1) > 0
+            and pods_of(update.max_unavailable, 1) < 1
+        )
 
 
 class _Spec(Wire):
     replicas: int = 1
+    paused: bool = False
+    strategy: _Strategy = msgspec.field(default_factory=_Strategy)
     template: _Template = msgspec.field(default_factory=_Template)
 
 
@@ -45,14 +70,23 @@ def _reduce_workload(kind: str, group: str, wire: _Workload, now: float) -> Work
     observed = bool(status.observed_generation)
     behind = str(status.observed_generation) != str(metadata.generation)
     outdated = kind != "ReplicaSet" and status.updated_replicas < status.replicas
+    template = wire.spec.template
+    requests, containers = template_resources(template.spec)
     return Workload(
         key=f"{metadata.namespace}/{kind}/{metadata.name}",
         replicas=wire.spec.replicas,
         created=status.replicas if observed else None,
         ready=status.ready_replicas if observed else None,
         rolling_out=observed and (outdated or behind),
-        node_name=wire.spec.template.spec.node_name,
+        node_name=template.spec.node_name,
         group=group,
+        containers=containers,
+        requests=requests,
+        scheduler_name=template.spec.scheduler_name,
+        surge_mark=(template.metadata.annotations or {}).get(SURGE_ANNOTATION, ""),
+        starts_first=wire.spec.strategy.starts_first,
+        paused=wire.spec.paused,
+        controller=next((each.kind for each in metadata.owner_references or () if each.controller), ""),
     )
 
 
@@ -77,11 +111,15 @@ def resource_of(workload: Workload) -> Resource[Workload]:
 
 class _BudgetSpec(Wire):
     selector: LabelSelector | None = None
+    min_available: int | str | None = None
+    max_unavailable: int | str | None = None
 
 
 class _BudgetStatus(Wire):
     observed_generation: int = 0
     disruptions_allowed: int = 0
+    expected_pods: int = 0
+    current_healthy: int = 0
 
 
 class _Budget(Wire):
@@ -97,6 +135,10 @@ def _reduce_budget(wire: _Budget, now: float) -> DisruptionBudget:
         name=wire.metadata.name,
         selector=reduce_selector(wire.spec.selector),
         allowed=wire.status.disruptions_allowed if processed else 0,
+        expected=wire.status.expected_pods if processed else 0,
+        healthy=wire.status.current_healthy,
+        min_available=wire.spec.min_available,
+        max_unavailable=wire.spec.max_unavailable,
     )
 
 

@@ -5,13 +5,14 @@ import time
 from collections.abc import Iterable
 
 from extender.adapters.kube.client import Client
-from extender.adapters.kube.events import EVICTED, FUTILE, HELPED, Event, Subject, record_event
-from extender.adapters.kube.evictions import Reply
+from extender.adapters.kube.events import EVICTED, FUTILE, HELPED, SURGED, Event, Subject, record_event
+from extender.adapters.kube.evictions import Answer, Reply
 from extender.errors import ApiError
 from extender.policy.eviction import wording
 from extender.policy.eviction.blockers import Reason
-from extender.policy.eviction.ledger import BackOff, Eviction, State
+from extender.policy.eviction.ledger import Action, BackOff, Boost, Eviction, Intent, State
 from extender.policy.eviction.plans import Candidate, NodePlan
+from extender.policy.words import sentence
 from extender.runtime.logs import printable
 
 log = logging.getLogger(__name__)
@@ -19,6 +20,14 @@ log = logging.getLogger(__name__)
 WOULD_EVICT = "CPUPressureDryRun"
 BLOCKED = "CPUPressureBlocked"
 REFUSED = "CPUPressureRefused"
+_SURGE_UNDONE = "CPUPressureSurgeUndone"
+_BOOST_JUDGED = "CPUPressureBoostOutcome"
+_BOOST_ENDED = "CPUPressureBoostEnded"
+_TAKEN: dict[str, tuple[str, str]] = {
+    Action.EVICT: ("Warning", EVICTED),
+    Action.SURGE: ("Warning", SURGED),
+    Action.BOOST: ("Normal", "CPUPressureBoost"),
+}
 
 _REPEAT_SECONDS = 300.0
 _LONGEST_MESSAGE = 8192
@@ -34,24 +43,50 @@ class Announcer:
         self._client = client
         self._said: dict[str, float] = {}  # by the Event's name
 
-    def evicted(self, plan: NodePlan, victim: Candidate, intent: Eviction) -> None:
-        message = f"Evicted {wording.why_evicted(plan, victim)}"
-        self._on_pod_and_node(intent, "Warning", EVICTED, message, _evidence(plan, victim))
+    def evicted(self, plan: NodePlan, victim: Candidate, intent: Intent) -> None:
+        """Or surged, or boosted."""
+        message = f"{wording.past_tense(intent.action).title()} {_why(plan, victim, intent)}"
+        self._on_pod_and_node(intent, *_TAKEN[intent.action], message, _evidence(plan, victim))
 
-    def rehearsed(self, plan: NodePlan, victim: Candidate, intent: Eviction) -> None:
-        message = f"Dry run: would evict {wording.why_evicted(plan, victim)}"
+    def rehearsed(self, plan: NodePlan, victim: Candidate, intent: Intent) -> None:
+        message = f"Dry run: would {intent.action} {_why(plan, victim, intent)}"
         self._on_pod_and_node(intent, "Normal", WOULD_EVICT, message, _evidence(plan, victim))
 
-    def recovered(self, eviction: Eviction) -> None:
-        message = f"{wording.why_in_brief(eviction)} The API server's reply was lost, but the pod has left."
-        self._on_pod_and_node(eviction, "Warning", EVICTED, message, {})
+    def recovered(self, eviction: Intent) -> None:
+        if isinstance(eviction, Boost):
+            message = f"Boosted {eviction.namespace}/{eviction.name}: {wording.raises(eviction)}."
+        else:
+            message = wording.why_in_brief(eviction)
+        shown = "the pod has left" if eviction.action == Action.EVICT else "the change was made"
+        message += f" The API server's reply was lost, but {shown}."
+        self._on_pod_and_node(eviction, *_TAKEN[eviction.action], message, {})
 
-    def refused(self, plan: NodePlan, victim: Candidate, intent: Eviction, reply: Reply) -> None:
+    def refused(self, plan: NodePlan, victim: Candidate, intent: Intent, reply: Reply) -> None:
         message = (
-            f"Could not evict {victim.pod.full_name}: {reply.answer} ({reply.detail}). "
-            f"The plan was to evict {wording.why_evicted(plan, victim)}"
+            f"Could not {intent.action} {victim.pod.full_name}: {reply.answer} ({reply.detail}). "
+            f"The plan was to {intent.action} {_why(plan, victim, intent)}"
         )
         self._on_pod_and_node(intent, "Warning", REFUSED, message, _evidence(plan, victim))
+
+    def taken_back(self, intent: Intent, reply: Reply) -> None:
+        pod = f"{intent.namespace}/{intent.name}"
+        if isinstance(intent, Boost):
+            reason, what = _BOOST_ENDED, f"put the CPU request of {pod} back"
+        else:
+            reason, what = _SURGE_UNDONE, f"took back the surge of {pod}, whose new pod was not Ready in time"
+        if reply.answer == Answer.EVICTED:
+            self._on_pod_and_node(intent, "Normal", reason, sentence(what), {})
+        elif reply.answer != Answer.GONE:
+            message = (
+                f"Could not take back the {intent.action} of {pod}: {reply.detail}. It will be tried again."
+            )
+            self._on_pod_and_node(intent, "Warning", REFUSED, message, {})
+
+    def boost_concluded(self, boost: Boost) -> None:
+        kind = "Normal" if boost.state == State.HELPED else "Warning"
+        self._on_pod_and_node(
+            boost, kind, _BOOST_JUDGED, wording.boost_outcome(boost), {"result": boost.state}
+        )
 
     def concluded(self, eviction: Eviction, back_off: BackOff | None, now: float) -> None:
         kind, reason = ("Normal", HELPED) if eviction.state == State.HELPED else ("Warning", FUTILE)
@@ -64,7 +99,7 @@ class Announcer:
         deadline = now + _MOST_SECONDS_IN_A_PASS
         self._said = {name: at for name, at in self._said.items() if now - at < _REPEAT_SECONDS}
         for plan in plans:
-            occasion = ",".join(sorted(plan.reasons - _NO_NEWS))
+            occasion = ",".join([*sorted(plan.reasons - _NO_NEWS), *plan.would_help])
             event = Event(Subject.node(plan.node), "Warning", BLOCKED, "", occasion)
             if (
                 event.name not in self._said
@@ -77,13 +112,15 @@ class Announcer:
                 self._say([event._replace(message=wording.why_not(plan))], fields)
 
     def _on_pod_and_node(
-        self, eviction: Eviction, kind: str, reason: str, message: str, fields: dict[str, object]
+        self, eviction: Intent, kind: str, reason: str, message: str, fields: dict[str, object]
     ) -> None:
         subjects = (
             Subject("Pod", eviction.name, eviction.uid, eviction.namespace),
             Subject.node(eviction.node),
         )
-        self._say([Event(subject, kind, reason, message, eviction.uid) for subject in subjects], fields)
+        occasion = eviction.uid if eviction.action != Action.BOOST else f"boost/{eviction.uid}"
+        events = [Event(subject, kind, reason, message, occasion) for subject in subjects]
+        self._say(events, {"action": eviction.action, **fields})
 
     def _say(self, events: list[Event], fields: dict[str, object]) -> None:
         log.info("%s", events[0].message, extra={"fields": {"event": events[0].reason, **fields}})
@@ -95,6 +132,14 @@ class Announcer:
                 )
             except ApiError as error:
                 log.warning("cannot record the Event %s: %s", event.reason, error)
+
+
+def _why(plan: NodePlan, victim: Candidate, intent: Intent) -> str:
+    return (
+        wording.why_boosted(plan, victim, intent)
+        if isinstance(intent, Boost)
+        else wording.why_evicted(plan, victim)
+    )
 
 
 def _evidence(plan: NodePlan, victim: Candidate | None = None) -> dict[str, object]:

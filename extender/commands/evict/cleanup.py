@@ -1,6 +1,6 @@
 """`pressure-extender cleanup`."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import click
@@ -16,6 +16,7 @@ from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.reports import REPORTS
 from extender.commands.evict._dependents import dependents, objects, replaceable_waiting_pods
+from extender.commands.evict._leftovers import boosts_in_force, take_back, unfinished_surges
 from extender.commands.evict._objections import (
     SCHEDULER_LEASE_NAME,
     Objection,
@@ -27,6 +28,7 @@ from extender.commands.evict._objections import (
 from extender.commands.evict.connection import connected
 from extender.errors import ApiError, ExtenderError
 from extender.policy.config import Config
+from extender.policy.eviction.ledger import Intent
 from extender.policy.eviction.signals import CONDITION_TYPE
 from extender.policy.eviction.taints import our_taints
 from extender.runtime.inspecting import deployed_config
@@ -61,8 +63,9 @@ class _Scope(NamedTuple):
     "--after",
     multiple=True,
     type=click.Choice(["evict", "serve", "scheduler", "uninstall"]),
-    help="Clean up after one part that was removed. evict: taints and node conditions. serve: its heartbeat "
-    "Leases. scheduler: the Pending pods of the second scheduler, which are deleted if a controller will "
+    help="Clean up after one part that was removed. evict: boosts, unfinished surges, taints and node "
+    "conditions. serve: its heartbeat Leases. "
+    "scheduler: the Pending pods of the second scheduler, which are deleted if a controller will "
     "replace them. uninstall: everything, those pods included.",
 )
 @click.option(
@@ -90,9 +93,10 @@ def cleanup(
 ) -> None:
     """Remove everything that pressure-extender wrote to the cluster.
 
-    That is taints, node conditions, NodePressures, ledgers, Leases and Events. It also lists the workloads
-    that still name the second scheduler. Stop the processes first, or they write it all again. It refuses
-    while `evict` runs (a dry run excepted), because that would reset its budgets and undo a pause.
+    That is boosts, unfinished surges, taints, node conditions, NodePressures, ledgers, Leases and Events.
+    It also lists the workloads that still name the second scheduler. Stop the processes first, or they
+    write it all again. It refuses while `evict` runs (a dry run excepted), because that would reset its
+    budgets and undo a pause.
     """
     if check_scheduler:
         _check_scheduler(client)
@@ -104,8 +108,10 @@ def cleanup(
         click.echo(f"Without --dry-run, cleanup would refuse: {printable(objection)}.", err=True)
     # Read first: it may be in a heartbeat, which is about to go.
     named = {*config.eviction.scheduler_names, *deployed_config(client).config.eviction.scheduler_names}
-    refused = []
+    refused: list[str] = []
     for what, find in scope.finders.items():
+        if what == "ConfigMaps" and any(each.startswith(("boosts", "unfinished")) for each in refused):
+            continue  # the ledger is all that knows what is still to be taken back
         try:
             (_list if dry_run else _remove)(what, find(client))
         except ApiError as error:
@@ -119,7 +125,12 @@ def cleanup(
 
 
 def _scope(after: Collection[str]) -> _Scope:
-    marks = {"taints": _taints, "node conditions": _conditions}
+    marks = {
+        "boosts": _boosts,
+        "unfinished surges": _surges,
+        "taints": _taints,
+        "node conditions": _conditions,
+    }
     written = {
         **marks,
         "NodePressures": _reports,
@@ -176,6 +187,18 @@ def _list(what: str, found: _Found) -> None:
 def _remove(what: str, found: _Found) -> None:
     found.remove()
     click.echo(f"Removed {what}: {len(found.names)}")
+
+
+def _boosts(client: Client) -> _Found:
+    return _to_take_back(client, boosts_in_force(client))
+
+
+def _surges(client: Client) -> _Found:
+    return _to_take_back(client, unfinished_surges(client))
+
+
+def _to_take_back(client: Client, intents: Sequence[Intent]) -> _Found:
+    return _Found([f"{each.namespace}/{each.name}" for each in intents], lambda: take_back(client, intents))
 
 
 def _taints(client: Client) -> _Found:

@@ -24,7 +24,7 @@ _LONGEST_PERIOD = 1.0
 @click.option("--dry-run", is_flag=True, help="Say what would be evicted, and touch no pod and no node.")
 @process_options
 def evict(options: ProcessOptions, dry_run: bool) -> None:
-    """Evict from nodes under hard pressure, when that will help.
+    """Relieve nodes that are short of CPU, by the actions in eviction.actions, when that will help.
 
     It also keeps each node's CPUPressure condition and, if configured, its taint up to date.
 

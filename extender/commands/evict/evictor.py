@@ -15,9 +15,10 @@ from extender.commands.evict.journal import Journal
 from extender.commands.evict.recheck import Premise, premises
 from extender.errors import ApiError
 from extender.policy.config.eviction import EvictionConfig
-from extender.policy.eviction.outcomes import review
+from extender.policy.eviction.ledger import State
+from extender.policy.eviction.outcomes import Review, review
 from extender.policy.eviction.planner import plan
-from extender.policy.eviction.plans import NodePlan
+from extender.policy.eviction.plans import NodePlan, Plan
 from extender.policy.eviction.signals import with_imagined_taints
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.state.workloads import rank_workloads
@@ -46,8 +47,18 @@ class Evictor:
             self._note(f"evicting nothing: {stored.problem}", logging.ERROR)
         else:
             self._note("paused" if stored.paused else "watching for hard pressure")
-        if self._review():
-            self._plan_and_act()
+        # On one view, or a move that has just failed could be repeated before that is noted.
+        with metrics.PLANNING.time():
+            snapshot = self._snapshot()
+            reviewed = review(snapshot, self.client.clock.now())
+            snapshot = replace(snapshot, ledger=reviewed.ledger)
+            planned = plan(snapshot, self.client.clock.now())
+        if self._store(reviewed):
+            try:
+                self._act_on(planned, snapshot)
+            finally:
+                for intent in reviewed.to_take_back:
+                    self.door.take_back(intent)
 
     def _why_idle(self) -> str:
         if not self.leadership.held():
@@ -56,9 +67,8 @@ class Evictor:
             return f"evicting nothing: waiting for a current view of {', '.join(behind)}"
         return ""
 
-    def _review(self) -> bool:
-        snapshot, now = self._snapshot(), self.client.clock.now()
-        reviewed = review(snapshot, now)
+    def _store(self, reviewed: Review) -> bool:
+        now = self.client.clock.now()
         if not self.journal.write(reviewed.ledger):
             return False
         for eviction in reviewed.recovered:
@@ -66,13 +76,16 @@ class Evictor:
         for eviction in reviewed.concluded:
             metrics.concluded(eviction)
             self.announcer.concluded(eviction, reviewed.ledger.back_offs.get(eviction.workload), now)
+        for earlier, boost in reviewed.boosts:
+            if boost.state == State.EVICTED:
+                self.announcer.recovered(boost)
+            elif earlier == State.EVICTED:
+                metrics.concluded(boost)
+                self.announcer.boost_concluded(boost)
         return True
 
-    def _plan_and_act(self) -> None:
-        with metrics.PLANNING.time():
-            snapshot = self._snapshot()
-            planned = plan(snapshot, self.client.clock.now())
-            due = [(node, premises(snapshot, node)) for node in planned.nodes if node.victims]
+    def _act_on(self, planned: Plan, snapshot: Snapshot) -> None:
+        due = [(node, premises(snapshot, node)) for node in planned.due]
         metrics.observe(planned, self.journal.stored)
         failures = []
         for node, believed in due:
@@ -85,7 +98,7 @@ class Evictor:
                     raise
                 failures.append(error)  # it may concern this node alone
         metrics.observe_workloads(rank_workloads(snapshot.board, self.client.clock.now()))
-        self.announcer.left_alone(node for node in planned.nodes if not node.victims)
+        self.announcer.left_alone(node for node in planned.nodes if not node.steps)
         if failures:
             raise failures[0]
 

@@ -4,10 +4,10 @@ from collections import Counter as Tally
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from extender.adapters.kube.evictions import Answer
+from extender.adapters.kube.evictions import Answer, Reply
 from extender.adapters.kube.ledger import StoredLedger
 from extender.policy.eviction.blockers import Reason
-from extender.policy.eviction.ledger import CONCLUSIONS, Effect, Eviction
+from extender.policy.eviction.ledger import CONCLUSIONS, Action, Boost, Effect, Intent, State
 from extender.policy.eviction.plans import Plan
 from extender.policy.state.workloads import Roles
 
@@ -15,6 +15,10 @@ EVICTIONS = Counter("pressure_extender_evictions", "Calls to the Eviction API, b
 WOULD_EVICT = Counter("pressure_extender_would_be_evictions", "Evictions that a dry run would make.")
 RESULTS = Counter("pressure_extender_eviction_results", "Evictions by whether they helped.", ["result"])
 _EFFECTS = Counter("pressure_extender_eviction_effects", "Replaced pods by what moving them did.", ["effect"])
+_ACTIONS = Counter(
+    "pressure_extender_actions", "Each step of each action, by its outcome.", ["action", "outcome"]
+)
+_BOOSTED = Gauge("pressure_extender_boosted_pods", "Pods whose CPU request we have raised for now.")
 PLANNING = Histogram("pressure_extender_eviction_plan_seconds", "The time that a plan takes.")
 LEADER = Gauge("pressure_extender_evict_leader", "1 while this process holds the Lease.")
 _PAUSED = Gauge("pressure_extender_eviction_paused", "1 between pause and resume.")
@@ -35,20 +39,43 @@ for _result in CONCLUSIONS:
     RESULTS.labels(_result)
 for _effect in Effect:
     _EFFECTS.labels(_effect)
+for _action in Action:
+    for _outcome in ("done", "refused", State.HELPED, State.NOT_COOLED):
+        _ACTIONS.labels(_action, _outcome)
 
 
-def concluded(eviction: Eviction) -> None:
+def answered(intent: Intent, reply: Reply) -> None:
+    _ACTIONS.labels(intent.action, "done" if reply.answer == Answer.EVICTED else "refused").inc()
+    if intent.action == Action.EVICT:
+        EVICTIONS.labels(reply.answer).inc()
+
+
+def rehearsed(intent: Intent) -> None:
+    _ACTIONS.labels(intent.action, State.REHEARSED).inc()
+    if intent.action == Action.EVICT:
+        WOULD_EVICT.inc()
+
+
+def taken_back(intent: Intent, reply: Reply) -> None:
+    _ACTIONS.labels(intent.action, "taken-back" if reply.answer == Answer.EVICTED else "left-to-others").inc()
+
+
+def concluded(eviction: Intent) -> None:
+    _ACTIONS.labels(eviction.action, eviction.state).inc()
+    if isinstance(eviction, Boost):
+        return
     RESULTS.labels(eviction.state).inc()
     if eviction.effect:
         _EFFECTS.labels(eviction.effect).inc()
 
 
 def observe(plan: Plan, stored: StoredLedger) -> None:
-    blocked = Tally(reason for node in plan.nodes if not node.victims for reason in node.reasons)
+    blocked = Tally(reason for node in plan.nodes if not node.steps for reason in node.reasons)
     for reason in Reason:
         _BLOCKED.labels(reason).set(blocked[reason])
     _HARD.set(len(plan.nodes))
     _BUDGET.set(plan.budget_left)
+    _BOOSTED.set(sum(each.state not in (State.REFUSED, State.REHEARSED) for each in stored.ledger.boosts))
     _PAUSED.set(stored.paused)
     _UNREADABLE.set(bool(stored.problem))
 

@@ -41,5 +41,4 @@ def premises(snapshot: Snapshot, plan: NodePlan) -> list[Premise]:
         if workload := snapshot.workload_of(victim.pod):
             namespace, _, name = workload.key.split("/")
             found.append(Premise(resource_of(workload), name, namespace, workload))
-        found.append(Premise(PODS, victim.pod.name, victim.pod.namespace, victim.pod))
-    return found
+    return found + [Premise(PODS, each.pod.name, each.pod.namespace, each.pod) for each, _ in plan.steps]

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from extender.adapters.kube.client import Client, ignoring
-from extender.adapters.kube.events import COMPONENT, EVICTED, FUTILE, HELPED, events_path
+from extender.adapters.kube.events import COMPONENT, EVICTED, FUTILE, HELPED, SURGED, events_path
 from extender.adapters.kube.ledger import read_ledger
 from extender.adapters.kube.pods import PODS
 from extender.policy.eviction import wording
@@ -43,14 +43,14 @@ def read_departure(client: Client, namespace: str, name: str) -> Departure | Non
     events, now = _events(client, namespace, name, entry), client.clock.now()
     if entry:
         return _from_ledger(entry, events.get(EVICTED), _replacement(client, entry), now)
-    if (last := events.get(EVICTED) or events.get(HELPED) or events.get(FUTILE)) is None:
+    verdict = events.get(FUTILE) or events.get(HELPED)  # a move that seemed to help may have failed since
+    if (last := events.get(EVICTED) or verdict) is None:
         return None
-    verdict = events.get(HELPED) or events.get(FUTILE)
     return Departure(
         age_seconds=now - datetime.fromisoformat(last["firstTimestamp"]).timestamp(),
         why=events[EVICTED]["message"] if EVICTED in events else "no longer on record",
         outcome=verdict["message"] if verdict else "not on record",
-        helped=HELPED in events if verdict else None,
+        helped=FUTILE not in events if verdict else None,
     )
 
 
@@ -70,7 +70,7 @@ def departure_facts(departure: Departure) -> Iterator[tuple[str, Cell]]:
 
 
 def _took_place(eviction: Eviction) -> bool:
-    return eviction.counts and not eviction.refusal and eviction.state != State.INTENDED
+    return eviction.counts and not (eviction.refusal or eviction.undo) and eviction.state != State.INTENDED
 
 
 def _replacement(client: Client, entry: Eviction) -> str | None:
@@ -96,8 +96,12 @@ def _events(client: Client, namespace: str, name: str, entry: Eviction | None) -
     with ignoring(403):
         selector = f"involvedObject.kind=Pod,involvedObject.name={name},source={COMPONENT}"
         found = client.get(events_path(namespace), {"fieldSelector": selector})["items"]
-    found = [each for each in found if each["reason"] in (EVICTED, HELPED, FUTILE)]
+    found = [each for each in found if each["reason"] in (EVICTED, SURGED, HELPED, FUTILE)]
     if not found:
         return {}
     uid = entry.uid if entry else max(found, key=lambda each: each["firstTimestamp"])["involvedObject"]["uid"]
-    return {each["reason"]: each for each in found if each["involvedObject"]["uid"] == uid}
+    return {
+        each["reason"].replace(SURGED, EVICTED): each
+        for each in found
+        if each["involvedObject"]["uid"] == uid
+    }

@@ -14,7 +14,7 @@ from extender.adapters.kube.snapshots import list_snapshot
 from extender.commands.explain.proposal import judge_afresh
 from extender.policy.cluster.pod import Pod
 from extender.policy.config import Config
-from extender.policy.eviction.ledger import Eviction
+from extender.policy.eviction.ledger import Action, Eviction, Intent, State
 from extender.policy.eviction.limits import Limits
 from extender.policy.eviction.planner import plan, plan_node
 from extender.policy.eviction.plans import Candidate, NodePlan
@@ -23,6 +23,7 @@ from extender.policy.eviction.remedies import Obstacle
 from extender.policy.eviction.signals import with_imagined_taints
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.eviction.vacancies import moves_of
+from extender.policy.eviction.wording import raises
 from extender.policy.state.board import LoadBoard
 from extender.policy.state.view import BoardView
 from extender.runtime.terminal import Record
@@ -43,6 +44,9 @@ class Judged(Record, frozen=True, kw_only=True):
     evidence: str | None = None  # for the demand
     cause: bool = False
     starved: bool = False
+    action: str = Action.EVICT  # by which it is, or would be, moved
+    boost: str | None = None  # what is to be raised
+    boost_blockers: tuple[Obstacle, ...] = ()
 
 
 class Past(Record, frozen=True, kw_only=True):
@@ -51,6 +55,7 @@ class Past(Record, frozen=True, kw_only=True):
     state: str
     age_seconds: float
     effect: str | None = None
+    action: str = Action.EVICT
 
 
 class Evictions(Record, frozen=True, kw_only=True):
@@ -63,6 +68,8 @@ class Evictions(Record, frozen=True, kw_only=True):
     history: list[Past]
     excess: float | None = None  # the demand that must leave a Hard pool
     aim: str | None = None
+    would_help: tuple[str, ...] = ()  # actions that are off
+    boosted: tuple[str, ...] = ()  # the pods whose request is raised now, and how
 
 
 class Situation(NamedTuple):
@@ -133,8 +140,8 @@ def board_for_replacement(situation: Situation, pod: Pod) -> BoardView:
 def _decide(situation: Situation, name: str) -> NodePlan | None:
     """Every blocker, unless hotter nodes take the budget or the room first and so change the outcome."""
     snapshot, now = situation.snapshot, situation.now
-    alone = plan_node(snapshot, name, now)
-    in_turn = next((each for each in plan(snapshot, now).nodes if each.node == name), None)
+    alone, planned = plan_node(snapshot, name, now), plan(snapshot, now)
+    in_turn = next((each for each in (*planned.nodes, *planned.early) if each.node == name), None)
     return in_turn if alone and in_turn and in_turn.intents != alone.intents else alone
 
 
@@ -142,7 +149,7 @@ def _evictions(
     situation: Situation,
     decided: NodePlan | None,
     candidates: Iterable[Judged],
-    concerns: Callable[[Eviction], bool],
+    concerns: Callable[[Intent], bool],
 ) -> Evictions:
     snapshot, evictor, _, rehearsals, now, _ = situation
     history = sorted(filter(concerns, (*snapshot.ledger.evictions, *rehearsals)), key=lambda each: -each.at)
@@ -160,11 +167,18 @@ def _evictions(
                 state=each.state,
                 age_seconds=now - each.at,
                 effect=each.effect or None,
+                action=each.action,
             )
             for each in history
         ],
         excess=decided.excess if decided and decided.pool.level == "Hard" else None,
         aim=decided.aim if decided else None,
+        would_help=decided.would_help if decided else (),
+        boosted=tuple(
+            f"{each.namespace}/{each.name}: {raises(each)}"
+            for each in snapshot.ledger.boosts
+            if concerns(each) and each.state != State.REFUSED
+        ),
     )
 
 
@@ -173,7 +187,7 @@ def _judged(candidate: Candidate) -> Judged:
     return Judged(
         pod=candidate.pod.full_name,
         load=candidate.load,
-        request=candidate.pod.cpu_request,
+        request=share.request if share else candidate.pod.cpu_request,
         priority=candidate.pod.priority,
         evict=candidate.intent is not None,
         destination=candidate.destination.node if candidate.destination else None,
@@ -183,4 +197,7 @@ def _judged(candidate: Candidate) -> Judged:
         evidence=share.demand.evidence if share else None,
         cause=share is not None and share.cause,
         starved=share is not None and share.starved,
+        action=candidate.action,
+        boost=raises(candidate.boost) if candidate.boost else None,
+        boost_blockers=tuple(Obstacle.of(each, candidate.pod.full_name) for each in candidate.boost_blockers),
     )

@@ -6,9 +6,10 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from extender.commands.explain.eviction import Evictions, Judged
+from extender.policy.eviction.ledger import Action
 from extender.policy.eviction.plans import Aim
 from extender.policy.eviction.remedies import Obstacle
-from extender.policy.eviction.wording import AIMS, demand_in_words, result_in_words
+from extender.policy.eviction.wording import AIMS, demand_in_words, result_in_words, what_would_help
 from extender.policy.words import age, plural
 from extender.runtime.terminal import NOTHING, Cell, Column, Terminal, number, text
 
@@ -33,29 +34,41 @@ _MOST_HISTORY = 5
 
 def draw_evictions(terminal: Terminal, evictions: Evictions, limit: int) -> Iterator[RenderableType]:
     yield terminal.facts(_facts(evictions))
-    shown = [each for at, each in enumerate(evictions.candidates) if not limit or at < limit or each.evict]
+    shown = [
+        each
+        for at, each in enumerate(evictions.candidates)
+        if not limit or at < limit or each.evict or each.boost
+    ]
     if shown:
         yield ""
         yield terminal.table(_COLUMNS, (_row(each, evictions) for each in shown))
     if hidden := len(evictions.candidates) - len(shown):
         yield text(f"And {hidden} more; --limit 0 shows all.", "dim")
-    obstacles = (*evictions.blockers, *(obstacle for each in shown for obstacle in each.blockers))
+    obstacles = (
+        *evictions.blockers,
+        *(obstacle for each in shown for obstacle in (*each.blockers, *each.boost_blockers)),
+    )
     if remedies := {each.reason: text(each.remedy, "dim") for each in obstacles}:
         yield ""
         yield terminal.facts((str(reason), remedy) for reason, remedy in remedies.items())
 
 
+def _decision(evictions: Evictions) -> Cell:
+    if actions := list(_actions(evictions.candidates)):
+        return text(f"would {' and '.join(actions)}", "bold red")
+    if not evictions.known:
+        return "no eviction: the node is Unknown, as it has no usable report"
+    if evictions.blockers:
+        return f"no eviction: {_listed(evictions.blockers)}"
+    blocked = all(each.blockers for each in evictions.candidates)
+    return "no eviction: blocked, as below" if blocked else "no eviction of this pod"
+
+
 def _facts(evictions: Evictions) -> Iterator[tuple[str, Cell]]:
-    if victims := [each.pod for each in evictions.candidates if each.evict]:
-        yield "Decision", text(f"would evict {', '.join(victims)}", "bold red")
-    elif not evictions.known:
-        yield "Decision", "no eviction: the node is Unknown, as it has no usable report"
-    elif evictions.blockers:
-        yield "Decision", f"no eviction: {_listed(evictions.blockers)}"
-    elif all(each.blockers for each in evictions.candidates):
-        yield "Decision", "no eviction: blocked, as below"
-    else:
-        yield "Decision", "no eviction of this pod"
+    yield "Decision", _decision(evictions)
+    if evictions.would_help:
+        yield "Turned off", what_would_help(evictions.would_help)
+    yield from (("Boosted", each) for each in evictions.boosted)
     if evictions.aim:
         yield "Why", AIMS[Aim(evictions.aim)]
     if evictions.excess:
@@ -67,7 +80,15 @@ def _facts(evictions: Evictions) -> Iterator[tuple[str, Cell]]:
     yield "Budget", f"{plural(evictions.budget_left, 'eviction')} left for the cluster"
     for past in evictions.history[:_MOST_HISTORY]:
         result = result_in_words(past.state, past.effect)
-        yield "Earlier", f"{past.pod} from {past.node}, {age(past.age_seconds)} ago: {result}"
+        how = " by a surge" if past.action == Action.SURGE else ""
+        yield "Earlier", f"{past.pod} from {past.node}{how}, {age(past.age_seconds)} ago: {result}"
+
+
+def _actions(candidates: list[Judged]) -> Iterator[str]:
+    for action in Action:
+        moved = (each.pod for each in candidates if each.evict and each.action == action)
+        if pods := [each.pod for each in candidates if each.boost] if action == Action.BOOST else list(moved):
+            yield f"{action} {', '.join(pods)}"
 
 
 def _row(judged: Judged, evictions: Evictions) -> list[Cell]:
@@ -85,9 +106,11 @@ def _row(judged: Judged, evictions: Evictions) -> list[Cell]:
 def _verdict(judged: Judged, evictions: Evictions) -> Text:
     room = f"; {judged.destination} has room" if judged.destination else ""
     if judged.evict:
-        return text(f"evict{room or ', with no destination'}", "bold red")
-    if judged.blockers:
-        return text(_listed(judged.blockers), "yellow")
+        return text(f"{judged.action}{room or ', with no destination'}", "bold red")
+    if judged.boost:
+        return text(f"boost {judged.boost}", "bold red")
+    if blockers := [*judged.blockers, *judged.boost_blockers]:
+        return text(_listed(blockers), "yellow")
     if judged.load is None:
         return text("not considered: the report shows no load for it in this pool", "dim")
     return text(f"{'eligible' if evictions.blockers else 'eligible, but not needed now'}{room}")

@@ -11,13 +11,13 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 
 from extender.adapters.kube.client import Client
-from extender.adapters.kube.feed import BoardFeed, list_board
+from extender.adapters.kube.feed import BoardFeed, follow_ledger, list_board
 from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.reports import REPORTS
 from extender.commands.top.view import Top, count_levels, draw
 from extender.commands.top.workloads import TopWorkloads, draw_workloads
-from extender.errors import ExtenderError
+from extender.errors import ApiError, ExtenderError
 from extender.policy.state.overview import view_nodes
 from extender.policy.state.view import BoardView
 from extender.policy.state.workloads import rank_workloads
@@ -182,6 +182,9 @@ def _follow(survey: _Survey, feed: BoardFeed, interval: int) -> Iterator[_Frame]
         behind = [watch for watch in feed.watches if not watch.current()]
         warnings = [f"Out of date: {watch.problem or 'the API server is silent'}" for watch in behind[:1]]
         with feed.lock:
+            if not behind:
+                with suppress(ApiError):  # the watches will tell
+                    follow_ledger(survey.client, feed.board)
             board = feed.board.view(survey.client.clock.now())
         yield survey.of(board, warnings)
         time.sleep(interval)

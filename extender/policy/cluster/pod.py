@@ -11,6 +11,9 @@ from extender.policy.config.load import LoadConfig, ReclaimConfig
 
 OWN_PREFIX = "cpu.pressure-extender/"
 MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+# In a Deployment's template. Its value begins with the UID of the pod that was to be replaced.
+SURGE_ANNOTATION = f"{OWN_PREFIX}surge"
+VPA_PREFIX = "vpa"  # of the annotations that the VerticalPodAutoscaler leaves on its pods
 MESH_PROXIES = ("istio-proxy", "linkerd-proxy")  # injected, and sometimes before the pod's own containers
 SYSTEM_CRITICAL_PRIORITY = 2_000_000_000
 
@@ -35,6 +38,8 @@ class Container(Struct, frozen=True, gc=False):
     cpu_request: float = 0.0
     cpu_limit: float | None = None
     sidecar: bool = False  # listed under initContainers
+    memory_request: float = 0.0
+    restarts_on_resize: bool = False  # of its CPU
 
 
 def main_container(containers: Sequence[Container]) -> Container:
@@ -75,6 +80,9 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
     unschedulable: bool = False  # an attempt to schedule it has failed
     terminating: bool = False
     finished: bool = False
+    changed: bool = False  # its spec has been since it was created, as by a resize
+    resizing: bool = False
+    has_pod_level_resources: bool = False
 
     # By the API server's clock.
     created: float = 0.0
@@ -84,6 +92,8 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
     start_time: float | None = None  # when the kubelet first saw it
     running_since: float | None = None
     ready_since: float | None = None
+    unready_since: float | None = None  # only if it has been Ready before
+    restarted_at: float | None = None  # when a container last ended, unless for lack of memory
 
     @property
     def full_name(self) -> str:
@@ -117,6 +127,10 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
     @property
     def mirror(self) -> bool:
         return MIRROR_ANNOTATION in self.annotations
+
+    @property
+    def sized_by_vpa(self) -> bool:
+        return any(key.startswith(VPA_PREFIX) for key in self.annotations)
 
     def is_labelled(self, every: Mapping[str, str], but_not: Mapping[str, str]) -> bool:
         return every.items() <= self.labels.items() and but_not.items().isdisjoint(self.labels.items())

@@ -1,5 +1,6 @@
 """A ResourceQuota, and whether it leaves room for a pod."""
 
+import math
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -36,6 +37,11 @@ class Quota(Struct, frozen=True, gc=False, kw_only=True):
             ):
                 return resource
         return None
+
+    def room_for(self, pod: Pod, *resources: str) -> float:
+        """What is left of the scarcest of these, for a pod in its scope."""
+        left = (self.hard[each] - self.used.get(each, 0.0) for each in resources if each in self.hard)
+        return min(left, default=math.inf) if selects(self.scopes, _scopes_of(pod)) else math.inf
 
 
 def _scopes_of(pod: Pod) -> dict[str, str]:

@@ -1,7 +1,11 @@
 """The controllers that replace an evicted pod, and the budgets that guard their pods."""
 
+import math
+from collections.abc import Mapping
+
 from msgspec import Struct
 
+from extender.policy.cluster.pod import Container
 from extender.policy.cluster.selectors import Selector
 
 
@@ -14,6 +18,15 @@ class Workload(Struct, frozen=True, gc=False, kw_only=True):
     rolling_out: bool = False
     node_name: str = ""  # in its template, which bypasses the scheduler
     group: str = ""  # only of a kind that is not built in
+    # Its template, before admission has had its say.
+    containers: tuple[Container, ...] = ()
+    requests: Mapping[str, float] = {}
+    scheduler_name: str = ""
+    surge_mark: str = ""  # our annotation
+    # Of a Deployment.
+    starts_first: bool = False  # at one replica, its strategy has the new pod Ready before the old one goes
+    paused: bool = False
+    controller: str = ""  # the kind that owns it
 
 
 class DisruptionBudget(Struct, frozen=True, gc=False, kw_only=True):
@@ -21,3 +34,29 @@ class DisruptionBudget(Struct, frozen=True, gc=False, kw_only=True):
     name: str
     selector: Selector | None  # None selects nothing
     allowed: int
+    expected: int = 0  # pods; none until its controller has counted them
+    healthy: int = 0
+    min_available: int | str | None = None  # a count, or a percentage
+    max_unavailable: int | str | None = None
+
+    def allows_replacing(self, is_ready: bool) -> bool:
+        """Whether a pod could go, were one more there and Ready."""
+        pods = self.expected + 1
+        if self.max_unavailable is None:
+            wanted = math.ceil(pods_of(self.min_available or 0, pods))
+        else:
+            wanted = pods - math.ceil(pods_of(self.max_unavailable, pods))
+        return self.expected > 0 and self.healthy + 1 - is_ready >= wanted
+
+
+class CpuAutoscaler(Struct, frozen=True, gc=False):
+    """One that sets a workload's CPU requests, or divides its use by them."""
+
+    workload: str
+    kind: str
+    name: str
+
+
+def pods_of(amount: int | str, total: int) -> float:
+    """A count, or a percentage of the total, not yet rounded."""
+    return int(amount.removesuffix("%")) * total / 100 if isinstance(amount, str) else amount

@@ -17,7 +17,10 @@ _ADDED = (
     "placement.excludeLabels",
     "collect.prometheus.queries.nodeMemory",
     "collect.prometheus.queries.podMemory",
+    "eviction.actions",
 )
+# A release that knows `nodeGroups` reads them strictly too. These hold one value for each group.
+_ADDED_TO_GROUPS = ("eviction.actions",)
 
 Document = dict[str, Any]
 
@@ -29,6 +32,10 @@ def split_added_keys(document: Document) -> tuple[Document, Document]:
         section, key = _locate(rest, path)
         if key in section:
             added[path] = section.pop(key)
+    for path in _ADDED_TO_GROUPS:
+        places = [_locate(group, path) for group in added.get("nodeGroups", ())]
+        if places and all(key in section for section, key in places):
+            added[f"nodeGroups.{path}"] = [section.pop(key) for section, key in places]
     return rest, added
 
 
@@ -38,7 +45,13 @@ def with_added_keys(document: Document, added: Mapping[str, Any]) -> Document:
     for path in _ADDED:
         if path in added:
             section, key = _locate(whole, path)
-            section[key] = added[path]
+            section[key] = deepcopy(added[path])
+    for path in _ADDED_TO_GROUPS:
+        for group, value in zip(
+            whole.get("nodeGroups", ()), added.get(f"nodeGroups.{path}", ()), strict=False
+        ):
+            section, key = _locate(group, path)
+            section[key] = value
     return whole
 
 

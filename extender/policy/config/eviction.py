@@ -94,7 +94,7 @@ class TaintConfig(Section, frozen=True):
 
 
 class EvictionConfig(Section, frozen=True):
-    enabled: Annotated[bool, about("Off evicts nothing, and keeps conditions and taints.")] = True
+    enabled: Annotated[bool, about("Off takes no action, and keeps conditions and taints.")] = True
     cool_down: Annotated[
         float,
         duration(
@@ -153,6 +153,12 @@ class EvictionConfig(Section, frozen=True):
     replacing_kinds: Annotated[
         tuple[str, ...], about("More controllers that replace an evicted pod, as `Kind` or `Kind.group`.")
     ] = ()
+    actions: Annotated[
+        tuple[Literal["evict", "surge", "boost"], ...],
+        about(
+            "What mode `evict` may do: evict a pod, roll an only replica, or raise a starved pod's request."
+        ),
+    ] = ("evict",)
 
     def __post_init__(self) -> None:
         if self.scale_up and not self.require_destination:

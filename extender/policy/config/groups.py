@@ -25,6 +25,7 @@ OVERRIDABLE = {
     "placement": ("hysteresis", "countPending", "maxMemoryShare"),
     "eviction": (
         "enabled",
+        "actions",
         "coolDown",
         "minPodAge",
         "topN",

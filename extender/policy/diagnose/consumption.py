@@ -22,6 +22,7 @@ class Consumption(NamedTuple):
     workload: str = ""
     presence: float = 1.0  # the share of the time for which it ran
     described: bool = True  # its request is known
+    boost: float = 0.0  # the part of its request that we have added: it weighs, but is not the pod's due
 
     @property
     def ceiling(self) -> float:
@@ -31,7 +32,7 @@ class Consumption(NamedTuple):
     @property
     def overuse(self) -> float:
         """Where the request is unknown, the rise in its use is the best sign."""
-        return max(0.0, self.usage - (self.request if self.described else self.earlier or 0.0))
+        return max(0.0, self.usage - (self.request - self.boost if self.described else self.earlier or 0.0))
 
     @property
     def usual(self) -> float | None:

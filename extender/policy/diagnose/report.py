@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,6 +24,15 @@ _LEAST_CONTENDED_DEMAND = 1.02
 _UNLISTED_SECONDS = 120.0
 
 SiblingUse = Callable[[Pod], float | None]
+BoostOf = Callable[[Pod], float]
+
+
+class _Known(NamedTuple):
+    """Beside the report."""
+
+    pods: Mapping[str, Pod]
+    sibling_use: SiblingUse
+    boost_of: BoostOf
 
 
 class PoolBounds(Struct, frozen=True, gc=False):
@@ -38,6 +48,7 @@ class ResolvedPool(Struct, frozen=True, gc=False, kw_only=True):
     demand: float
     findings: Mapping[str, PodDiagnosis] = {}  # by UID, and only for a pool that is contended or over a bound
     outside: float = 0.0  # the CPUs that went to no pod, if they are a cause
+    contended_since: float = math.inf  # by the API server's clock, as far as we have seen
 
     def usage_of(self, pod: PodLoad) -> float | None:
         """A pod's usage says nothing without the pool's, which shows whether it was all that it could get."""
@@ -89,9 +100,13 @@ def resolve(
     config: Config,
     previous: ResolvedReport | None = None,
     sibling_use: SiblingUse = lambda pod: None,
+    boost_of: BoostOf = lambda pod: 0.0,
 ) -> ResolvedReport:
+    known = _Known(pods, sibling_use, boost_of)
     pools = tuple(
-        _diagnosed(pool, report, pods, config, previous, sibling_use) if pool.pressed else pool
+        _diagnosed(pool, report, known, config, previous.named(pool.status.name) if previous else None)
+        if pool.pressed
+        else pool
         for pool in (_as_read(each, config.load) for each in report.usable_pools())
     )
     judged = tuple(pool for pool in pools if is_judged(pool.status.name, config.load.skip_pools))
@@ -123,20 +138,24 @@ def _as_read(pool: PoolStatus, config: LoadConfig) -> ResolvedPool:
 
 
 def _diagnosed(
-    pool: ResolvedPool,
-    report: Report,
-    pods: Mapping[str, Pod],
-    config: Config,
-    previous: ResolvedReport | None,
-    sibling_use: SiblingUse,
+    pool: ResolvedPool, report: Report, known: _Known, config: Config, previous: ResolvedPool | None
 ) -> ResolvedPool:
-    status = pool.status
+    status, pods = pool.status, known.pods
+    if pool.contended:
+        # The ring tells how long it had lasted when we first saw it.
+        lasted = config.load.sample_period * max(1.0, status.soft_over_ratio * config.load.ring_size)
+        pool = replace(
+            pool,
+            contended_since=previous.contended_since
+            if previous and previous.contended
+            else report.written_at - lasted,
+        )
     if status.usage is None or not status.has_possible_pods:
         return pool
     listed = [each for each in status.pods if each.usage is not None]
     waits = any(each.load > (each.usage or 0.0) for each in listed)
-    earlier = _earlier_use(previous.named(status.name) if previous else None)
-    taken = [_consumption(each, pods.get(each.uid), waits, earlier, sibling_use) for each in listed]
+    earlier = _earlier_use(previous)
+    taken = [_consumption(each, waits, earlier, known) for each in listed]
     rest = max(
         0.0, status.usage - sum(each.load if each.usage is None else each.usage for each in status.pods)
     )
@@ -148,11 +167,7 @@ def _diagnosed(
 
 
 def _consumption(
-    reading: PodLoad,
-    pod: Pod | None,
-    waits: bool,
-    earlier: Mapping[str, float | None],
-    sibling_use: SiblingUse,
+    reading: PodLoad, waits: bool, earlier: Mapping[str, float | None], known: _Known
 ) -> Consumption:
     """`waits`: whether the report shows the waiting of pods at all."""
     usage = reading.usage or 0.0
@@ -163,13 +178,14 @@ def _consumption(
         earlier=earlier.get(reading.uid) if reading.calm_usage is None else reading.calm_usage,
         workload=reading.uid,
     )
-    if pod is None:
+    if (pod := known.pods.get(reading.uid)) is None:
         return taken
     return taken._replace(
         request=pod.cpu_request,
         limit=math.inf if pod.cpu_limit is None else pod.cpu_limit,
         # A StatefulSet's pods are shards, each with work of its own.
-        siblings=None if pod.owner_kind == "StatefulSet" else sibling_use(pod),
+        siblings=None if pod.owner_kind == "StatefulSet" else known.sibling_use(pod),
+        boost=known.boost_of(pod),
         # Measured waiting has none in it that a limit caused.
         held=not waits and is_mostly_held(pod.containers, usage, reading.container_usage),
         workload=pod.workload_name,

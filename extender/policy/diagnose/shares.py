@@ -21,6 +21,12 @@ class Share(NamedTuple):
     cause: bool = False
     starved: bool = False
     by_container: Mapping[str, float] | None = None  # its usage
+    boost: float = 0.0
+
+    @property
+    def request(self) -> float:
+        """Its own, without our boost."""
+        return round(self.pod.cpu_request - self.boost, 6)
 
     @property
     def taken(self) -> float:
@@ -28,11 +34,18 @@ class Share(NamedTuple):
 
     @property
     def overuse(self) -> float:
-        return self.taken - self.pod.cpu_request
+        return self.taken - self.request
 
     @property
     def victim(self) -> bool:
         return self.starved and not self.cause
+
+    @property
+    def may_go_short(self) -> bool:
+        """A cause that serves nobody: a Job, a DaemonSet's pod or a filler."""
+        return self.cause and (
+            self.pod.runs_to_completion or self.pod.owner_kind in ("Job", "DaemonSet") or not self.request
+        )
 
     @property
     def held(self) -> list[Container]:
@@ -68,4 +81,7 @@ def _share(pool: ResolvedPool, reading: PodLoad, pod: Pod) -> Share:
     cause = found.cause if found else usage is None and pool.pressed and reading.load > pod.cpu_request
     starved = found is not None and found.starved is not None
     demand = pool.demand_of(reading)
-    return Share(pod, reading.load, reading.load_sum, usage, demand, cause, starved, reading.container_usage)
+    boost = found.taken.boost if found else 0.0
+    return Share(
+        pod, reading.load, reading.load_sum, usage, demand, cause, starved, reading.container_usage, boost
+    )

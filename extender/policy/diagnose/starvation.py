@@ -80,8 +80,12 @@ def _share_setter(pods: Sequence[Consumption]) -> Consumption:
     return Consumption(0.0, 0.0)
 
 
+def weight_of(request: float) -> float:
+    return max(request, _LEAST_WEIGHT)
+
+
 def _multiple(pod: Consumption) -> float:
-    return pod.usage / max(pod.request, _LEAST_WEIGHT)
+    return pod.usage / weight_of(pod.request)
 
 
 def _alike(one: float, other: float) -> bool:

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from extender.policy.cluster.pod import Pod
 from extender.policy.diagnose.demand import Evidence
 from extender.policy.diagnose.shares import Share
 from extender.policy.eviction._obstacles import fits_a_new_node
+from extender.policy.eviction._surges import lone_deployment, why_no_surge
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.destinations import Destination, Destinations
+from extender.policy.eviction.ledger import Action
 from extender.policy.eviction.limits import Limits
 from extender.policy.eviction.plans import Candidate
 from extender.policy.eviction.protections import Protections
@@ -25,9 +28,10 @@ class Candidates:
         limits: Limits,
         destinations: Callable[[], Destinations],
         thorough: bool,
-        tripped: Mapping[str, Sequence[Blocker]],
+        held: Mapping[str, Sequence[Blocker]],
     ) -> None:
-        self._tripped = tripped  # the circuit breaker, by UID
+        self._held = held  # by UID: the circuit breaker, or a boost that is to be tried first
+        self._snapshot = source.snapshot
         self._source = source
         self._config = source.config.eviction
         self._protections = protections
@@ -59,7 +63,7 @@ class Candidates:
             return False
         if not self._config.require_destination:
             return True
-        found = self._after(earlier).find(share.pod, share.demand.cpus) if earlier else judged.destination
+        found = self._after(earlier).find(*self._move_of(share)) if earlier else judged.destination
         return isinstance(found, Destination)
 
     def can_move_to_a_new_node(self, share: Share, _earlier: Sequence[Share]) -> bool:
@@ -70,8 +74,11 @@ class Candidates:
             return self._destinations()
         key, last = tuple(each.pod.uid for each in moves), moves[-1]
         if key not in self._trials:
-            self._trials[key] = self._after(moves[:-1]).after_moving(last.pod, last.demand.cpus)
+            self._trials[key] = self._after(moves[:-1]).after_moving(*self._move_of(last))
         return self._trials[key]
+
+    def _move_of(self, share: Share) -> tuple[Pod, float, bool]:
+        return share.pod, share.demand.cpus, self.judged[share.pod.uid].action == Action.SURGE
 
     def _rank(self, share: Share) -> tuple[float, float, str, str]:
         pod = share.pod
@@ -79,39 +86,64 @@ class Candidates:
         return (*weight, pod.name, pod.namespace)
 
     def _judge(self, share: Share, victims: Sequence[Share], search: bool) -> Candidate:
-        pod, blockers, destination = share.pod, list(self._innocence(share)), None
+        """A surge if that can be, as it costs no downtime, and otherwise an eviction."""
+        pod, snapshot = share.pod, self._snapshot
+        deployment = lone_deployment(pod, snapshot) if snapshot.may(Action.SURGE, pod.node) else None
+        no_surge = why_no_surge(pod, deployment, snapshot) if deployment else None
+        surge = self._judge_for(Action.SURGE, share, victims, search) if deployment and not no_surge else None
+        if surge and not surge.blockers:
+            return surge
+        eviction = self._judge_for(Action.EVICT, share, victims, search)
+        if eviction.blockers and no_surge and not eviction.innocent:
+            return eviction._replace(blockers=(*eviction.blockers, no_surge))
+        return surge if surge and eviction.blockers else eviction
+
+    def _judge_for(self, action: Action, share: Share, victims: Sequence[Share], search: bool) -> Candidate:
+        pod, plight, surging = share.pod, self._source.plight_of(share), action == Action.SURGE
+        blockers, destination = list(self._innocence(share, plight.down)), None
+        if not self._snapshot.may(action, pod.node):
+            blockers.append(Blocker(Reason.DISABLED, f"{action} is not in eviction.actions"))
         if self._thorough or not blockers:
-            leaving = sum(each.pod.workload == pod.workload for each in victims)
-            blockers += [*self._protections.of(pod, leaving), *self._tripped.get(pod.uid, ())]
+            leaving = [each.pod for each in victims if each.pod.workload == pod.workload]
+            blockers += [
+                *self._protections.of(pod, len(leaving), plight, surging),
+                *self._held.get(pod.uid, ()),
+            ]
             # Replacements that mind each other cannot be judged one at a time.
             alone = minds_neighbours(pod) or default_spreads(pod, self._source.config.scheduler)
-            blockers += self._limits.on_pod(pod, in_batch=leaving > 0 and not alone)
+            together = (
+                bool(leaving) and not alone and all(each.ready_since is not None for each in (pod, *leaving))
+            )
+            blockers += self._limits.on_pod(pod, together, plight.down or share.victim, surging)
         if self._config.require_destination and search and (self._thorough or not blockers):
             self._searched.add(pod.uid)
-            found = self._destinations().find(pod, share.demand.cpus)
+            found = self._destinations().find(pod, share.demand.cpus, surging)
             if isinstance(found, Destination):
                 destination = found
             else:
                 blockers += self._without_destination(share, found)
-        return Candidate(pod, share.load, share.load_sum, tuple(blockers), destination, share=share)
+        return Candidate(
+            pod, share.load, share.load_sum, tuple(blockers), destination, share=share, action=action
+        )
 
-    def _innocence(self, share: Share) -> Iterator[Blocker]:
+    def _innocence(self, share: Share, down: bool) -> Iterator[Blocker]:
         pool, own, whole = self._source.pool, share.load, self._source.pool.load
         if not self._by_load and share.usage is not None:
             own, whole = share.usage, pool.size if pool.usage is None else pool.usage
-        if own <= share.pod.cpu_request:
+        # A request is no promise of CPU that goes outside pods.
+        if own <= share.request and not (down or (share.starved and self._source.outside)):
             yield Blocker(Reason.WITHIN_REQUEST)
         # Such a pod uses little because it is given little.
         held_back = share.starved or (share.cause and share.demand.cpus > share.taken)
         if whole and own / whole < self._config.min_load_share and (self._by_load or not held_back):
             yield Blocker(Reason.MINOR_LOAD)
-        if not self._by_load and self._is_filler(share):
+        if not (self._by_load or down) and self._is_filler(share):
             yield Blocker(Reason.HARMLESS)
 
     def _is_filler(self, share: Share) -> bool:
         """With no request it gets only what the others leave, and nothing shows that it needs more."""
         return (
-            not share.pod.cpu_request
+            not share.request
             and share.demand.evidence == Evidence.GUESS
             and not any(each.starved for each in self._source.shares if each is not share)
         )

@@ -1,5 +1,6 @@
 """Whether an eviction did what was predicted, at its source and at its destination."""
 
+from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from extender.policy.config import Config
 from extender.policy.diagnose.report import ResolvedPool
 from extender.policy.diagnose.shares import Share, shares_of
 from extender.policy.eviction.ledger import Effect, Eviction
-from extender.policy.eviction.protections import ready_for
+from extender.policy.eviction.readiness import ready_for, replacement_of
 from extender.policy.eviction.sources import sampled_since_gone
 from extender.policy.state.view import BoardView
 
@@ -33,7 +34,7 @@ class _Arrival(NamedTuple):
 
 
 def note_source(eviction: Eviction, board: BoardView) -> Eviction:
-    """What the source has once shown stands, so that a later overload is not held against this move."""
+    """What the source has once shown stands, so that a later overload costs this workload no back-off."""
     state = board.nodes.get(eviction.node)
     resolved = state.resolved if state else None
     if not (resolved and sampled_since_gone(eviction, resolved.report, board.config.load.sample_period)):
@@ -50,28 +51,49 @@ def note_source(eviction: Eviction, board: BoardView) -> Eviction:
 
 def effect_of(eviction: Eviction, board: BoardView, now: float, overdue: bool) -> Effect | None:
     """Of one that has been replaced. None while that cannot be told."""
-    pod = _replacement(eviction, board)
+    pod = replacement_of(eviction, board)
     landing = _landing(pod, board, now, overdue) if pod else _Landing.NONE_OWED
     if pod and landing == _Landing.OVERLOADED:
         return Effect.NO_HELP if pod.node == eviction.node else Effect.MOVED_THE_PROBLEM
     if landing in (_Landing.TOO_EARLY, _Landing.UNKNOWN):
         return None
-    if eviction.relieved:
-        return Effect.COOLED
     state = board.nodes.get(eviction.node)
+    source = state.resolved.named(eviction.pool) if state and state.resolved else None
+    starving = bool(state and source and _starves_a_service(source, state.pods))
+    if eviction.relieved and not (source and starving and source.status.level == "Hard"):
+        return Effect.COOLED
     report, config = (state.report, state.rules.config) if state else (None, board.config)
     if not (overdue or (report and sampled_since_gone(eviction, report, _ring_seconds(config)))):
         return None  # it may yet cool
-    if eviction.cooled:
-        return Effect.PARTLY_HELPED
-    if eviction.starved and landing == _Landing.SERVED:
-        return Effect.RESCUED
+    if eviction.cooled or (eviction.starved and landing == _Landing.SERVED):
+        return Effect.PARTLY_HELPED if starving else Effect.RESCUED
     return Effect.NO_HELP if overdue and report and report.is_fresh(now) else None
+
+
+def overloads_again(eviction: Eviction, board: BoardView, now: float) -> bool:
+    """Whether the workload of a cause that was moved has since made a pool Hard, wherever that is."""
+    for node in board.replicas.by_node(eviction.workload) if eviction.cause else ():
+        state = board.nodes[node]
+        for pool in state.judged_pools(now):
+            shares = shares_of(pool, state.pods) if pool.status.level == "Hard" else ()
+            causes = {
+                each.pod.uid for each in shares if each.cause and each.pod.workload == eviction.workload
+            }
+            if eviction.replacement in causes or (causes and eviction.at < pool.contended_since <= now):
+                return True
+    return False
+
+
+def _starves_a_service(pool: ResolvedPool, pods: Mapping[str, Pod]) -> bool:
+    """Without the pods' usage, any overload is taken to."""
+    if not pool.findings:
+        return pool.overloaded
+    return any(each.starved and not each.may_go_short for each in shares_of(pool, pods))
 
 
 def cpus_filled(eviction: Eviction, board: BoardView, now: float) -> float:
     """What the replacement uses, if it took all that was predicted and most of its pool and still starves."""
-    pod = _replacement(eviction, board)
+    pod = replacement_of(eviction, board)
     arrival = _arrival(pod, board, now) if pod else None
     if not (arrival and arrival.share and arrival.share.starved):
         return 0.0
@@ -91,11 +113,6 @@ def _landing(pod: Pod, board: BoardView, now: float, overdue: bool) -> _Landing:
     if level == "Hard" or (overdue and level == "Soft" and overloaded):
         return _Landing.OVERLOADED
     return _Landing.SERVED if overdue or (level == "Normal" and not overloaded) else _Landing.TOO_EARLY
-
-
-def _replacement(eviction: Eviction, board: BoardView) -> Pod | None:
-    pods = (board.nodes[node].pods for node in board.replicas.by_node(eviction.workload))
-    return next((each[eviction.replacement] for each in pods if eviction.replacement in each), None)
 
 
 def _arrival(pod: Pod, board: BoardView, now: float) -> _Arrival | None:

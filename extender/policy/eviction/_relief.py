@@ -65,7 +65,16 @@ def relief(eligible: Sequence[Share], excess: Excess, can_move: CanMove) -> list
 def rescue(eligible: Sequence[Share]) -> list[Share]:
     """Where a report has no usage, a pod beyond its request on a Hard pool is taken to starve."""
     starved = [each for each in eligible if each.starved or each.usage is None]
-    return sorted(starved, key=lambda each: each.cause)
+    return sorted(most_harmed_first(starved), key=lambda each: each.cause)
+
+
+def most_harmed_first(shares: Sequence[Share]) -> list[Share]:
+    """Those that are not Ready, and then by the share of their need that they get."""
+
+    def harm(share: Share) -> tuple[bool, float]:
+        return share.pod.ready_since is not None, round(share.taken / max(share.demand.cpus, ROUNDING), 2)
+
+    return sorted(shares, key=harm)
 
 
 def _by_rising_priority(shares: Sequence[Share]) -> Iterator[list[Share]]:

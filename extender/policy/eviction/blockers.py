@@ -68,6 +68,10 @@ class Reason(StrEnum):
     ALREADY_EVICTED = "already-evicted"
     REFUSED = "refused"
 
+    # The other actions
+    CANNOT_SURGE = "cannot-surge"
+    CANNOT_BOOST = "cannot-boost"
+
     # Where to
     NO_DESTINATION = "no-destination"
     PINNED = "pinned"

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from extender.policy.arrays import Flags, Floats
 from extender.policy.cluster.pod import Pod
@@ -17,10 +18,13 @@ from extender.policy.eviction._obstacles import Obstacles
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.ledger import Eviction, State, evicted_from
 from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.eviction.successor import successor_of, why_unsteered
 from extender.policy.placement.admission import Admission
+from extender.policy.scheduler.choices import likely_choices
 from extender.policy.scheduler.filters import Check, SchedulerFilters
 from extender.policy.scheduler.neighbours import minds_neighbours
 from extender.policy.units import ROUNDING
+from extender.policy.words import some
 
 
 class Destination(NamedTuple):
@@ -40,12 +44,17 @@ class Destinations:
         self._attachments = Attachments(snapshot, self._index)
         self._evicted_from = evicted_from(snapshot.ledger)
         self._rows = cache(lambda pool: snapshot.board.candidates(pool, self._index.names, now))
+        self._tainted = self._index.only(snapshot.imagined_taints)
         self._bounds: dict[str, Floats] = {}
         self._promised_load, self._promised_memory = self._zeros(), self._zeros()
         self._promised: defaultdict[str, Floats] = defaultdict(self._zeros)  # by resource
         self._promised_exclusively = ~self._index.everywhere()
         for eviction in snapshot.ledger.evictions:
             self.promise(eviction)
+        for pod in snapshot.board.nominated.values():
+            if pod.nominated_node in self._index.position:
+                cost, memory = snapshot.board.cost(pod).load, snapshot.board.memory_cost(pod).load
+                self._reserve(pod.nominated_node, cost, memory, pod.requests, minds_neighbours(pod))
 
     def promise(self, eviction: Eviction) -> None:
         """Room stays promised while the replacement warms up, wherever it landed."""
@@ -62,7 +71,7 @@ class Destinations:
                 eviction.destination, eviction.load, eviction.memory, eviction.requests, eviction.exclusive
             )
 
-    def after_moving(self, pod: Pod, load: float) -> "Destinations":
+    def after_moving(self, pod: Pod, load: float, surging: bool = False) -> "Destinations":
         """What would be left for the next pod. This one stays as it is."""
         after = copy(self)
         after._promised_load, after._promised_memory = (
@@ -71,18 +80,21 @@ class Destinations:
         )
         after._promised_exclusively = self._promised_exclusively.copy()
         after._promised = defaultdict(self._zeros, {key: each.copy() for key, each in self._promised.items()})
-        if isinstance(found := self.find(pod, load), Destination):
-            after._reserve(
-                found.node, load, self.memory_of(pod), room_needed(pod, self._snapshot), minds_neighbours(pod)
-            )
+        if isinstance(found := self.find(pod, load, surging), Destination):
+            room = room_needed(successor_of(pod, self._snapshot), self._snapshot)
+            after._reserve(found.node, load, self.memory_of(pod), room, minds_neighbours(pod))
         return after
 
-    def find(self, pod: Pod, load: float) -> Destination | Blocker:
-        """The node that would be least loaded with the pod on it. `load` is the pod's demand."""
+    def find(self, pod: Pod, load: float, surging: bool = False) -> Destination | Blocker:
+        """For its successor. `load` is the pod's demand. `surging`: it stays until that is Ready."""
+        steered, memory = why_unsteered(pod, self._snapshot) is None, self.memory_of(pod)
+        pod = successor_of(pod, self._snapshot)
         if obstacle := next(self._obstacles.of(pod), None):
             return obstacle
+        if surging:
+            pod = replace(pod, uid=f"after-{pod.uid}")
         board, names = self._snapshot.board, self._index.names
-        incoming = self._promised_load + load, self._promised_memory + self.memory_of(pod)
+        incoming = self._promised_load + load, self._promised_memory + memory
         admission = Admission(
             board, pod, self._rows(board.pool_of(pod)), self._now, *incoming, judging=Mode.OBSERVE
         )
@@ -95,6 +107,13 @@ class Destinations:
                 summary = ", ".join(refusals) or "there is no other node"
                 return Blocker(Reason.NO_DESTINATION, f"no node can take {load:.1f} CPUs: {summary}")
         best = int(np.argmin(np.where(left, admission.projected / admission.nodes.size, np.inf)))
+        if not steered:
+            best, *others = likely_choices(
+                board, pod, admission.nodes, self._open_to(pod) & ~self._tainted | left
+            )
+            if full := [names[at] for at in (best, *others) if not left[at]]:
+                detail = f"by requests, the scheduler may choose {some(full)}, with no room for it"
+                return Blocker(Reason.NO_DESTINATION, detail)
         return Destination(
             names[best], load, float(admission.projected[best]), float(admission.nodes.bound[best])
         )
@@ -109,11 +128,7 @@ class Destinations:
             memory=self.memory_of(pod),
             judging=Mode.OBSERVE,
         )
-        left = (admission.over_bound["memory"] | ~admission.judged) & ~self._index.only([pod.node])
-        volumes = self._snapshot.volumes_of(pod)
-        for _, passing in chain(self._filters.by_node(pod, volumes), self._filters.by_other_pods(pod, {})):
-            left &= passing
-        return bool(left.any())
+        return bool(((admission.over_bound["memory"] | ~admission.judged) & self._open_to(pod)).any())
 
     def memory_of(self, pod: Pod) -> float:
         """Its replacement will grow to as much as it has."""
@@ -129,6 +144,13 @@ class Destinations:
         self._promised_exclusively[at] |= exclusive
         for resource, amount in {**requests, "pods": 1}.items():
             self._promised[resource][at] += amount
+
+    def _open_to(self, pod: Pod) -> Flags:
+        """The other nodes that the scheduler by itself would accept."""
+        left, volumes = ~self._index.only([pod.node]), self._snapshot.volumes_of(pod)
+        for _, passing in chain(self._filters.by_node(pod, volumes), self._filters.by_other_pods(pod, {})):
+            left &= passing
+        return left
 
     def _checks(self, pod: Pod, admission: Admission) -> Iterator[Check]:
         """The scheduler's filters and our own. The costly ones come last."""

@@ -2,24 +2,36 @@
 
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
+from typing import Literal, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from extender.policy.state.moves import Raise
+
 VERSION = 1
-# With the longest names that Kubernetes allows, this many still fit a ConfigMap.
+# With the longest names that Kubernetes allows, this many still fit a ConfigMap. Boosts count too.
 MOST_EVICTIONS = 400
 MOST_BACK_OFFS = 400
 
-_REFUSAL_SECONDS = 30.0
+# Longer than the API server can work on a call, so an intent that has had no effect by then never will.
+INTENT_TIMEOUT = 30.0
+# How long a pod is left alone: after a refusal, and after a fault of the server, which seldom passes soon.
+REFUSAL_SECONDS, FAULT_SECONDS = 30.0, 120.0
 _LONGEST_CAUSE = 250
+
+
+class Action(StrEnum):
+    EVICT = "evict"
+    SURGE = "surge"  # a move too, and to older releases an eviction
+    BOOST = "boost"
 
 
 class State(StrEnum):
     INTENDED = "intended"  # recorded before the call, and counted as done until the truth is known
     REFUSED = "refused"
     REHEARSED = "rehearsed"  # by a dry run
-    EVICTED = "evicted"  # the outcome is still open
+    EVICTED = "evicted"  # the action was taken, and its outcome is still open
     HELPED = "helped"
     NOT_COOLED = "not-cooled"
     NOT_REPLACED = "not-replaced"
@@ -38,7 +50,8 @@ class Effect(StrEnum):
 
     @property
     def state(self) -> State:
-        return State.NOT_COOLED if self in (Effect.NO_HELP, Effect.MOVED_THE_PROBLEM) else State.HELPED
+        """A move has helped only if the incident was relieved."""
+        return State.HELPED if self in (Effect.COOLED, Effect.RESCUED) else State.NOT_COOLED
 
 
 FAILURES = (State.NOT_COOLED, State.NOT_REPLACED, State.STRANDED)
@@ -58,7 +71,7 @@ class Eviction(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     node_uid: str = ""
     load: float = 0.0  # the pod's demand
     cooled_at_load: float = 0.0  # as `cooled_at_demand`, for releases that know only load
-    replicas: int = 0  # the workload's ready pods just before
+    replicas: int = 0  # the workload's ready pods just before, and this one
     clock_offset: float = 0.0  # from the clock of the node's reports to the server's
 
     destination: str = ""  # that had room or, once the replacement is known, where it went
@@ -77,6 +90,12 @@ class Eviction(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     effect: str = ""  # an Effect, or one of a later release
     memory: float = 0  # the pod's working set, in bytes
 
+    action: str = Action.EVICT.value
+    cause: bool = False
+    fault: str = ""  # with which the server answered, so that it may or may not have happened
+    mark_before: str = ""  # what a surge found in the Deployment's annotation
+    undo: Literal["", "due", "done"] = ""  # of a surge whose new pod did not come
+
     @property
     def counts(self) -> bool:
         return self.state != State.REFUSED
@@ -84,6 +103,33 @@ class Eviction(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     @property
     def open(self) -> bool:
         return self.state in (State.INTENDED, State.EVICTED)
+
+
+class Boost(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
+    """It is kept, whatever its state, for as long as its pod has a request that we set."""
+
+    uid: str
+    namespace: str
+    name: str
+    workload: str
+    node: str
+    pool: str
+    at: float
+    state: State
+    until: float  # the pod is left alone
+    containers: dict[str, Raise]
+    refusal: str = ""
+    calm_since: float | None = None  # when its pool's contention ended
+
+    action = Action.BOOST
+
+    @property
+    def open(self) -> bool:
+        return self.state in (State.INTENDED, State.EVICTED)
+
+
+Intent = Eviction | Boost
+_Intent = TypeVar("_Intent", bound=Intent)
 
 
 class BackOff(Struct, frozen=True, omit_defaults=True):
@@ -95,30 +141,55 @@ class BackOff(Struct, frozen=True, omit_defaults=True):
 class Ledger(Struct, frozen=True, kw_only=True, rename="camel"):
     evictions: tuple[Eviction, ...] = ()  # oldest first, one for each pod
     back_offs: dict[str, BackOff] = {}  # by workload
+    boosts: tuple[Boost, ...] = ()  # one for each pod
 
-    def record(self, evictions: Iterable[Eviction]) -> "Ledger":
-        by_uid = {each.uid: each for each in (*self.evictions, *evictions)}
-        return replace(self, evictions=tuple(sorted(by_uid.values(), key=lambda each: each.at)))
+    def record(self, evictions: Iterable[Intent]) -> "Ledger":
+        moves, boosts = {each.uid: each for each in self.evictions}, {each.uid: each for each in self.boosts}
+        for each in evictions:
+            if isinstance(each, Boost):
+                boosts[each.uid] = each
+            else:
+                moves[each.uid] = each
+        oldest_first = tuple(sorted(moves.values(), key=lambda each: each.at))
+        return replace(self, evictions=oldest_first, boosts=tuple(boosts.values()))
 
-    def withdraw(self, intent: Eviction) -> "Ledger":
+    def withdraw(self, intent: Intent) -> "Ledger":
+        if isinstance(intent, Boost):  # an earlier step may still have to be put back
+            return self.refuse(intent, "", intent.at, 0.0)
         return replace(self, evictions=tuple(each for each in self.evictions if each != intent))
 
-    def confirm(self, intent: Eviction, now: float, state: State = State.EVICTED) -> "Ledger":
+    def confirm(self, intent: Intent, now: float, state: State = State.EVICTED) -> "Ledger":
         """The cool-down starts here."""
         return self.record([replace(intent, state=state, at=now)])
 
-    def refuse(self, intent: Eviction, cause: str, now: float) -> "Ledger":
+    def refuse(self, intent: Intent, cause: str, now: float, seconds: float = REFUSAL_SECONDS) -> "Ledger":
         """Costs no budget and starts no cool-down, and lets the next candidate have its turn."""
-        if intent not in self.evictions:
+        if intent not in (*self.evictions, *self.boosts):
             return self  # a later leader has settled it
-        refused = replace(intent, state=State.REFUSED, refusal=cause[:_LONGEST_CAUSE], requests={})
-        return self.record([replace(refused, at=now, until=now + _REFUSAL_SECONDS)])
+        return self.record([refused(intent, cause, now, seconds)])
+
+    def note_fault(self, intent: Eviction, cause: str) -> "Ledger":
+        return self.record(
+            [replace(intent, fault=cause[:_LONGEST_CAUSE])] if intent in self.evictions else []
+        )
 
     def charge_denial(self, intent: Eviction, cause: str, now: float) -> "Ledger":
         """A webhook that denies an eviction may move the pod itself, so it costs what an eviction does."""
         return self.confirm(
             replace(intent, refusal=cause[:_LONGEST_CAUSE], requests={}), now, State.UNVERIFIED
         )
+
+    def taken_back(self, intent: Intent) -> "Ledger":
+        if isinstance(intent, Boost):
+            return replace(self, boosts=tuple(each for each in self.boosts if each.uid != intent.uid))
+        return self.record([replace(intent, undo="done")])
+
+
+def refused(intent: _Intent, cause: str, now: float, seconds: float) -> _Intent:
+    freed = {"requests": {}, "fault": ""} if isinstance(intent, Eviction) else {}
+    return replace(
+        intent, state=State.REFUSED, refusal=cause[:_LONGEST_CAUSE], at=now, until=now + seconds, **freed
+    )
 
 
 def evicted_from(ledger: Ledger) -> Mapping[str, Mapping[str, float]]:

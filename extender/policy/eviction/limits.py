@@ -7,6 +7,7 @@ from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.workload import DisruptionBudget
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.ledger import MOST_EVICTIONS, Eviction, State
+from extender.policy.eviction.readiness import replacement_of
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.scheduler.selector_index import SelectorIndex
 from extender.policy.words import plural
@@ -43,18 +44,23 @@ class Limits:
     def on_cluster(self) -> Iterator[Blocker]:
         if not self.left:
             yield self._spent(Reason.CLUSTER_BUDGET, self._budgets.cluster)
-        if len(self._by_uid) >= MOST_EVICTIONS:
-            yield Blocker(Reason.LEDGER_FULL, f"{MOST_EVICTIONS} evictions are still remembered")
+        if len(self._by_uid) + len(self._snapshot.ledger.boosts) >= MOST_EVICTIONS:
+            yield Blocker(Reason.LEDGER_FULL, f"{MOST_EVICTIONS} actions are still remembered")
 
-    def on_pod(self, pod: Pod, in_batch: bool) -> Iterator[Blocker]:
-        """`in_batch`: siblings are going from the same node in this pass, and it may go with them."""
+    def on_pod(
+        self, pod: Pod, in_batch: bool, urgent: bool = False, surging: bool = False
+    ) -> Iterator[Blocker]:
+        """`in_batch`: siblings are going from the same node in this pass, and it may go with them.
+
+        `urgent`: it is down or a victim, so it waits for a sibling's replacement but not for its outcome.
+        """
         own, latest = self._by_uid.get(pod.uid), self._open.get(pod.workload)
         if own and own.counts and not own.refusal:
             yield Blocker(Reason.ALREADY_EVICTED, "in this dry run" if own.state == State.REHEARSED else "")
         elif own and (own.counts or own.until > self._now):
             yield Blocker(Reason.REFUSED, own.refusal)
-        elif latest and not in_batch:
-            yield Blocker(Reason.AWAITING_OUTCOME, f"{latest.name} was just evicted")
+        elif latest and not (in_batch or (urgent and self._is_replaced(latest))):
+            yield Blocker(Reason.AWAITING_OUTCOME, f"{latest.name} was just moved")
         back_off = self._snapshot.ledger.back_offs.get(pod.workload)
         if back_off and back_off.until > self._now:
             left = back_off.until - self._now
@@ -64,7 +70,7 @@ class Limits:
             yield self._spent(Reason.NAMESPACE_BUDGET, self._budgets.namespace)
         if self._workloads[pod.workload] >= self._budgets.workload:
             yield self._spent(Reason.WORKLOAD_BUDGET, self._budgets.workload)
-        yield from self._on_disruption(pod)
+        yield from self._on_disruption(pod, urgent and pod.ready_since is None, surging)
 
     def on_scale_up(self) -> Iterator[Blocker]:
         for each in self._by_uid.values():
@@ -74,13 +80,23 @@ class Limits:
             elif each.scale_up and each.open:
                 yield Blocker(Reason.SCALE_UP_PENDING, f"{replacement} is waiting for a node")
 
-    def _on_disruption(self, pod: Pod) -> Iterator[Blocker]:
+    def _is_replaced(self, eviction: Eviction) -> bool:
+        replacement = replacement_of(eviction, self._snapshot.board)
+        return replacement is not None and replacement.ready_since is not None
+
+    def _allows(self, guard: DisruptionBudget, pod: Pod, down: bool, surging: bool) -> bool:
+        if surging:  # a rollout does not ask, so we must
+            return not self._disrupted[guard] and guard.allows_replacing(pod.ready_since is not None)
+        # The API server has rules of its own for a pod that is not Ready.
+        return down or guard.allowed > self._disrupted[guard]
+
+    def _on_disruption(self, pod: Pod, down: bool, surging: bool) -> Iterator[Blocker]:
         """The API server has the last word; asking first lets a dry run and `explain` say the same."""
         guards = self._guards_of(pod)
         if len(guards) > 1:
             names = ", ".join(sorted(each.name for each in guards))
             yield Blocker(Reason.DISRUPTION_BUDGET, f"more than one PodDisruptionBudget matches: {names}")
-        elif guards and guards[0].allowed <= self._disrupted[guards[0]]:
+        elif guards and not self._allows(guards[0], pod, down, surging):
             yield Blocker(
                 Reason.DISRUPTION_BUDGET, f"PodDisruptionBudget {guards[0].name} allows no disruption"
             )

@@ -1,25 +1,45 @@
 """What became of each eviction: did it happen, did the replacement come, and what follows from that?"""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from extender.policy.cluster.pod import Pod
 from extender.policy.config.eviction import EvictionConfig, OutcomeConfig
-from extender.policy.eviction._effects import cpus_filled, effect_of, note_source
-from extender.policy.eviction.ledger import FAILURES, MOST_BACK_OFFS, BackOff, Eviction, Ledger, State
+from extender.policy.eviction._boost_outcomes import advance_boost, is_over
+from extender.policy.eviction._effects import cpus_filled, effect_of, note_source, overloads_again
+from extender.policy.eviction.ledger import (
+    CONCLUSIONS,
+    FAILURES,
+    FAULT_SECONDS,
+    INTENT_TIMEOUT,
+    MOST_BACK_OFFS,
+    Action,
+    BackOff,
+    Boost,
+    Effect,
+    Eviction,
+    Intent,
+    Ledger,
+    State,
+    refused,
+)
+from extender.policy.eviction.readiness import replacement_of
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.eviction.vacancies import vacancy_of
 
-# Longer than the API server can work on a call, so an intent that has had no effect by then never will.
-INTENT_TIMEOUT = 30.0
+# A pod may warm up for minutes before it shows what it takes. For this long, its move may yet fail.
+_ON_PROBATION = 900.0
 _LONGEST_HALT = 86400.0
 
 
 class Review(NamedTuple):
     ledger: Ledger
     recovered: list[Eviction]  # intents that turned out to have been carried out
-    concluded: list[Eviction]
+    concluded: list[Eviction]  # a move that seemed to help may come again, as one that did not
+    boosts: Sequence[tuple[State, Boost]] = ()  # those whose state has changed, after the one that they had
+    to_take_back: Sequence[Intent] = ()
 
 
 def review(snapshot: Snapshot, now: float) -> Review:
@@ -34,31 +54,56 @@ def review(snapshot: Snapshot, now: float) -> Review:
         claimed.add(new.replacement)
         if old.state == State.INTENDED and new.state == State.EVICTED:
             recovered.append(new)
-        if old.open and not new.open:
+        if (old.open or old.state == State.HELPED) and new.state in CONCLUSIONS and new.state != old.state:
             concluded.append(new)
             _learn(back_offs, new, snapshot, now)
-        if new.open or now < _needed_until(new, _config_on(new.node, snapshot)):
+        if new.open or new.undo == "due" or now < _needed_until(new, _config_on(new.node, snapshot)):
             kept.append(new)
-    ledger = Ledger(evictions=tuple(kept), back_offs=_bounded(back_offs, config.outcome, now))
-    return Review(ledger, recovered, concluded)
+        elif new.state == State.HELPED and back_offs.get(new.workload, BackOff(0, 0.0)).until <= new.at:
+            back_offs.pop(new.workload, None)
+    boosts = [(old.state, boost) for old in before.boosts if (boost := advance_boost(old, snapshot, now))]
+    ledger = Ledger(
+        evictions=tuple(kept),
+        back_offs=_bounded(back_offs, config.outcome, now),
+        boosts=tuple(each for _, each in boosts),
+    )
+    over = (each for each in ledger.boosts if is_over(each, snapshot, now))
+    changed = [(earlier, each) for earlier, each in boosts if each.state != earlier]
+    return Review(
+        ledger, recovered, concluded, changed, [*(each for each in kept if each.undo == "due"), *over]
+    )
 
 
 def _advance(eviction: Eviction, snapshot: Snapshot, claimed: set[str], now: float) -> Eviction | None:
     state = snapshot.board.nodes.get(eviction.node)
     pod = state.pods.get(eviction.uid) if state else None
     match eviction.state:
-        case State.INTENDED if pod is None or pod.terminating:
+        case State.INTENDED if pod is None or pod.terminating or _is_rolling_for(eviction, snapshot):
             return replace(eviction, state=State.EVICTED, at=now)
         case State.INTENDED if now - eviction.at > INTENT_TIMEOUT:
-            return None
+            return refused(eviction, eviction.fault, now, FAULT_SECONDS) if eviction.fault else None
         case State.EVICTED:
             if pod is None and eviction.gone_at is None:
                 eviction = replace(eviction, gone_at=now)
             eviction = _note_replacement(note_source(eviction, snapshot.board), snapshot, claimed)
-            return _conclude(eviction, snapshot, now)
+            eviction = _conclude(eviction, snapshot, now)
+            failed = eviction.action == Action.SURGE and eviction.state in (
+                State.NOT_REPLACED,
+                State.STRANDED,
+            )
+            return replace(eviction, undo="due") if failed and pod and not pod.terminating else eviction
+        case State.HELPED if now - eviction.at < _ON_PROBATION and overloads_again(
+            eviction, snapshot.board, now
+        ):
+            return replace(eviction, state=State.NOT_COOLED, effect=Effect.MOVED_THE_PROBLEM.value)
         case State.STRANDED if _is_replaced(eviction, snapshot):
             return replace(eviction, state=State.NOT_REPLACED)
     return eviction
+
+
+def _is_rolling_for(eviction: Eviction, snapshot: Snapshot) -> bool:
+    workload = snapshot.workloads.get(eviction.workload)
+    return workload is not None and workload.surge_mark.startswith(f"{eviction.uid}/")
 
 
 def _note_replacement(eviction: Eviction, snapshot: Snapshot, claimed: set[str]) -> Eviction:
@@ -84,6 +129,8 @@ def _conclude(eviction: Eviction, snapshot: Snapshot, now: float) -> Eviction:
 
 def _is_replaced(eviction: Eviction, snapshot: Snapshot) -> bool:
     """A workload that has since been scaled down or deleted owes fewer replicas."""
+    if (replacement := replacement_of(eviction, snapshot.board)) and replacement.ready_since is not None:
+        return True
     pods = _siblings(eviction, snapshot)
     owed = max(eviction.replicas, 1)
     if workload := snapshot.workloads.get(eviction.workload):
@@ -109,9 +156,7 @@ def _learn(back_offs: dict[str, BackOff], eviction: Eviction, snapshot: Snapshot
     earlier = back_offs.get(eviction.workload, BackOff(0, 0.0))
     if earlier.until > now:
         return  # a sibling of the same batch has just failed
-    if eviction.state == State.HELPED:
-        back_offs.pop(eviction.workload, None)
-    elif eviction.state in FAILURES:
+    if eviction.state in FAILURES and eviction.effect != Effect.PARTLY_HELPED:
         seconds = min(config.back_off * 2.0 ** min(earlier.failures, 30), config.max_back_off)
         filled = max(earlier.filled, cpus_filled(eviction, snapshot.board, now))
         back_offs[eviction.workload] = BackOff(earlier.failures + 1, now + seconds, filled)
@@ -125,7 +170,7 @@ def _config_on(node: str, snapshot: Snapshot) -> EvictionConfig:
 def _needed_until(eviction: Eviction, config: EvictionConfig) -> float:
     if eviction.state == State.REFUSED:
         return eviction.until
-    halt = _LONGEST_HALT if eviction.state == State.STRANDED else 0.0
+    halt = {State.STRANDED: _LONGEST_HALT, State.HELPED: _ON_PROBATION}.get(eviction.state, 0.0)
     return max(eviction.until, eviction.at + max(config.cool_down, config.budgets.window, halt))
 
 

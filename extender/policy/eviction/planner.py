@@ -1,22 +1,26 @@
-"""Which pods to evict now, and why each other Hard node is left alone."""
+"""Which pods to boost and to move now, and why each other Hard node is left alone."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
+
+from msgspec.structs import replace
 
 from extender.policy.config.grouping import Mode
 from extender.policy.diagnose.shares import Share
 from extender.policy.eviction._attachments import room_needed
+from extender.policy.eviction._boosts import Boosts
 from extender.policy.eviction._breaker import Breaker
 from extender.policy.eviction._candidates import Candidates
 from extender.policy.eviction._relief import CanMove, Choice, relief, rescue
 from extender.policy.eviction.blockers import Blocker, Reason
-from extender.policy.eviction.destinations import Destination, Destinations
-from extender.policy.eviction.ledger import Eviction, State
+from extender.policy.eviction.destinations import Destinations
+from extender.policy.eviction.ledger import Action, Boost, Eviction, State
 from extender.policy.eviction.limits import Limits
-from extender.policy.eviction.plans import Aim, NodePlan, Plan
+from extender.policy.eviction.plans import Aim, Candidate, NodePlan, Plan
 from extender.policy.eviction.protections import Protections
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.eviction.sources import Source
+from extender.policy.eviction.successor import successor_of
 from extender.policy.scheduler.neighbours import minds_neighbours
 
 _DIGITS = 3
@@ -26,8 +30,12 @@ def plan(snapshot: Snapshot, now: float) -> Plan:
     """A victim's budget and room are not offered to the next. The snapshot is not changed."""
     planner = _Planner(snapshot, now, thorough=False)
     left = planner.limits.left
-    hard = sorted((-pool.pressure, name) for name, pool in planner.worst.items() if pool.level == "Hard")
-    return Plan(tuple(planner.decide(name) for _, name in hard), left)
+    by_pressure = sorted(planner.worst, key=lambda name: (-planner.worst[name].pressure, name))
+    hard = [planner.decide(name) for name in by_pressure if planner.worst[name].level == "Hard"]
+    early = [planner.decide(name) for name in by_pressure if planner.is_due_early(name)]
+    if snapshot.dry_run:
+        hard = _with_what_would_help(hard, snapshot, now)
+    return Plan(tuple(hard), left, tuple(each for each in early if each.steps))
 
 
 def plan_node(snapshot: Snapshot, name: str, now: float) -> NodePlan | None:
@@ -36,7 +44,25 @@ def plan_node(snapshot: Snapshot, name: str, now: float) -> NodePlan | None:
     It goes on past what settles the matter, to find every blocker of every candidate.
     """
     state = snapshot.board.nodes.get(name)
-    return _Planner(snapshot, now, thorough=True).decide(name) if state and state.judged_pools(now) else None
+    if not (state and state.judged_pools(now)):
+        return None
+    return _with_what_would_help([_Planner(snapshot, now, thorough=True).decide(name)], snapshot, now)[0]
+
+
+def _with_what_would_help(plans: list[NodePlan], snapshot: Snapshot, now: float) -> list[NodePlan]:
+    """For each node that is left alone, the actions that are off and would have been taken."""
+    supposing = cache(lambda: _Planner(replace(snapshot, every_action=True), now, thorough=False))
+
+    def told(plan: NodePlan) -> NodePlan:
+        off = [each for each in Action if not snapshot.may(each, plan.node)]
+        taken = (
+            {intent.action for _, intent in supposing().decide(plan.node).steps}
+            if off and not plan.steps
+            else ()
+        )
+        return plan._replace(would_help=tuple(each for each in off if each in taken))
+
+    return list(map(told, plans))
 
 
 class _Planner:
@@ -48,17 +74,27 @@ class _Planner:
         self._thorough = thorough
         self._breaker = Breaker(snapshot.board, self.worst)
         self._protections = Protections(snapshot, now)
+        self._boosts = Boosts(snapshot, self._protections, now)
+
+    def is_due_early(self, name: str) -> bool:
+        """Whether there may be something to do on a node that is not Hard."""
+        state = self._snapshot.board.nodes[name]
+        pools = (each for each in state.judged_pools(self._now) if each.contended)
+        sources = (Source(self._snapshot, state, each.status, self._now) for each in pools)
+        boosts = self._snapshot.may(Action.BOOST, name)
+        return self.worst[name].level != "Hard" and any(
+            each.relapsed or (boosts and each.established) for each in sources
+        )
 
     def decide(self, name: str) -> NodePlan:
-        """The worst pool that has a victim, or else the worst pool."""
+        """The worst pool in which something is to be done, or else the worst pool."""
         state = self._snapshot.board.nodes[name]
         plans: list[NodePlan] = []
         for pool in state.judged_pools(self._now):
-            if plans and pool.status.level != "Hard":
-                break
-            plans.append(self._decide_pool(Source(self._snapshot, state, pool.status, self._now)))
-            if plans[-1].victims:
-                return plans[-1]
+            if not plans or pool.status.level == "Hard" or pool.contended:
+                plans.append(self._decide_pool(Source(self._snapshot, state, pool.status, self._now)))
+                if plans[-1].steps:
+                    return plans[-1]
         return plans[0]
 
     @cached_property
@@ -75,16 +111,15 @@ class _Planner:
         # Where it stops every pod, it is the node's.
         breaker = next(iter(tripped.values()), []) if all(tripped.values()) else []
         blockers = (*self._switches(source), *source.blockers(), *breaker, *self.limits.on_cluster())
+        boosts, held = self._judge_boosts(source), {} if breaker else tripped
+        for uid in self._on_trial(boosts):
+            held[uid] = [*held.get(uid, ()), Blocker(Reason.AWAITING_OUTCOME, "a boost is tried first")]
         candidates = Candidates(
-            source,
-            self._protections,
-            self.limits,
-            lambda: self._destinations,
-            self._thorough,
-            {} if breaker else tripped,
+            source, self._protections, self.limits, lambda: self._destinations, self._thorough, held
         )
         aim = None if blockers else self._take_victims(source, candidates)
-        age, judged = self._now - source.report.written_at, tuple(candidates.judged.values())
+        age = self._now - source.report.written_at
+        judged = tuple(_with_boost(each, boosts.get(uid)) for uid, each in candidates.judged.items())
         return NodePlan(
             source.node.name,
             source.pool,
@@ -97,6 +132,23 @@ class _Planner:
             aim,
             source.outside,
         )
+
+    def _judge_boosts(self, source: Source) -> dict[str, Boost | list[Blocker]]:
+        wanted = self._snapshot.may(Action.BOOST, source.node.name) and source.established
+        return (
+            self._boosts.judge(source) if wanted and not (*self._switches(source), *source.doubts()) else {}
+        )
+
+    def _on_trial(self, boosts: Mapping[str, Boost | list[Blocker]]) -> set[str]:
+        """The pods whose first boost has yet to show whether it is enough."""
+        new = (each for each in boosts.values() if isinstance(each, Boost))
+        return {
+            each.uid
+            for each in (*self._snapshot.ledger.boosts, *new)
+            if each.uid in boosts
+            and each.open
+            and all(one.before == one.original for one in each.containers.values())
+        }
 
     def _switches(self, source: Source) -> Iterator[Blocker]:
         config, name = source.config, source.node.name
@@ -117,11 +169,12 @@ class _Planner:
         for share in moves:
             if len(victims) == source.config.eviction.top_n or any(self.limits.on_cluster()):
                 break
-            if victims and aim != Aim.HIGHEST_LOAD and source.excess.after(victims).low <= 0:
+            left = source.excess.after(victims)
+            if victims and aim != Aim.HIGHEST_LOAD and (left.cpus if aim == Aim.RESCUE else left.low) <= 0:
                 break  # the next report will tell
             candidate = candidates.judge(share, victims)
             if not candidate.blockers:
-                intent = self._commit(share, candidate.destination, source, aim)
+                intent = self._commit(share, candidate, source, aim)
                 candidates.judged[share.pod.uid] = candidate._replace(intent=intent)
                 victims.append(share)
         if victims:
@@ -143,8 +196,9 @@ class _Planner:
                 return Choice(Aim.RELIEF, moves)
         return Choice(Aim.RESCUE, rescue(eligible))
 
-    def _commit(self, share: Share, destination: Destination | None, source: Source, aim: Aim) -> Eviction:
-        pod, demand = share.pod, share.demand.cpus
+    def _commit(self, share: Share, candidate: Candidate, source: Source, aim: Aim) -> Eviction:
+        pod, demand, destination = share.pod, share.demand.cpus, candidate.destination
+        surged = self._snapshot.workloads[pod.workload] if candidate.action == Action.SURGE else None
         # A rescue promises the source nothing.
         eased = 0.0 if aim == Aim.RESCUE and share.starved else source.demand - demand / 2
         intent = Eviction(
@@ -163,14 +217,23 @@ class _Planner:
             cooled_at_demand=round(eased, _DIGITS),
             starved=share.starved,
             memory=round(self._snapshot.board.memory_of([pod.uid], pod.node)),
-            replicas=self._protections.replicas(pod.workload).ready,
+            replicas=self._protections.replicas(pod.workload).ready + (pod.ready_since is None),
             clock_offset=source.report.server_time(0.0),
             destination=destination.node if destination else "",
-            requests=room_needed(pod, self._snapshot) if destination else {},
+            requests=room_needed(successor_of(pod, self._snapshot), self._snapshot) if destination else {},
             exclusive=minds_neighbours(pod),
             scale_up=source.config.eviction.require_destination and destination is None,
+            action=candidate.action.value,
+            cause=share.cause,
+            mark_before=surged.surge_mark if surged else "",
         )
         self.limits.spend(pod, intent)
         if destination:
             self._destinations.promise(intent)
         return intent
+
+
+def _with_boost(candidate: Candidate, verdict: Boost | list[Blocker] | None) -> Candidate:
+    if isinstance(verdict, Boost):
+        return candidate if candidate.intent else candidate._replace(boost=verdict)
+    return candidate._replace(boost_blockers=tuple(verdict)) if verdict else candidate

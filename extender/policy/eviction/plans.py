@@ -8,7 +8,7 @@ from extender.policy.cluster.report import PoolStatus
 from extender.policy.diagnose.shares import Share
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.destinations import Destination
-from extender.policy.eviction.ledger import Eviction
+from extender.policy.eviction.ledger import Action, Boost, Eviction, Intent
 
 
 class Aim(StrEnum):
@@ -25,6 +25,9 @@ class Candidate(NamedTuple):
     destination: Destination | None = None
     intent: Eviction | None = None  # for the ledger, if the pod is to be evicted
     share: Share | None = None  # its usage, its demand and its part in the overload
+    action: Action = Action.EVICT  # by which it would be moved
+    boost: Boost | None = None  # for the ledger, if it is to be boosted
+    boost_blockers: tuple[Blocker, ...] = ()  # of a victim, while boosts are on
 
     @property
     def innocent(self) -> bool:
@@ -42,6 +45,7 @@ class NodePlan(NamedTuple):
     excess: float | None = None
     aim: Aim | None = None  # of the victims
     outside: float = 0.0  # the CPUs that go to no pod, if they are a cause
+    would_help: tuple[Action, ...] = ()  # actions that are off; only a dry run and `plan_node` look for them
 
     @property
     def victims(self) -> list[Candidate]:
@@ -52,16 +56,27 @@ class NodePlan(NamedTuple):
         return [each.intent for each in self.candidates if each.intent]
 
     @property
+    def steps(self) -> list[tuple[Candidate, Intent]]:
+        """Every action, the boosts first."""
+        boosts = ((each, each.boost) for each in self.candidates if each.boost)
+        return [*boosts, *((each, each.intent) for each in self.candidates if each.intent)]
+
+    @property
     def reasons(self) -> frozenset[Reason]:
         """Of the node and of all its candidates."""
-        of_pods = (blocker for each in self.candidates for blocker in each.blockers)
+        of_pods = (blocker for each in self.candidates for blocker in (*each.blockers, *each.boost_blockers))
         return frozenset(blocker.reason for blocker in (*self.blockers, *of_pods))
 
 
 class Plan(NamedTuple):
     nodes: tuple[NodePlan, ...]  # every Hard node, the hottest first
     budget_left: int  # of the cluster's, before this plan
+    early: tuple[NodePlan, ...] = ()  # the nodes on which something is to be done before they are Hard
+
+    @property
+    def due(self) -> list[NodePlan]:
+        return [node for node in (*self.nodes, *self.early) if node.steps]
 
     @property
     def intents(self) -> list[Eviction]:
-        return [intent for node in self.nodes for intent in node.intents]
+        return [intent for node in self.due for intent in node.intents]

@@ -12,13 +12,15 @@ from extender.policy.cluster.pools import is_judged
 from extender.policy.config import Config
 from extender.policy.eviction._opt_outs import ecosystem_opt_outs
 from extender.policy.eviction.blockers import Blocker, Reason
+from extender.policy.eviction.readiness import LONGEST_START, by_report, ready_for, running_for
 from extender.policy.eviction.signals import our_taint
 from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.eviction.successor import why_unsteered
 from extender.policy.eviction.taints import TAINT_KEY
-from extender.policy.placement.scope import Exemption, exemption
 from extender.policy.state.node_state import NodeState
 
 EVICT_ANNOTATION = f"{OWN_PREFIX}evict"
+_ALSO_FROM_BOOSTS = (Reason.MIRROR_POD, Reason.TERMINATING, Reason.SKIPPED_POOL, Reason.NAMESPACE_SCOPE)
 
 
 class Replicas(NamedTuple):
@@ -31,24 +33,12 @@ def opted_in(pod: Pod) -> bool:
     return pod.annotations.get(EVICT_ANNOTATION, "").lower() == "true"
 
 
-def ready_for(pod: Pod, state: NodeState, now: float) -> float | None:
-    """In seconds, whatever the node's clock says. None while it is not Ready."""
-    return None if pod.ready_since is None else time_since(pod.ready_since, pod, state, now)
+class Plight(NamedTuple):
+    """What the overload has done to a pod, as far as that lifts its protections."""
 
-
-def time_since(stamp: float, pod: Pod, state: NodeState, now: float) -> float:
-    """Since a moment of the pod's life that its node has stamped. In doubt, the shorter.
-
-    A report shows how far off the node's clock is only if it was made there. But a kubelet takes up a pod
-    just after the API server has bound it, so a slow clock shows in the pod itself.
-    """
-    slow_by = pod.bound_at - (stamp if pod.start_time is None else min(stamp, pod.start_time))
-    moment = max(_by_report(stamp, state), stamp + slow_by)
-    return max(0.0, now - min(moment, pod.seen_at))
-
-
-def _by_report(stamp: float, state: NodeState) -> float:
-    return state.report.server_time(stamp) if state.report else stamp
+    down: bool = False  # starved into NotReady, so it serves nobody
+    flapping: bool = False  # starved, and Ready only at times
+    overdue: bool = False  # the overload has lasted too long to wait for new replicas
 
 
 class Protections:
@@ -59,13 +49,21 @@ class Protections:
         self._now = now
         self._replicas: dict[str, Replicas] = {}
 
-    def of(self, pod: Pod, leaving: int = 0) -> list[Blocker]:
+    def of(
+        self, pod: Pod, leaving: int = 0, plight: Plight | None = None, surging: bool = False
+    ) -> list[Blocker]:
         """Every protection of a bound pod, when `leaving` of its siblings are about to be evicted."""
-        blockers = [*self._by_kind(pod), *self._by_scheduler(pod)]
+        blockers, plight = [*self._by_kind(pod), *self._by_scheduler(pod)], plight or Plight()
         if not opted_in(pod):
-            blockers += [*self._by_choice(pod), *self._by_storage(pod), *self._by_age(pod)]
-            blockers += [*self._by_role(pod), *self._by_workload(pod, leaving)]
+            blockers += [*self._by_labels(pod), *self._by_opt_out(pod), *self._by_storage(pod)]
+            blockers += () if plight.down or plight.flapping else self._by_age(pod)
+            blockers += [*self._by_role(pod), *self._by_workload(pod, leaving, plight, surging)]
         return blockers
+
+    def from_boosts(self, pod: Pod) -> list[Blocker]:
+        """The others guard against a restart, which a boost is not."""
+        found = [each for each in self._by_kind(pod) if each.reason in _ALSO_FROM_BOOSTS]
+        return found if opted_in(pod) else [*found, *self._by_labels(pod)]
 
     def replicas(self, workload: str) -> Replicas:
         if workload not in self._replicas:
@@ -117,25 +115,20 @@ class Protections:
         effect = self._config(pod).eviction.taint.effect
         if pod.node in self._snapshot.imagined_taints and effect != "None":
             taint = Taint(TAINT_KEY, effect)
-        if taint and not pod.constraints.tolerates(taint):
-            return
-        names = self._config(pod).eviction.scheduler_names
-        if names and pod.scheduler_name not in names:
-            yield Blocker(Reason.OTHER_SCHEDULER, f"{pod.scheduler_name} is not in schedulerNames")
-        elif self._config(pod).placement.shadow and not self._snapshot.dry_run:
-            yield Blocker(Reason.NOT_STEERED, "placement.shadow is on")
-        elif (why := exemption(pod, self._config(pod))) in (Exemption.OPTED_OUT, Exemption.OUT_OF_SCOPE):
-            yield Blocker(Reason.NOT_STEERED, f"{why} for placement")
+        repelled = taint and not pod.constraints.tolerates(taint)
+        if not repelled and (blocker := why_unsteered(pod, self._snapshot)):
+            yield blocker
 
-    def _by_choice(self, pod: Pod) -> Iterator[Blocker]:
-        config = self._config(pod).eviction
-        scope = config.scope
+    def _by_labels(self, pod: Pod) -> Iterator[Blocker]:
+        scope = self._config(pod).eviction.scope
         if not pod.is_labelled(scope.labels, but_not=scope.exclude_labels):
             yield Blocker(Reason.LABEL_SCOPE)
         if scope.max_priority is not None and pod.priority > scope.max_priority:
             yield Blocker(Reason.PRIORITY_SCOPE, f"{pod.priority} is above {scope.max_priority}")
-        if config.protect.ecosystem_annotations:
-            started = pod.bound_at if pod.start_time is None else _by_report(pod.start_time, self._state(pod))
+
+    def _by_opt_out(self, pod: Pod) -> Iterator[Blocker]:
+        if self._config(pod).eviction.protect.ecosystem_annotations:
+            started = pod.bound_at if pod.start_time is None else by_report(pod.start_time, self._state(pod))
             for key in ecosystem_opt_outs(pod, self._now - started):
                 yield Blocker(Reason.ECOSYSTEM_OPT_OUT, key)
 
@@ -170,7 +163,7 @@ class Protections:
         if role := "it owns other pods" if self._snapshot.board.controls_pods(pod) else leading_role(pod):
             yield Blocker(Reason.DEPENDED_ON, role)
 
-    def _by_workload(self, pod: Pod, leaving: int) -> Iterator[Blocker]:
+    def _by_workload(self, pod: Pod, leaving: int, plight: Plight, surging: bool) -> Iterator[Blocker]:
         protect = self._config(pod).eviction.protect
         if not pod.workload or pod.owner_kind in ("Job", "DaemonSet"):
             return
@@ -178,16 +171,29 @@ class Protections:
         wanted = workload.replicas if workload else seen.bound + self._unbound[pod.workload]
         # The controller's count and ours each lag at times, so the lower one is believed.
         ready = min(seen.ready, workload.ready) if workload and workload.ready is not None else seen.ready
-        if protect.only_replica and ready - leaving <= (pod.ready_since is not None):
+        if (
+            protect.only_replica
+            and not (plight.down or surging)
+            and ready - leaving <= (pod.ready_since is not None)
+        ):
             yield Blocker(Reason.ONLY_REPLICA)
         if not protect.unsettled_workloads:
             return
         if seen.revisions > 1 or (workload and workload.rolling_out):
             yield Blocker(Reason.ROLLING_OUT)
+        # Moving a pod that is down leaves as many Ready, and an autoscaler may go on adding pods for ever.
+        if plight.down or (plight.overdue and all(map(self._is_ready_or_new, self._live_pods[pod.workload]))):
+            return
         if workload and workload.created is not None and workload.created < wanted:
             yield Blocker(Reason.SCALING_UP, f"{workload.created} of {wanted} replicas exist")
         if ready < wanted:
             yield Blocker(Reason.SHORT_OF_REPLICAS, f"{ready} of {wanted} are ready")
+
+    def _is_ready_or_new(self, pod: Pod) -> bool:
+        if pod.ready_since is not None:
+            return True
+        troubled = pod.unready_since is not None or pod.restarted_at is not None
+        return not troubled and running_for(pod, self._state(pod), self._now) < LONGEST_START
 
     def _config(self, pod: Pod) -> Config:
         return self._state(pod).rules.config

@@ -9,7 +9,7 @@ _OPT_IN = f'annotate the pod with {EVICT_ANNOTATION}: "true"'
 _NEVER = "never evicted"
 
 REMEDIES = {
-    Reason.DISABLED: "set eviction.enabled and load.enabled to true",
+    Reason.DISABLED: "set eviction.enabled and load.enabled to true, and list the action in eviction.actions",
     Reason.MODE: "set mode: evict, for the cluster or for the node's group, which must be managed",
     Reason.PAUSED: "run pressure-extender resume",
     Reason.LEDGER_UNREADABLE: "delete the ledger's ConfigMap, or run the release that wrote it",
@@ -45,7 +45,7 @@ REMEDIES = {
     Reason.UNKNOWN_CONTROLLER: f"add its controller's kind to eviction.replacingKinds, or {_OPT_IN}",
     Reason.GANG: f"turn eviction.protect.groups off, or {_OPT_IN}",
     Reason.DEPENDED_ON: f"turn eviction.protect.groups off, or {_OPT_IN}",
-    Reason.ONLY_REPLICA: f"run a second replica, or {_OPT_IN}",
+    Reason.ONLY_REPLICA: f"add surge to eviction.actions, run a second replica, or {_OPT_IN}",
     Reason.ROLLING_OUT: "wait for the rollout to finish",
     Reason.SCALING_UP: "wait for the new replicas",
     Reason.SHORT_OF_REPLICAS: "get all of its workload's replicas ready",
@@ -59,7 +59,9 @@ REMEDIES = {
     Reason.AWAITING_OUTCOME: "wait to see whether evicting another of its replicas helped",
     Reason.BACKED_OFF: "evicting its workload did not help; raise its CPU request, or give it a limit",
     Reason.ALREADY_EVICTED: "it has been chosen already",
-    Reason.REFUSED: "the API server refused its eviction, which will be tried again",
+    Reason.REFUSED: "the API server refused the action, which will be tried again",
+    Reason.CANNOT_SURGE: "let its Deployment run a second pod for a while, with a rolling update",
+    Reason.CANNOT_BOOST: "raise its CPU request in its workload, so that it needs no boost",
     Reason.NO_DESTINATION: "add a node that it fits, or set eviction.scaleUp",
     Reason.PINNED: "let the pod run on other nodes, and use volumes that they can reach",
     Reason.NOT_REPLACEABLE: "raise the quota, or restore the PriorityClass",

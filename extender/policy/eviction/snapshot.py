@@ -7,9 +7,9 @@ from msgspec import Struct
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.quota import Quota
 from extender.policy.cluster.volume import Volume
-from extender.policy.cluster.workload import DisruptionBudget, Workload
+from extender.policy.cluster.workload import CpuAutoscaler, DisruptionBudget, Workload
 from extender.policy.config.grouping import Mode
-from extender.policy.eviction.ledger import Ledger
+from extender.policy.eviction.ledger import Action, Ledger
 from extender.policy.state.view import BoardView
 
 
@@ -29,6 +29,13 @@ class Snapshot(Struct, frozen=True):
     quotas: Sequence[Quota] = ()
     priority_classes: Collection[str] = ()
     drivers: Mapping[str, Mapping[str, int | None]] = {}  # node, CSI driver, how many volumes it attaches
+    cpu_autoscalers: Mapping[str, CpuAutoscaler] | None = {}  # by workload; None if they cannot be read
+    can_resize: bool = True  # the API server resizes pods in place
+    opted_in_namespaces: Collection[str] = ()  # whose new pods get the second scheduler
+    every_action: bool = False  # to find out what those that are off would do
+
+    def may(self, action: Action, node: str) -> bool:
+        return self.every_action or action in self.board.nodes[node].rules.config.eviction.actions
 
     def allows(self, node: str, mode: Mode) -> bool:
         """A dry run changes nothing, so it shows what would happen on every node that is managed."""

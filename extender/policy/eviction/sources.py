@@ -8,15 +8,19 @@ from extender.policy.diagnose.demand import Evidence, unproven
 from extender.policy.diagnose.shares import Share, shares_of
 from extender.policy.eviction._relief import Excess
 from extender.policy.eviction.blockers import Blocker, Reason
-from extender.policy.eviction.ledger import Eviction, State
-from extender.policy.eviction.protections import opted_in, ready_for, time_since
+from extender.policy.eviction.ledger import Action, Eviction, State
+from extender.policy.eviction.protections import Plight, opted_in
+from extender.policy.eviction.readiness import has_just_restarted, has_lapsed, is_starting
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.measure.contention import NEARLY_FULL
 from extender.policy.state.node_state import NodeState
 
 MAX_SOURCE_AGE = 30.0
-# A pod that has run this long is not starting, even if its readiness comes and goes.
-_LONGEST_START = 600.0
+# In samples of contention. So many establish it, and so many make it as good as Hard where it has just
+# cost a restart: a liveness probe may end each bout before the ring is full.
+_ESTABLISHED, _RELAPSED = 2.5, 4.0
+# How long an overload waits for a workload's new replicas, which may well end it.
+_PATIENCE = 75.0
 _LEAST_EXCESS = 0.02  # of a pool's CPUs
 # A workload that has filled one node is next tried only where it could take this many times as much.
 _AFTER_FILLING = 2.0
@@ -37,7 +41,7 @@ class Source:
         ):
             raise ValueError(f"{state.name} is unknown, and cannot be a source")
         self.node, self.report, self.pool = state.node, state.resolved.report, pool
-        self.pods = state.pods
+        self.snapshot, self.pods = snapshot, state.pods
         self.bound, self.outside = resolved.bounds.hard, resolved.outside
         self.config = state.rules.config
         self._resolved = resolved
@@ -70,19 +74,51 @@ class Source:
         # Thread pools queue well before the CPUs are full.
         return Excess(least, max(least, self.demand - NEARLY_FULL * max(capacity, size)), self.staying)
 
+    @property
+    def established(self) -> bool:
+        return self._contended_for >= _ESTABLISHED * self.config.load.sample_period
+
+    @property
+    def relapsed(self) -> bool:
+        return self._contended_for >= _RELAPSED * self.config.load.sample_period and any(
+            each.starved
+            and has_just_restarted(each.pod, self._state, self._now)
+            and not self._is_starting(each.pod)
+            for each in self.staying
+        )
+
+    def plight_of(self, share: Share) -> Plight:
+        pod = share.pod
+        suffers = share.starved and not is_starting(pod, self._state, self._now)
+        return Plight(
+            down=suffers and pod.ready_since is None,
+            flapping=suffers and has_lapsed(pod, self._state),
+            overdue=self._contended_for >= _PATIENCE,
+        )
+
     def blockers(self) -> Iterator[Blocker]:
-        age = self._now - self.report.written_at
-        if self.pool.level != "Hard":
+        """Against moves."""
+        if self.pool.level != "Hard" and not self.relapsed:
             yield Blocker(Reason.NOT_HARD, f"the pool is {self.pool.level}")
         elif passing := self._recovering() or self._start_up_burst():
             yield passing
-        if age >= MAX_SOURCE_AGE and self.pool.level != "Normal":  # a calm node writes only once a minute
+        yield from self.doubts()
+        yield from self._waits()
+
+    def doubts(self) -> Iterator[Blocker]:
+        """About the report, and so against any action."""
+        age = self._now - self.report.written_at
+        # A calm node writes only once a minute.
+        if age >= MAX_SOURCE_AGE and (self.pool.level != "Normal" or self._resolved.contended):
             yield Blocker(Reason.STALE_REPORT, f"{age:.0f}s old, and must be under {MAX_SOURCE_AGE:g}s")
         if not any(each.uid in self.pods for each in self.pool.pods):
             yield Blocker(Reason.NO_POD_LOADS, "the report lists no pod of this node")
         elif not self.pool.has_possible_pods:
             yield Blocker(Reason.NO_POD_LOADS, "the report has impossible figures for a pod")
-        yield from self._waits()
+
+    @property
+    def _contended_for(self) -> float:
+        return self._now - self._resolved.contended_since
 
     def _corrected(self, share: Share) -> Share:
         back_off = self._back_offs.get(share.pod.workload)
@@ -104,19 +140,21 @@ class Source:
 
     def _start_up_burst(self) -> Blocker | None:
         """Evicting a settled pod for the sake of a neighbour's first minutes would be futile."""
-        starting = [each for each in self.staying if self._is_starting(each.pod)]
+        starting = [each for each in self.staying if each.cause and self._is_starting(each.pod)]
         load = self.pool.load - self._leaving_load()
-        load -= sum(max(0.0, each.load - each.pod.cpu_request) for each in starting)
+        load -= sum(max(0.0, each.load - each.request) for each in starting)
         if load <= self.bound:
             return Blocker(Reason.START_UP_BURST, f"without starting pods, the load is {max(load, 0):.1f}")
-        demand = self.demand - sum(max(0.0, each.demand.cpus - each.pod.cpu_request) for each in starting)
+        demand = self.demand - sum(max(0.0, each.demand.cpus - each.request) for each in starting)
         if demand <= self._resolved.capacity < self.demand:
             return Blocker(Reason.START_UP_BURST, f"without starting pods, the demand is {demand:.1f}")
         return None
 
     def _waits(self) -> Iterator[Blocker]:
         for each in self._past.values():
-            if each.open and not self._measured_without(each):
+            # A surged pod stays until its successor is Ready, and meanwhile counts as leaving.
+            stays = each.action == Action.SURGE and each.state == State.EVICTED and each.gone_at is None
+            if each.open and not (stays or self._measured_without(each)):
                 yield Blocker(Reason.AWAITING_SAMPLES, f"no sample since {each.namespace}/{each.name} left")
         if self._past:
             left = max(each.at for each in self._past.values()) + self.config.eviction.cool_down - self._now
@@ -131,17 +169,9 @@ class Source:
         return sum(each.load for each in self.pool.pods if self._is_leaving(each.uid))
 
     def _is_leaving(self, uid: str) -> bool:
-        if (eviction := self._past.get(uid)) and not eviction.refusal:
+        if (eviction := self._past.get(uid)) and not (eviction.refusal or eviction.undo):
             return eviction.state == State.REHEARSED or not self._measured_without(eviction)
         return self.pods[uid].terminating if uid in self.pods else uid in self._state.departed
 
     def _is_starting(self, pod: Pod) -> bool:
-        least = self.config.eviction.min_pod_age
-        running = self._now - pod.bound_at
-        if pod.running_since is not None:
-            running = time_since(pod.running_since, pod, self._state, self._now)
-        return (
-            not opted_in(pod)
-            and (ready_for(pod, self._state, self._now) or 0.0) < least
-            and running < max(least, _LONGEST_START)
-        )
+        return not opted_in(pod) and is_starting(pod, self._state, self._now)

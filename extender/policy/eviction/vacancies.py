@@ -26,4 +26,4 @@ def moves_of(ledger: Ledger) -> Moves:
     for each in ledger.evictions:
         if each.open or each.replacement:
             vacancies.setdefault(each.workload, []).append(vacancy_of(each))
-    return Moves(evicted_from(ledger), vacancies)
+    return Moves(evicted_from(ledger), vacancies, {each.uid: each.containers for each in ledger.boosts})

@@ -1,15 +1,18 @@
 """Plans and outcomes in words, the same in Events and logs."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from extender.policy.diagnose.demand import Evidence
 from extender.policy.diagnose.shares import cause_names, victim_names
-from extender.policy.eviction.ledger import BackOff, Effect, Eviction, State
+from extender.policy.eviction.ledger import Action, BackOff, Boost, Effect, Eviction, State
 from extender.policy.eviction.plans import Aim, Candidate, NodePlan
 from extender.policy.words import some
 
 _MOST_NAMED = 5
+_SURGE = "Its Deployment rolls itself, so the pod stays until the new one is Ready"
+_ADVICE = "To avoid such evictions, raise the pod's CPU request to what it needs"
+
 _STATES: dict[str, str] = {
     State.INTENDED: "the eviction is being requested",
     State.REFUSED: "the API server refused the eviction",
@@ -23,10 +26,10 @@ _STATES: dict[str, str] = {
 }
 _EFFECTS: dict[str, str] = {
     Effect.COOLED: _STATES[State.HELPED],
-    Effect.RESCUED: "the replacement gets the CPU that it needs, though the old node is still overloaded",
-    Effect.PARTLY_HELPED: "the node's demand fell, but it is still overloaded",
+    Effect.RESCUED: "no service starves any more, though the old node is still overloaded",
+    Effect.PARTLY_HELPED: "that did some good, but a service still starves on the node",
     Effect.NO_HELP: "the node stayed overloaded, so the eviction did not help",
-    Effect.MOVED_THE_PROBLEM: "the replacement's node is overloaded, so the eviction moved the problem",
+    Effect.MOVED_THE_PROBLEM: "its workload has overloaded a node again, so that only moved the problem",
 }
 _EVIDENCE = {
     Evidence.USE: "its current usage",
@@ -41,6 +44,10 @@ AIMS = {
     Aim.RESCUE: "no allowed eviction would end the overload, so this starved pod is moved for its own sake",
     Aim.HIGHEST_LOAD: "the pods with the highest load go first, as eviction.victimOrder says",
 }
+
+
+def past_tense(action: str) -> str:
+    return f"{action.removesuffix('e')}ed"
 
 
 def demand_in_words(cpus: float, evidence: str) -> str:
@@ -62,7 +69,8 @@ def why_evicted(plan: NodePlan, victim: Candidate) -> str:
         f"The node is short of CPU, and {AIMS[plan.aim]}" if plan.aim else "The node is short of CPU",
         _pod_readings(victim),
         _destination(victim),
-        "To avoid such evictions, raise the pod's CPU request: a pod within its request is never chosen",
+        *([_SURGE] if victim.action == Action.SURGE else []),
+        *([] if plan.outside else [_ADVICE]),
         *_overload(plan),
     ]
     earlier = plan.candidates[: plan.candidates.index(victim)]
@@ -71,10 +79,36 @@ def why_evicted(plan: NodePlan, victim: Candidate) -> str:
     return f"{'. '.join(sentences)}."
 
 
+def why_boosted(plan: NodePlan, victim: Candidate, boost: Boost) -> str:
+    """It follows a verb."""
+    sentences = [
+        f"{victim.pod.full_name} on {plan.node}: {raises(boost)}, until the contention is over",
+        f"It starves there. {_pod_readings(victim)}",
+        *_overload(plan),
+    ]
+    return f"{'. '.join(sentences)}."
+
+
+def raises(boost: Boost) -> str:
+    parts = (f"{name} from {each.original:g} to {each.wanted:g}" for name, each in boost.containers.items())
+    return f"the CPU request of its container {', and of '.join(parts)}"
+
+
+def boost_outcome(boost: Boost) -> str:
+    results = {State.HELPED: "it no longer starves", State.NOT_COOLED: "it still starves"}
+    result = results.get(boost.state, "its node stopped reporting")
+    return f"After {boost.namespace}/{boost.name} was boosted on {boost.node}, {result}."
+
+
+def what_would_help(actions: Sequence[str]) -> str:
+    return f"{' or '.join(actions)} would have helped, but is not in eviction.actions"
+
+
 def why_in_brief(eviction: Eviction) -> str:
     """As far as the ledger can tell."""
+    done = past_tense(eviction.action).title()
     return (
-        f"Evicted {eviction.namespace}/{eviction.name} from {eviction.node}. The node was short of CPU "
+        f"{done} {eviction.namespace}/{eviction.name} from {eviction.node}. The node was short of CPU "
         f"(pool {eviction.pool}), and the pod needed about {eviction.load:.1f} CPUs."
     )
 
@@ -84,6 +118,7 @@ def why_not(plan: NodePlan) -> str:
     sentences = [
         f"Evicting nothing from {plan.node}, although it is short of CPU",
         f"Blocked by: {'; '.join([*map(str, plan.blockers), *_blocked(blocked)])}",
+        *([f"The action {what_would_help(plan.would_help)}"] if plan.would_help else []),
         *_overload(plan),
         f"For what to do, run: pressure-extender explain node {plan.node}",
     ]
@@ -96,7 +131,7 @@ def result_in_words(state: str, effect: str | None) -> str:
 
 def outcome(eviction: Eviction, back_off: BackOff | None, now: float) -> str:
     pod, result = f"{eviction.namespace}/{eviction.name}", result_in_words(eviction.state, eviction.effect)
-    text = f"After {pod} was evicted from {eviction.node}, {result}."
+    text = f"After {pod} was {past_tense(eviction.action)} from {eviction.node}, {result}."
     if eviction.replacement and eviction.destination:
         text += f" The replacement went to {eviction.destination}."
     if back_off and back_off.until > now:
@@ -129,7 +164,7 @@ def _overload(plan: NodePlan) -> Iterator[str]:
 
 
 def _pod_readings(victim: Candidate) -> str:
-    share, request = victim.share, victim.pod.cpu_request
+    share, request = victim.share, victim.share.request if victim.share else victim.pod.cpu_request
     if share is None or share.usage is None:
         return f"The pod requests {request:g} CPUs and has a load of {victim.load:.1f}"
     return (
@@ -140,7 +175,8 @@ def _pod_readings(victim: Candidate) -> str:
 
 def _blocked(candidates: list[Candidate]) -> list[str]:
     parts = [
-        f"{each.pod.full_name} (load {each.load:.1f}): {', '.join(map(str, each.blockers))}"
+        f"{each.pod.full_name} (load {each.load:.1f}): "
+        + ", ".join(map(str, (*each.blockers, *each.boost_blockers)))
         for each in candidates[:_MOST_NAMED]
     ]
     if rest := candidates[_MOST_NAMED:]:

@@ -6,6 +6,7 @@ from statistics import median_low
 from typing import Literal, NamedTuple
 
 from extender.policy.cluster.report import MemoryStatus, PoolStatus, PressureStatus
+from extender.policy.measure.contention import is_contended
 from extender.policy.measure.ring import Ring, push
 
 Reason = Literal["first", "level", "moved", "new pod", "heartbeat"]
@@ -83,7 +84,8 @@ def _pod_uids(status: PressureStatus) -> set[str]:
 
 def _move(written: PoolStatus, pool: PoolStatus, pressures: Ring[float], step: float) -> _Move:
     """A move must stand out from the pool's own noise: far out once, or clearly out and lasting."""
-    if _room_changed(written, pool):
+    # A boost rests on a contention that has not been called off.
+    if _room_changed(written, pool) or (_is_contended(written) and not _is_contended(pool)):
         return "certain"
     lasting = pressures[-2:] if step <= _SECOND_LOOK_WITHIN else pressures[-1:]
     # However small the move, a node that has filled up must stop attracting pods.
@@ -101,6 +103,10 @@ def _move(written: PoolStatus, pool: PoolStatus, pressures: Ring[float], step: f
     return "doubtful" if distance > margin else "none"
 
 
+def _is_contended(pool: PoolStatus) -> bool:
+    return pool.usage is not None and is_contended(pool.size, pool.load, pool.usage)
+
+
 def _memory_moved(written: MemoryStatus | None, memory: MemoryStatus | None) -> bool:
     """A fall must be larger, or memory that swings would be written at each swing."""
     before, share = (each.share if each else 0.0 for each in (written, memory))
@@ -115,7 +121,7 @@ def _room_changed(written: PoolStatus, pool: PoolStatus) -> bool:
 
 def _heartbeat_is_due(written: _Written, now: float, step: float, doubtful: bool) -> bool:
     """Writes happen only at samples: a hot node takes the last one in time, a calm node the nearest."""
-    calm = written.status.level == "Normal"
+    calm = written.status.level == "Normal" and not any(map(_is_contended, written.status.pools))
     shortest, longest = _CALM_HEARTBEAT if calm else _HOT_HEARTBEAT
     due = written.at + shortest + written.jitter * (longest - shortest)
     if not calm:

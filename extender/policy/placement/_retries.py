@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from extender.policy.cluster.pod import Pod
 from extender.policy.placement.filtering import filter_nodes
+from extender.policy.scheduler.choices import SMALLEST_SAMPLE
 from extender.policy.scheduler.filters import could_offer
 from extender.policy.state.view import BoardView
 
 # One pod that can go somewhere is enough to wake them all, so a sample of the waiting will do.
 _MOST_WAITING = 256
-# From this many nodes on, the scheduler may have offered only a sample of those that fit.
-_SMALLEST_SAMPLE = 100
 # The scheduler retries every waiting pod within five minutes, which renews its entry.
 _EXPIRES = 360.0
 
@@ -67,7 +66,7 @@ class Retries:
             tries = _Tries(frozenset(rooms), tries.made if tries.nodes.issuperset(rooms) else 0)
             self._tries[uid] = tries
         # Once its samples have been round the cluster, it has a reason of its own not to offer these.
-        enough = math.ceil(len(self._board.nodes) / max(len(waiting.names), _SMALLEST_SAMPLE))
+        enough = math.ceil(len(self._board.nodes) / max(len(waiting.names), SMALLEST_SAMPLE))
         return self._to_mark([*rooms, *waiting.names]) if rooms and tries.made < enough else None
 
     def failed_shortlists(self, now: float) -> dict[str, str]:
@@ -90,7 +89,7 @@ class Retries:
 
     def _rooms(self, waiting: Waiting, now: float) -> list[str]:
         board, pod = self._board, waiting.pod
-        sampled = len(waiting.names) >= _SMALLEST_SAMPLE
+        sampled = len(waiting.names) >= SMALLEST_SAMPLE
         names = list(board.nodes) if sampled else [name for name in waiting.names if name in board.nodes]
         if not board.grouping.steers:
             return names[:1]

@@ -9,12 +9,10 @@ from extender.policy.arrays import Flags, Floats
 from extender.policy.normalize_score import default_normalize_score
 from extender.policy.placement._terms import Facts, Terms, packing, ring_pressure, spreading
 from extender.policy.placement.admission import Admission
-from extender.policy.scheduler.scores import StockScores, stock_scores
+from extender.policy.scheduler.scores import CLEAR_LEAD, StockScores, stock_scores
 
 # What the scheduler makes of our highest score, at the shipped weight.
 _OUR_POINTS = 500
-# The scheduler rounds the points of each plugin.
-_CLEAR_LEAD = 3
 # Far below one of the scheduler's points: the fill only breaks ties.
 _TIE_BREAK = 1e-3
 
@@ -48,12 +46,12 @@ class Ranking:
     @property
     def is_a_guess(self) -> bool:
         """Whether the scheduler may as well take another node than the pick."""
-        return not (self.foresees_the_scheduler and np.count_nonzero(self.order < _CLEAR_LEAD) == 1)
+        return not (self.foresees_the_scheduler and np.count_nonzero(self.order < CLEAR_LEAD) == 1)
 
     @property
     def overruled(self) -> Flags:
         """The nodes that our score would take the pod away from, were the scheduler to prefer them."""
-        overruled: Flags = (self.scores < self.scores[self.pick]) & (self.order >= _CLEAR_LEAD)
+        overruled: Flags = (self.scores < self.scores[self.pick]) & (self.order >= CLEAR_LEAD)
         return overruled
 
     @cached_property

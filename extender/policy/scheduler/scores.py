@@ -20,6 +20,7 @@ from extender.policy.state.view import BoardView
 _DEFAULT_SPREADS = (Spread(HOSTNAME_LABEL, 3, None), Spread(ZONE_LABEL, 5, None))
 # The default spreading is for pods that a Service or a replicating controller selects.
 _NOT_SPREAD = ("", "Job", "DaemonSet")
+CLEAR_LEAD = 3  # it rounds the points of each plugin
 _TAINT_POINTS = 300
 _AFFINITY_POINTS = 200
 _SPREAD_POINTS = 200

@@ -26,6 +26,7 @@ class ClusterState:
         self.labels = WorkloadLabels()
         self.owned: Counter[Owner | None] = Counter()  # pods, by their controller
         self.unbound: dict[str, str] = {}  # the workload of each pod that waits for a node, by UID
+        self.nominated: dict[str, Pod] = {}  # those of them to which the scheduler has promised a node
         self.unschedulable: set[str] = set()  # the UIDs of the pods that the scheduler has marked so
         self._zones = {"": 0}
         self._copies: dict[str, NodeState] = {}  # of the nodes that have not changed since the last `copy`
@@ -45,6 +46,7 @@ class ClusterState:
         copied.rows, copied.replicas = self.rows.copy(), self.replicas.copy()
         copied.labels, copied.owned = self.labels.copy(), self.owned.copy()
         copied.unbound, copied.unschedulable = self.unbound.copy(), self.unschedulable.copy()
+        copied.nominated = self.nominated.copy()
         return copied
 
     def state(self, name: str) -> NodeState:
@@ -64,6 +66,15 @@ class ClusterState:
             self.affinity.forget(state.name)
             if node:
                 self._move_to_zone(state, self._zones.setdefault(node.zone, len(self._zones)))
+
+    def wait(self, pod: Pod) -> None:
+        self.unbound[pod.uid] = pod.workload
+        if pod.nominated_node:
+            self.nominated[pod.uid] = pod
+
+    def stop_waiting(self, pod: Pod) -> None:
+        self.unbound.pop(pod.uid, None)
+        self.nominated.pop(pod.uid, None)
 
     def bind(self, pod: Pod) -> NodeState:
         state = self.state(pod.node)

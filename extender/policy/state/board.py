@@ -43,7 +43,10 @@ class LoadBoard(BoardView):
 
     def follow(self, moves: Moves) -> None:
         """Replacements that are bound already get their cost when their node is next settled."""
-        self.moves = moves
+        before, self.moves = self.moves.boosts, moves
+        for uid in before.keys() | moves.boosts.keys():
+            if before.get(uid) != moves.boosts.get(uid) and (node := self.node_of(uid)):
+                self.nodes[node].outdated = True
 
     def set_node(self, node: Node, now: float) -> None:
         state = self._cluster.state(node.name)
@@ -76,11 +79,11 @@ class LoadBoard(BoardView):
             self.unschedulable.add(pod.uid)
         else:
             self.unschedulable.discard(pod.uid)
-        self._cluster.unbound.pop(pod.uid, None)
+        self._cluster.stop_waiting(pod)
         if pod.finished:
             self.drop_pod(pod)
         elif not pod.node:
-            self._cluster.unbound[pod.uid] = pod.workload
+            self._cluster.wait(pod)
         else:
             self._withdraw(self.decisions.pop(pod.uid, bound_at=now))
             if previous := self._cluster.bound.get(pod.uid):
@@ -90,12 +93,14 @@ class LoadBoard(BoardView):
             state = self._cluster.bind(pod)
             if previous is None or previous.requests != pod.requests:
                 state.note_arrival(pod)
+            if pod.unready_since is not None:
+                state.lapsed |= {pod.uid}
             self._assess(state, pod, now)
             self._refresh(state)
 
     def drop_pod(self, pod: Pod) -> None:
         self.unschedulable.discard(pod.uid)
-        self._cluster.unbound.pop(pod.uid, None)
+        self._cluster.stop_waiting(pod)
         self.release(pod.uid)
         if previous := self._cluster.bound.get(pod.uid):
             state = self._cluster.unbind(previous)
@@ -152,7 +157,7 @@ class LoadBoard(BoardView):
 
     def _reassess(self, state: NodeState, now: float) -> None:
         state.rules = self.grouping.rules_for(state.node.labels if state.node else {})
-        state.resolve(state.rules.config, self._costs.sibling_use)
+        state.resolve(state.rules.config, self._costs.sibling_use, self.moves.boost_of)
         for pod in state.pods.values():
             self._assess(state, pod, now)
         self._refresh(state)

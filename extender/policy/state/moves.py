@@ -1,9 +1,28 @@
-"""What evictions ask of placement: where a workload must not return to, and what a replacement costs."""
+"""What our actions mean for the board: where not to return to, what a replacement costs, what is a boost."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from extender.policy.cluster.pod import Pod
+
+
+class Raise(Struct, frozen=True):
+    """One container's CPU request under a boost."""
+
+    original: float
+    before: float  # the latest step, which may or may not have been taken
+    wanted: float
+
+
+def still_raised(pod: Pod, raises: Mapping[str, Raise]) -> dict[str, float]:
+    """By how much, for each container whose request is still one that we set."""
+    return {
+        each.name: each.cpu_request - ours.original
+        for each in pod.containers
+        if (ours := raises.get(each.name)) and ours.original != each.cpu_request in (ours.before, ours.wanted)
+    }
 
 
 class Vacancy(NamedTuple):
@@ -27,6 +46,11 @@ class Vacancy(NamedTuple):
 class Moves(NamedTuple):
     evicted_from: Mapping[str, Mapping[str, float]] = {}  # workload, node, until when
     vacancies: Mapping[str, list[Vacancy]] = {}  # by workload
+    boosts: Mapping[str, Mapping[str, Raise]] = {}  # by the pod's UID, and then by container
+
+    def boost_of(self, pod: Pod) -> float:
+        """The part of its CPU request that is not its own."""
+        return sum(still_raised(pod, self.boosts[pod.uid]).values()) if pod.uid in self.boosts else 0.0
 
     def demand_replaced_by(self, pod: Pod) -> float | None:
         vacancies = self.vacancies.get(pod.workload)

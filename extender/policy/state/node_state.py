@@ -9,7 +9,7 @@ from extender.policy.cluster.report import UNKNOWN_AFTER, Report
 from extender.policy.config import Config
 from extender.policy.config.grouping import Mode, Rules
 from extender.policy.diagnose.demand import Evidence
-from extender.policy.diagnose.report import ResolvedPool, ResolvedReport, SiblingUse, resolve
+from extender.policy.diagnose.report import BoostOf, ResolvedPool, ResolvedReport, SiblingUse, resolve
 
 # A pod that has run this long before a report is in its load, even if the report lists no pods.
 _MEASURED_AFTER = 30.0
@@ -40,6 +40,7 @@ class NodeState:
         self.unmeasured: dict[str, Pod] = {}
         self.growing: dict[str, Pod] = {}  # those whose memory has yet to show in full
         self.decided: dict[str, Pod] = {}
+        self.lapsed: frozenset[str] = frozenset()  # the pods that we have seen lose their readiness
         self.closed_pools: frozenset[str] = frozenset()
         self.cpu_requested = 0.0
         self.memory_requested = 0.0
@@ -83,12 +84,16 @@ class NodeState:
         resolved = self.resolved
         return resolved.judged if self.node and resolved and resolved.report.is_fresh(now) else ()
 
-    def resolve(self, config: Config, sibling_use: SiblingUse = lambda pod: None) -> None:
+    def resolve(
+        self, config: Config, sibling_use: SiblingUse = lambda pod: None, boost_of: BoostOf = lambda pod: 0.0
+    ) -> None:
         report = self.published
         if report and self.node and not report.describes(self.node):
             report = None
         self.report, self.outdated = report, False
-        self.resolved = resolve(report, self.pods, config, self.resolved, sibling_use) if report else None
+        self.resolved = (
+            resolve(report, self.pods, config, self.resolved, sibling_use, boost_of) if report else None
+        )
         # Siblings on other nodes are judged by these, so a pool is not believed to be larger than its node.
         cpus = (self.node and self.node.cpu_capacity) or float("inf")
         self.loads = {
@@ -112,6 +117,8 @@ class NodeState:
         self.outdated |= any(pod.uid in pool.findings for pool in self._pools)
 
     def note_departure(self, pod: Pod, hysteresis: float) -> None:
+        if pod.uid in self.lapsed:
+            self.lapsed -= {pod.uid}
         if pod.uid in self.loads:
             self.departed.add(pod.uid)
             self._close_full_pools(hysteresis)

@@ -38,6 +38,7 @@ class PodView(_View, frozen=True, kw_only=True):
     cause: bool = False
     starved: bool = False
     working_set: float | None = None
+    boost: float = 0.0  # what we have added to its request, for now
     held_containers: tuple[HeldContainer, ...] = ()
 
     @property
@@ -187,7 +188,8 @@ def _pod(share: Share, state: NodeState) -> PodView:
         name=pod.full_name,
         load=share.load,
         usage=share.usage,
-        request=pod.cpu_request,
+        request=share.request,
+        boost=share.boost,
         limit=pod.cpu_limit,
         throttled=bool(held) or is_at_limit(share.taken, pod.cpu_limit),
         held_containers=held,

@@ -38,6 +38,7 @@ class BoardView:
         self.labels = cluster.labels
         self.unschedulable = cluster.unschedulable
         self.unbound = cluster.unbound
+        self.nominated = cluster.nominated
         self.decisions = decisions
         self._cluster = cluster
         self._costs = costs

@@ -72,7 +72,7 @@ def _views(shares: Iterable[Share], cpus: Callable[[Share], float]) -> list[Work
             cpus=sum(map(cpus, own)),
             pods=len(own),
             nodes=tuple(sorted({each.pod.node for each in own})),
-            request=sum(each.pod.cpu_request for each in own),
+            request=sum(each.request for each in own),
             usage=sum(each.taken for each in own),
             demand=sum(each.demand.cpus for each in own),
             waiting=sum(max(0.0, each.load - each.taken) for each in own),

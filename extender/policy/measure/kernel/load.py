@@ -69,11 +69,11 @@ def _pod_load(member: Member, counted: Mapping[CpuSet, float]) -> ContainerSampl
         unused = member.pod.quota - sum(each.usage for each in member.pod.containers)
         waiting = min(waiting, max(0.0, unused))
     named = [each for each in member.containers if each.name]
-    parts = (
-        {each.name: each.usage for each in named}
-        if needs_breakdown(usage, (each.quota for each in named))
-        else None
+    # A pod that waits may be boosted, in the containers that do its work.
+    telling = (waiting > usage / 10 and len(named) > 1) or needs_breakdown(
+        usage, (each.quota for each in named)
     )
+    parts = {each.name: each.usage for each in named} if telling else None
     return ContainerSample(member.pod.uid, usage + waiting, usage, by_container=parts)
 
 

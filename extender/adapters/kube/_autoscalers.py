@@ -1,0 +1,64 @@
+"""The autoscalers that go by a workload's CPU requests. Any other is reduced to one with no workload."""
+
+import msgspec
+
+from extender.adapters.kube.resource import Metadata, Resource, Wire
+from extender.policy.cluster.workload import CpuAutoscaler
+
+_OTHER = CpuAutoscaler("", "", "")
+
+
+class _Reference(Wire):
+    kind: str = ""
+    name: str = ""
+
+
+class _Target(Wire):
+    type: str = ""
+
+
+class _Resource(Wire):
+    name: str
+    target: _Target
+
+
+class _Metric(Wire):
+    resource: _Resource | None = None
+    container_resource: _Resource | None = None
+
+
+class _UpdatePolicy(Wire):
+    update_mode: str = ""
+
+
+class _Spec(Wire):
+    scale_target_ref: _Reference | None = None
+    metrics: tuple[_Metric, ...] = ()
+    target_ref: _Reference | None = None
+    update_policy: _UpdatePolicy = msgspec.field(default_factory=_UpdatePolicy)
+
+
+class _Autoscaler(Wire):
+    metadata: Metadata
+    spec: _Spec
+
+    def of(self, kind: str, target: _Reference | None) -> CpuAutoscaler:
+        workload = f"{self.metadata.namespace}/{target.kind}/{target.name}" if target else ""
+        return CpuAutoscaler(workload, kind, self.metadata.name)
+
+
+def _horizontal(wire: _Autoscaler, now: float) -> CpuAutoscaler:
+    resources = (each.resource or each.container_resource for each in wire.spec.metrics)
+    divides = any(each == _Resource("cpu", _Target("Utilization")) for each in resources)
+    return wire.of("HorizontalPodAutoscaler", wire.spec.scale_target_ref) if divides else _OTHER
+
+
+def _vertical(wire: _Autoscaler, now: float) -> CpuAutoscaler:
+    updates = wire.spec.update_policy.update_mode not in ("Off", "Initial")
+    return wire.of("VerticalPodAutoscaler", wire.spec.target_ref) if updates else _OTHER
+
+
+HPAS = Resource("/apis/autoscaling/v2", "horizontalpodautoscalers", _Autoscaler, _horizontal, optional=True)
+VPAS = Resource(
+    "/apis/autoscaling.k8s.io/v1", "verticalpodautoscalers", _Autoscaler, _vertical, optional=True
+)

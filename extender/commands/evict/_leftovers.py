@@ -1,0 +1,49 @@
+"""The boosts and the unfinished surges that `evict` may leave behind, for commands that stop it."""
+
+from collections.abc import Iterable
+
+from extender.adapters.kube.boosts import put_back
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.evictions import Answer, Reply
+from extender.adapters.kube.ledger import read_boosts, read_ledger
+from extender.adapters.kube.pods import PODS
+from extender.adapters.kube.surges import undo_surge
+from extender.errors import ApiError
+from extender.policy.eviction.ledger import Action, Boost, Eviction, Intent
+from extender.policy.state.moves import still_raised
+
+_ATTEMPTS = 3  # a change of the object's status is a conflict too
+
+
+def boosts_in_force(client: Client) -> list[Boost]:
+    pods = ((each, PODS.get(client, each.name, each.namespace)) for each in read_boosts(client))
+    return [each for each, pod in pods if pod and pod.uid == each.uid and still_raised(pod, each.containers)]
+
+
+def unfinished_surges(client: Client) -> list[Eviction]:
+    """Those whose old pod is still there."""
+    surges = (each for each in read_ledger(client).ledger.evictions if each.action == Action.SURGE)
+    pods = (
+        (each, PODS.get(client, each.name, each.namespace))
+        for each in surges
+        if each.open or each.undo == "due"
+    )
+    return [each for each, pod in pods if pod and pod.uid == each.uid and not pod.terminating]
+
+
+def take_back(client: Client, intents: Iterable[Intent]) -> None:
+    """It goes on past those that fail."""
+    replies = ((each, _take_back(client, each)) for each in intents)
+    failed = [(each, reply) for each, reply in replies if reply.answer not in (Answer.EVICTED, Answer.GONE)]
+    if failed:
+        raise ApiError(
+            "; ".join(f"{each.namespace}/{each.name}: {reply.detail}" for each, reply in failed), 409
+        )
+
+
+def _take_back(client: Client, intent: Intent) -> Reply:
+    for _ in range(_ATTEMPTS):
+        reply = put_back(client, intent) if isinstance(intent, Boost) else undo_surge(client, intent)
+        if reply.answer != Answer.THROTTLED:
+            break
+    return reply

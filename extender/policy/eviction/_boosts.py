@@ -1,0 +1,187 @@
+"""Which starved pods get a higher CPU request for now, and how much higher."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from extender.policy.cluster.pod import Container, Pod, main_container
+from extender.policy.diagnose.shares import Share
+from extender.policy.diagnose.starvation import weight_of
+from extender.policy.eviction._relief import most_harmed_first
+from extender.policy.eviction.blockers import Blocker, Reason
+from extender.policy.eviction.ledger import INTENT_TIMEOUT, MOST_EVICTIONS, Boost, State
+from extender.policy.eviction.protections import Protections
+from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.eviction.sources import Source
+from extender.policy.state.moves import Raise, still_raised
+
+# With just the share that it needs, a service is served but slow, and its backlog never drains.
+_HEADROOM = 1.5
+_MILLI = 0.001
+
+Verdict = Boost | list[Blocker]
+
+
+class Boosts:
+    """For one pass: it remembers the quota and the ledger's room that it has given away."""
+
+    def __init__(self, snapshot: Snapshot, protections: Protections, now: float) -> None:
+        self._snapshot = snapshot
+        self._protections = protections
+        self._now = now
+        self._known = {each.uid: each for each in snapshot.ledger.boosts}
+        self._entries = len(self._known) + len(snapshot.ledger.evictions)
+        self._by_namespace: Counter[str] = Counter()  # millicores
+        self._by_node: Counter[str] = Counter()
+
+    def judge(self, source: Source) -> dict[str, Verdict]:
+        """By UID, for each pod that could do with one. Here a boosted pod stays a victim."""
+        starved = [each for each in source.staying if each.starved and (each.boost or not each.cause)]
+        if not starved:
+            return {}
+        multiple = _multiple_once_served(source)
+        against = list(self._on_pool(source, multiple))
+        return {
+            each.pod.uid: [*against, *self._on_pod(each), *self._waits(each.pod)]
+            or self._raise(each, source, multiple)
+            for each in most_harmed_first(starved)
+        }
+
+    def _on_pool(self, source: Source, multiple: float) -> Iterator[Blocker]:
+        if not self._snapshot.can_resize:
+            yield _cannot("the cluster does not resize pods in place, as Kubernetes does from 1.33")
+        if multiple <= 0:
+            yield _cannot("no pod takes enough beyond its request to get the CPU back from")
+            return
+        for each in source.staying:
+            squeezed = not (each.starved or each.cause) and each.demand.cpus > multiple * weight_of(
+                each.pod.cpu_request
+            )
+            if squeezed and any(self._on_pod(each)):
+                yield _cannot(f"{each.pod.full_name} would starve in its place")
+                return
+
+    def _on_pod(self, share: Share) -> Iterator[Blocker]:
+        pod, autoscalers = share.pod, self._snapshot.cpu_autoscalers
+        yield from self._protections.from_boosts(pod)
+        if pod.qos_class != "Burstable":
+            yield _cannot(f"it would no longer be {pod.qos_class}")
+        elif pod.has_pod_level_resources:
+            yield _cannot("it has resources of the whole pod")
+        elif not _raisable(share):
+            yield _cannot("its busy containers would restart, request no CPU, or are at their limits")
+        if autoscalers is None and not self._snapshot.every_action:
+            yield _cannot("the HorizontalPodAutoscalers cannot be read")
+        elif autoscalers and pod.workload and (found := autoscalers.get(pod.workload)):
+            yield _cannot(f"the {found.kind} {found.name} goes by its request")
+        elif pod.sized_by_vpa:
+            yield _cannot("a VerticalPodAutoscaler sets its request")
+
+    def _waits(self, pod: Pod) -> Iterator[Blocker]:
+        known = self._known.get(pod.uid)
+        if known and known.state == State.REFUSED and known.until > self._now:
+            yield Blocker(Reason.REFUSED, known.refusal)
+        elif known and (known.open or known.until > self._now):
+            yield Blocker(Reason.AWAITING_OUTCOME, "it was just boosted")
+        elif pod.resizing:
+            yield _cannot("it is being resized")
+        # A quarter of the ledger is kept for moves.
+        if not known and self._entries >= 0.75 * MOST_EVICTIONS:
+            yield Blocker(Reason.LEDGER_FULL)
+
+    def _raise(self, share: Share, source: Source, multiple: float) -> Verdict:
+        pod = share.pod
+        needed = share.demand.cpus / multiple
+        wanted = _HEADROOM * max(needed, pod.cpu_request) - pod.cpu_request
+        room, scarce = min(self._rooms(pod, source))
+        more = _divided(min(wanted, room), share)
+        if not more or sum(more.values()) < needed - pod.cpu_request - _MILLI * len(more):
+            return [_cannot(f"{scarce if room < wanted else 'its limit'} leaves too little to serve it")]
+        for tally, key in ((self._by_namespace, pod.namespace), (self._by_node, pod.node)):
+            tally[key] += round(sum(more.values()) / _MILLI)
+        self._entries += pod.uid not in self._known
+        return Boost(
+            uid=pod.uid,
+            namespace=pod.namespace,
+            name=pod.name,
+            workload=pod.workload_name,
+            node=pod.node,
+            pool=source.pool.name,
+            at=self._now,
+            state=State.INTENDED,
+            until=self._now + INTENT_TIMEOUT,
+            containers=self._raises(pod, more),
+        )
+
+    def _rooms(self, pod: Pod, source: Source) -> Iterator[tuple[float, str]]:
+        board = self._snapshot.board
+        promised = sum(
+            each.cpu_request for each in board.nominated.values() if each.nominated_node == pod.node
+        )
+        taken = board.nodes[pod.node].cpu_requested + promised + self._by_node[pod.node] * _MILLI
+        yield source.node.cpus - taken, "the node's unrequested CPU"
+        for quota in self._snapshot.quotas:
+            if quota.namespace == pod.namespace:
+                left = quota.room_for(pod, "cpu", "requests.cpu") - self._by_namespace[pod.namespace] * _MILLI
+                yield left, f"the ResourceQuota {quota.name}"
+
+    def _raises(self, pod: Pod, more: dict[str, float]) -> dict[str, Raise]:
+        """With the containers of an earlier step, which are still to be put back."""
+        earlier = self._known[pod.uid].containers if pod.uid in self._known else {}
+        ours = still_raised(pod, earlier)
+        return {
+            each.name: Raise(
+                original=earlier[each.name].original if each.name in ours else each.cpu_request,
+                before=each.cpu_request,
+                wanted=round(each.cpu_request + more.get(each.name, 0.0), 3),
+            )
+            for each in pod.containers
+            if each.name in more or each.name in ours
+        }
+
+
+def _multiple_once_served(source: Source) -> float:
+    """What the causes would get for each CPU that they request, if all other pods got what they need."""
+    causes = [each for each in source.shares if each.cause and not each.boost]
+    others = [each for each in source.shares if not each.cause or each.boost]
+    lacking = sum(each.demand.cpus - each.taken for each in others)
+    left = sum(each.taken for each in causes) - lacking
+    return left / sum(weight_of(each.pod.cpu_request) for each in causes) if causes else 0.0
+
+
+def _raisable(share: Share) -> dict[Container, float]:
+    """The containers that need more and can have it, with their usage."""
+    containers: Sequence[Container] = share.pod.containers
+    usages = share.by_container or ({main_container(containers).name: share.taken} if containers else {})
+    # Within a pod, too, the CPU is shared by request.
+    multiple = share.taken / weight_of(share.pod.cpu_request)
+    return {
+        each: usages[each.name]
+        for each in containers
+        # A request that was added could not be taken away again.
+        if each.cpu_request and not each.restarts_on_resize and _below_limit(each) >= _MILLI
+        if usages.get(each.name, 0.0) > each.cpu_request * multiple / 2
+    }
+
+
+def _divided(cpus: float, share: Share) -> dict[str, float]:
+    """Among its containers by their usage, in whole millicores."""
+    usages = _raisable(share)
+    parts = {
+        each.name: min(cpus * used / sum(usages.values()), _below_limit(each))
+        for each, used in usages.items()
+    }
+    return {
+        name: millis * _MILLI
+        for name, part in parts.items()
+        if (millis := math.floor(round(part / _MILLI, 3))) > 0
+    }
+
+
+def _below_limit(container: Container) -> float:
+    """Short of it, as a request that meets it may make the pod Guaranteed."""
+    return (container.cpu_limit or math.inf) - container.cpu_request - _MILLI
+
+
+def _cannot(why: str) -> Blocker:
+    return Blocker(Reason.CANNOT_BOOST, why)

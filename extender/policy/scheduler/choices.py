@@ -1,0 +1,31 @@
+"""Where kube-scheduler is likely to put a pod when we have no say."""
+
+import math
+
+import numpy as np
+
+from extender.policy.arrays import Flags
+from extender.policy.cluster.pod import Pod
+from extender.policy.scheduler.scores import CLEAR_LEAD, stock_scores
+from extender.policy.state.table import Candidates
+from extender.policy.state.view import BoardView
+
+SMALLEST_SAMPLE = 100  # in a larger cluster it scores only a sample of the nodes that fit
+
+
+def likely_choices(board: BoardView, pod: Pod, nodes: Candidates, fitting: Flags) -> list[int]:
+    """Positions among `nodes`, the likeliest first. Some node must be `fitting`."""
+    positions = np.flatnonzero(fitting)
+    stock = stock_scores(board, pod, nodes.among(positions), packs=False)
+    totals = stock.wishes + stock.balance
+    order = np.argsort(-totals, kind="stable")
+    # A sample misses all of the best so many one time in twenty.
+    sampled = _sample_size(len(fitting)) / len(positions)
+    contenders = 1 if sampled >= 1 else min(len(order), math.ceil(math.log(0.05, 1 - sampled)))
+    least = totals[order[contenders - 1]] - CLEAR_LEAD if stock.complete else -np.inf
+    return list(positions[order[totals[order] > least]].tolist())
+
+
+def _sample_size(nodes: int) -> int:
+    """By the default of `percentageOfNodesToScore`."""
+    return max(SMALLEST_SAMPLE, nodes * max(5, 50 - nodes // 125) // 100)

@@ -1,0 +1,177 @@
+"""A starved pod gets its share back through its request, and loses that again afterwards."""
+
+import pytest
+from msgspec.structs import replace
+
+from extender.policy.cluster.pod import Container
+from extender.policy.cluster.quota import Quota
+from extender.policy.cluster.workload import CpuAutoscaler
+from extender.policy.eviction import wording
+from extender.policy.eviction.planner import plan_node
+from extender.policy.eviction.successor import successor_of
+from extender.policy.state.overview import describe_node
+from extender.policy.state.workloads import rank_workloads
+from tests.support.thread_pools import Fleet
+
+WEB = "default/Deployment/web"
+
+
+def starving(actions=("evict", "boost"), nodes=None, eviction=None, **web):
+    """After a calm minute, a Job wants the whole node. A service that needs 1.5 is left with 0.44."""
+    fleet = Fleet(nodes or {"hot": 4}, eviction={"actions": list(actions), **(eviction or {})})
+    fleet.add("web", "hot", 1.5, **{"cpu": 0.125, **web})
+    fleet.add("job", "hot", 0.1, 8, cpu=1, kind="Job")
+    fleet.run(60).set_need("job", 8)
+    return fleet
+
+
+def why_not(fleet):
+    (web,) = (each for each in fleet.run(45).plan().nodes[0].candidates if each.pod.name == "web")
+    assert fleet.resizes == []
+    return "; ".join(map(str, web.boost_blockers))
+
+
+def test_a_victim_is_served_before_a_probe_could_fail_and_is_not_moved():
+    fleet = starving(nodes={"hot": 4, "idle": 4}).run(20)
+    assert (fleet.resizes, fleet.starved()) == ([("web", 0.9, 75)], {"job"})
+    assert (fleet.run(900).moved(), len(fleet.resizes), fleet.ledger.boosts[0].state) == ([], 1, "helped")
+
+
+def test_one_contended_sample_is_not_enough():
+    fleet = starving().run(5)
+    fleet.set_need("job", 0.1)
+    assert fleet.run(120).resizes == []
+
+
+def test_the_request_is_put_back_five_minutes_after_the_last_contention():
+    fleet = starving().run(60)
+    for needs, seconds in ((0.1, 200), (8, 60), (0.1, 295)):
+        fleet.set_need("job", needs)
+        assert len(fleet.run(seconds).resizes) == 1
+    assert (fleet.run(15).resizes[1][:2], fleet.ledger.boosts) == (("web", 0.125), ())
+
+
+def test_it_is_put_back_at_once_on_pause_and_when_boost_is_turned_off():
+    paused, off = starving().run(60), starving().run(60)
+    paused.known["paused"] = True
+    config = off.board.config
+    off.board.configure(replace(config, eviction=replace(config.eviction, actions=("evict",))), off.now)
+    assert [[cpus for _, cpus, _ in each.run(120).resizes] for each in (paused, off)] == [[0.9, 0.125]] * 2
+
+
+def test_a_request_that_someone_else_has_changed_is_theirs():
+    fleet = starving().run(60)
+    fleet.resize("web", app=2)
+    fleet.set_need("job", 0.1)
+    assert (fleet.run(600).pods["web"].cpu_request, fleet.ledger.boosts) == (2, ())
+
+
+def test_causes_and_destinations_go_by_the_original_request():
+    fleet = starving().run(60)
+    pods = {each.name: each for each in describe_node(fleet.board.nodes["hot"], fleet.now, 9).pods}
+    assert (pods["default/web"].request, pods["default/web"].boost) == (0.125, pytest.approx(0.775))
+    assert {each.workload: each.request for each in rank_workloads(fleet.board, fleet.now).causes}[
+        WEB
+    ] == 0.125
+    assert successor_of(fleet.pods["web"], fleet.snapshot()).requests == {"cpu": 0.125}
+
+
+def test_a_guess_that_was_too_low_is_raised_again_and_the_first_request_is_kept():
+    fleet = Fleet({"hot": 4}, eviction={"actions": ["boost"]})
+    fleet.add("web", "hot", 1.5, cpu=0.125)
+    fleet.add("job", "hot", 8, 8, cpu=1, kind="Job")
+    assert (fleet.run(180).starved(), len(fleet.resizes) > 1) == ({"job"}, True)
+    assert fleet.ledger.boosts[0].containers["app"].original == 0.125
+
+
+def test_the_hog_is_not_boosted_back_against_the_pod_that_was_boosted():
+    fleet = Fleet({"hot": 1}, eviction={"actions": ["boost"]})
+    fleet.add("web", "hot", 0.35, cpu=0.05)
+    fleet.add("hog", "hot", 0.1, 4, cpu=0.55)
+    fleet.run(60).set_need("hog", 4)
+    assert ({name for name, _, _ in fleet.run(600).resizes}, fleet.starved()) == ({"web"}, {"hog"})
+
+
+@pytest.mark.parametrize(
+    ("web", "known", "why"),
+    [
+        ({"qos_class": "BestEffort", "cpu": 0}, {}, "no longer be BestEffort"),
+        ({"has_pod_level_resources": True}, {}, "resources of the whole pod"),
+        ({"containers": (Container("app", 0.125, restarts_on_resize=True),)}, {}, "would restart"),
+        ({"annotations": {"vpaUpdates": "any"}}, {}, "VerticalPodAutoscaler"),
+        ({"resizing": True}, {}, "being resized"),
+        ({}, {"cpu_autoscalers": {WEB: CpuAutoscaler(WEB, "HorizontalPodAutoscaler", "h")}}, "Autoscaler h"),
+        ({}, {"cpu_autoscalers": None}, "cannot be read"),
+        ({}, {"can_resize": False}, "from 1.33"),
+        (
+            {},
+            {"quotas": [Quota(namespace="default", name="q", hard={"cpu": 1.2}, used={"cpu": 1.125})]},
+            "Quota q",
+        ),
+    ],
+)
+def test_where_a_boost_is_impossible_a_blocker_says_why(web, known, why):
+    fleet = starving(**web)
+    fleet.known = known
+    assert why in why_not(fleet)
+
+
+def test_a_namespace_that_is_out_of_scope_is_not_boosted_either():
+    assert why_not(starving(eviction={"scope": {"excludeNamespaces": ["default"]}})) == "namespace-scope"
+
+
+@pytest.mark.parametrize(("reserved", "raised_to"), [(2.2, 0.8), (2.7, None)])
+def test_it_takes_only_unrequested_cpu_and_only_if_that_serves_it(reserved, raised_to):
+    fleet = starving()
+    fleet.add("idle", "hot", 0, cpu=reserved)
+    if raised_to:
+        assert (fleet.run(45).resizes[0][1], fleet.starved()) == (raised_to, {"job"})
+    else:
+        assert "the node's unrequested CPU" in why_not(fleet)
+
+
+def test_it_stays_below_the_limit_so_that_the_pod_keeps_its_class():
+    fleet = Fleet({"hot": 4}, eviction={"actions": ["boost"]})
+    fleet.add("web", "hot", 0.9, cpu=0.1, cpu_limit=1)
+    fleet.add("job", "hot", 0.1, 8, cpu=2.7, kind="Job")
+    fleet.run(60).set_need("job", 8)
+    assert fleet.run(30).resizes[0][1] == 0.999
+
+
+def test_only_the_container_that_does_the_work_is_raised():
+    containers = (Container("istio-proxy", 0.1), Container("app", 0.025))
+    assert starving(containers=containers).run(20).ledger.boosts[0].containers.keys() == {"app"}
+
+
+def test_no_boost_starves_a_pod_that_cannot_be_boosted_in_its_turn():
+    fleet = starving()
+    fleet.add("api", "hot", 0.7, cpu=0.3, annotations={"vpaUpdates": "any"})
+    assert "default/api would starve in its place" in why_not(fleet)
+
+
+def test_against_cpu_that_goes_outside_pods_a_boost_is_no_use_and_the_victims_move():
+    fleet = Fleet({"hot": 8, "idle": 8}, eviction={"actions": ["evict", "boost"]})
+    for name in "abcdef":
+        fleet.add(name, "hot", 1, cpu=1)
+    fleet.run(60).outside["hot"] = 3.9
+    assert (fleet.run(120).starved(), len(fleet.moves), fleet.resizes) == (set(), 2, [])
+
+
+def test_a_victim_that_cannot_be_boosted_is_rescued():
+    fleet = starving(nodes={"hot": 4, "idle": 4}, annotations={"vpaUpdates": "any"})
+    assert (fleet.run(60).moved(), fleet.starved()) == (["web"], {"job"})
+
+
+def test_a_cause_that_can_move_still_does():
+    fleet = Fleet({"hot": 4, "idle": 16}, eviction={"actions": ["evict", "boost"]})
+    fleet.add("web", "hot", 1.5, cpu=0.125)
+    fleet.add("hog", "hot", 0.1, 8, cpu=1)
+    fleet.run(60).set_need("hog", 4)
+    assert (fleet.run(60).moved(), len(fleet.resizes), fleet.starved()) == (["hog"], 1, set())
+
+
+def test_a_dry_run_and_explain_say_that_a_boost_would_have_helped():
+    fleet = starving(actions=["evict"]).run(45)
+    assert plan_node(fleet.snapshot(), "hot", fleet.now).would_help == ("boost",)
+    fleet.known["dry_run"] = True
+    assert "boost would have helped, but is not in eviction.actions" in wording.why_not(*fleet.plan().nodes)

@@ -1,0 +1,111 @@
+"""A pod that starves into NotReady suffers, and is not starting."""
+
+import pytest
+
+from extender.policy.cluster.selectors import selector_for
+from extender.policy.cluster.workload import DisruptionBudget
+from tests.support.thread_pools import Fleet
+
+
+def beside_a_job(replicas=("hot", "other"), **web):
+    fleet = Fleet({"hot": 4, "other": 4, "idle": 16, "spare": 16}, eviction={"protect": {}})
+    fleet.add_deployment("web", len(replicas))
+    for index, node in enumerate(replicas):
+        fleet.add(f"web-{index}", node, 1.5, app="web", **web)
+    fleet.add("job", "hot", 0.1, 8, cpu=1, kind="Job")
+    fleet.run(60).set_need("job", 8)
+    return fleet.run(30)
+
+
+def test_a_pod_that_is_down_moves_though_it_is_the_only_one_and_its_budget_has_nothing_left():
+    fleet = beside_a_job(["hot"], running_for=420)
+    budget = DisruptionBudget(namespace="default", name="b", selector=selector_for({"app": "web"}), allowed=0)
+    fleet.known["disruption_budgets"] = [budget]
+    fleet.fail_probe("web-0")
+    assert (fleet.run(300).moved(), fleet.effects) == (["web-0"], ["rescued"])
+
+
+def test_at_none_of_two_they_go_one_at_a_time():
+    fleet = beside_a_job(["hot", "hot"])
+    for name in ("web-0", "web-1"):
+        fleet.fail_probe(name)
+    assert len(fleet.run(15).moves) == 1
+    assert (len(fleet.run(45).moves), fleet.starved()) == (2, {"job"})
+
+
+def test_the_second_waits_while_the_first_replacement_is_not_ready():
+    fleet = beside_a_job(["hot", "hot"])
+    for name in ("web-0", "web-1"):
+        fleet.fail_probe(name)
+    fleet.run(10).change("web-0", ready_since=None)
+    assert (fleet.run(120).moved(), fleet.blockers("web-1")) == (["web-0"], {"awaiting-outcome"})
+
+
+def test_a_pod_that_is_unready_without_starving_stays():
+    fleet = beside_a_job(cpu=2)
+    fleet.fail_probe("web-0")
+    assert fleet.run(300).moved() == []
+
+
+@pytest.mark.parametrize(("age", "moved"), [(200, []), (600, ["web-0"])])
+def test_a_pod_that_has_never_been_ready_is_starting_for_ten_minutes(age, moved):
+    assert beside_a_job(running_for=age, ready_since=None).run(60).moved() == moved
+
+
+def test_a_probe_that_flaps_does_not_make_its_pod_young():
+    fleet = beside_a_job(running_for=420)
+    fleet.fail_probe("web-0")
+    fleet.change("web-0", ready_since=fleet.now, unready_since=None)
+    assert fleet.run(15).moved() == ["web-0"]
+
+
+def test_victims_that_are_down_do_not_shield_a_hog():
+    fleet = Fleet({"hot": 4, "other": 4, "idle": 16}, eviction={"protect": {}})
+    for node in ("hot", "other"):
+        fleet.add(f"hog-{node}", node, 0.1, 4, cpu=1, app="hog")
+    for name in "ab":
+        fleet.add(name, "hot", 0.7, running_for=330)
+    fleet.run(60).set_need("hog-hot", 4)
+    for name in "ab":
+        fleet.run(15).fail_probe(name)
+    assert (fleet.run(30).moved(), fleet.starved()) == (["hog-hot"], set())
+
+
+@pytest.mark.parametrize("restarts", [True, False])
+def test_bouts_that_a_liveness_probe_ends_before_the_node_is_hard_are_relieved(restarts):
+    fleet = Fleet({"hot": 4, "other": 16, "idle": 16}, eviction={"protect": {}})
+    for node in ("hot", "other"):
+        fleet.add(f"web-{node}", node, 1, cpu=0.5, app="web")
+    for _ in range(2):
+        fleet.run(60).set_need("web-hot", 5)
+        fleet.run(30).set_need("web-hot", 1)
+        if restarts and not fleet.moves:
+            fleet.fail_probe("web-hot")
+            fleet.change(
+                "web-hot",
+                restarted_at=fleet.now,
+                running_since=fleet.now,
+                ready_since=fleet.now + 5,
+                unready_since=None,
+            )
+    assert fleet.moved() == ["web-hot"] * restarts
+
+
+@pytest.mark.parametrize(("newcomer", "moved"), [({}, ["web-0"]), ({"restarted_at": 0.0}, [])])
+def test_new_replicas_are_waited_for_but_not_for_good_unless_they_are_failing(newcomer, moved):
+    fleet = beside_a_job()
+    fleet.add_deployment("web", 6, created=4)
+    fleet.add("web-new", "idle", 0.1, app="web", running_for=0, ready_since=None, **newcomer)
+    assert (fleet.run(30).moved(), fleet.blockers("web-0")) == ([], {"scaling-up", "short-of-replicas"})
+    assert fleet.run(30).moved() == moved
+
+
+def test_the_most_harmed_are_rescued_first():
+    fleet = Fleet({"hot": 8, "idle": 32}, eviction={"topN": 1})
+    for name, needs in (("short", 1), ("crushed", 2), ("down", 0.9)):
+        fleet.add(name, "hot", needs)
+    fleet.add("job", "hot", 0.1, 32, cpu=1.5, kind="Job")
+    fleet.run(60).set_need("job", 32)
+    fleet.run(30).fail_probe("down")
+    assert fleet.run(300).moved() == ["down", "crushed", "short"]
+    assert fleet.effects == ["rescued"] * 3
