@@ -71,8 +71,11 @@ class RealCluster(Cluster):
             kubelet.ctr("images", "import", *([f"--base-name={name}"] if name else []), archive)
 
     def kubectl(self, *arguments, stdin=None):
+        return run_tool(self.kubectl_command(*arguments), stdin)
+
+    def kubectl_command(self, *arguments):
         flags = [f"--kubeconfig={self.plane.kubeconfig}", f"--cache-dir={self.plane.folder / 'kubectl'}"]
-        return run_tool([self.plane.programs / "kubectl", *flags, *arguments], stdin)
+        return [self.plane.programs / "kubectl", *flags, *arguments]
 
     def _make_kubelets(self):
         raise NotImplementedError
@@ -84,7 +87,8 @@ class RealCluster(Cluster):
     def _start(self):
         authority = self.plane.folder / "certs/apiserver.crt"
         self.plane.start_controllers(
-            "--controllers=serviceaccount,root-ca-cert-publisher,namespace", f"--root-ca-file={authority}"
+            "--controllers=serviceaccount,root-ca-cert-publisher,namespace,endpointslice",
+            f"--root-ca-file={authority}",
         )
         self.shared = self.plane.folder / "shared"  # /dev/shm to pods with `hostIPC`, on any node
         self.shared.mkdir()

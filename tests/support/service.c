@@ -1,14 +1,19 @@
 // A workload whose traffic can change while it runs. service.py builds and drives it.
 //
-//   service serve|spin THREADS TRAFFIC_FILE LOG_FILE SECONDS
+//   service serve|spin|http|call THREADS TRAFFIC_FILE LOG_FILE SECONDS [ENDPOINTS_FILE]
 //
 // TRAFFIC_FILE holds the CPUs that it asks for.
 //   serve  A thread pool under open-loop traffic, as most servers are. Requests arrive at random and each
 //          burns WORK of CPU. One that no thread has taken after DROP_AFTER is dropped.
 //   spin   CPU-bound: 2.3 CPUs are two threads that never rest and one that works 30% of each PERIOD.
+//   http   The same pool as `serve`, for real requests on PORT. It answers 503 for one that it drops.
+//          HEALTH_PORT has a thread of its own, and answers without work.
+//   call   Sends that traffic to `http`: each request to one of the addresses on ENDPOINTS_FILE's last line.
 // It prints a line once it runs, appends a JSON line to LOG_FILE each second, and ends on SIGTERM.
+#include <arpa/inet.h>
 #include <linux/futex.h>
 #include <math.h>
+#include <netinet/tcp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
@@ -20,11 +25,13 @@
 #include <unistd.h>
 
 static const double WORK = 0.005, DROP_AFTER = 1, PERIOD = 0.1, FOREVER = 1e6;
-enum { MOST = 1 << 16 };
+enum { MOST = 1 << 16, PORT = 8080, HEALTH_PORT = 8081, TIMEOUT = 10 };
+typedef enum { SERVED, DROPPED, FAILED, NO_ENDPOINT, OUTCOMES } Outcome;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static double asked, changed_at, last_arrival, latencies[MOST];
-static int changes, finished, dropped;
+static int changes, finished, outcomes[OUTCOMES], listener;
+static FILE *endpoints_file;
 
 static double seconds(clockid_t clock) {
   struct timespec t;
@@ -46,18 +53,85 @@ static void sleep_until(double moment, int changes_seen) {
     syscall(SYS_futex, &changes, FUTEX_WAIT_BITSET_PRIVATE, changes_seen, &t, NULL, FUTEX_BITSET_MATCH_ANY);
 }
 
-static void record(double arrival) {
-  if (finished < MOST) latencies[finished++] = now() - arrival;
+// A request that is not served counts as slow, or losing it would improve the percentiles.
+static void record(double arrival, Outcome outcome) {
+  if (finished < MOST) latencies[finished++] = fmax(now() - arrival, outcome == SERVED ? 0 : DROP_AFTER);
+  outcomes[outcome]++;
 }
 
-// A dropped request is recorded with the time that it waited, or dropping would improve the percentiles.
 static double take_request(void) {
   if (asked <= 0) return now() + FOREVER;
-  while ((last_arrival -= log(1 - drand48()) * WORK / asked) < now() - DROP_AFTER) {
-    record(last_arrival);
-    dropped++;
-  }
+  while ((last_arrival -= log(1 - drand48()) * WORK / asked) < now() - DROP_AFTER)
+    record(last_arrival, DROPPED);
   return last_arrival;
+}
+
+static int pick_endpoint(struct in_addr *chosen) {
+  static struct in_addr ready[64];
+  static int count;
+  char line[1024];
+  pthread_mutex_lock(&lock);
+  while (fgets(line, sizeof line, endpoints_file)) {
+    if (!strchr(line, '\n')) {  // still being written
+      fseek(endpoints_file, -(long)strlen(line), SEEK_CUR);
+      break;
+    }
+    count = 0;
+    for (char *word = strtok(line, " \n"); word && count < 64; word = strtok(NULL, " \n"))
+      count += inet_pton(AF_INET, word, &ready[count]);
+  }
+  clearerr(endpoints_file);
+  int found = count > 0;
+  if (found) *chosen = ready[lrand48() % count];
+  pthread_mutex_unlock(&lock);
+  return found;
+}
+
+// A connection for each request, and no retry, so that nothing hides a failure.
+static Outcome call(void) {
+  static const char request[] = "GET / HTTP/1.0\r\n\r\n";
+  struct sockaddr_in to = {AF_INET, htons(PORT)};
+  if (!pick_endpoint(&to.sin_addr)) return NO_ENDPOINT;
+  struct timeval timeout = {TIMEOUT};
+  int peer = socket(AF_INET, SOCK_STREAM, 0), status = 0;
+  setsockopt(peer, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+  setsockopt(peer, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+  char reply[256] = "";
+  if (!connect(peer, (struct sockaddr *)&to, sizeof to) && send(peer, request, strlen(request), MSG_NOSIGNAL) > 0 &&
+      recv(peer, reply, sizeof reply - 1, MSG_WAITALL) > 0)
+    sscanf(reply, "HTTP/1.0 %d", &status);
+  close(peer);
+  return status == 200 ? SERVED : status == 503 ? DROPPED : FAILED;
+}
+
+static int listen_on(int port) {
+  struct sockaddr_in address = {AF_INET, htons(port)};
+  int fd = socket(AF_INET, SOCK_STREAM, 0);
+  if (bind(fd, (struct sockaddr *)&address, sizeof address) || listen(fd, SOMAXCONN)) perror("listen"), exit(1);
+  return fd;
+}
+
+static void answer(int from, double work) {
+  char text[1024];
+  struct tcp_info info;
+  int peer = accept(from, NULL, NULL);
+  if (recv(peer, text, sizeof text, 0) > 0 &&
+      !getsockopt(peer, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info})) {
+    int late = info.tcpi_last_data_recv > 1e3 * DROP_AFTER;  // how long it has lain in the queue
+    if (!late) burn(work);
+    send(peer, text, sprintf(text, "HTTP/1.0 %s\r\n\r\n", late ? "503 Busy" : "200 OK"), MSG_NOSIGNAL);
+  }
+  close(peer);
+}
+
+static void *http(void *unused) {
+  for (;;) answer(listener, WORK);
+  return unused;
+}
+
+static void *health(void *unused) {
+  for (int own = listen_on(HEALTH_PORT);;) answer(own, 0);
+  return unused;
 }
 
 static void *serve(void *unused) {
@@ -70,9 +144,9 @@ static void *serve(void *unused) {
     pthread_mutex_lock(&lock);
     if (changes != seen && arrival > changed_at) continue;  // drawn at the old rate
     pthread_mutex_unlock(&lock);
-    burn(WORK);
+    Outcome outcome = endpoints_file ? call() : (burn(WORK), SERVED);
     pthread_mutex_lock(&lock);
-    record(arrival);
+    record(arrival, outcome);
   }
   return unused;
 }
@@ -110,14 +184,15 @@ static void read_traffic(const char *path) {
 static double report(FILE *log_file, double since) {
   static double copy[MOST], cpu_before;
   pthread_mutex_lock(&lock);
-  int count = finished, lost = dropped;
+  int count = finished, lost = outcomes[DROPPED], failed = outcomes[FAILED], unsent = outcomes[NO_ENDPOINT];
   memcpy(copy, latencies, count * sizeof *copy);
-  finished = dropped = 0;
+  memset(outcomes, 0, sizeof outcomes);
+  finished = 0;
   pthread_mutex_unlock(&lock);
   double until = seconds(CLOCK_REALTIME), cpu = seconds(CLOCK_PROCESS_CPUTIME_ID);
   fprintf(log_file, "{\"since\": %.3f, \"until\": %.3f, \"asked\": %g, \"cpu_seconds\": %.4f, \"dropped\": %d",
           since, until, asked, cpu - cpu_before, lost);
-  fputs(", \"latencies_ms\": [", log_file);
+  fprintf(log_file, ", \"failed\": %d, \"no_endpoint\": %d, \"latencies_ms\": [", failed, unsent);
   for (int i = 0; i < count; i++) fprintf(log_file, "%s%.1f", i ? "," : "", 1e3 * copy[i]);
   fputs("]}\n", log_file);
   fflush(log_file);
@@ -126,10 +201,16 @@ static double report(FILE *log_file, double since) {
 }
 
 int main(int argc, char **argv) {
-  if (argc != 6 || (strcmp(argv[1], "serve") && strcmp(argv[1], "spin"))) {
-    fputs("usage: service serve|spin THREADS TRAFFIC_FILE LOG_FILE SECONDS\n", stderr);
+  void *(*run)(void *) = NULL;
+  if (argc == 6 && !strcmp(argv[1], "serve")) run = serve;
+  if (argc == 6 && !strcmp(argv[1], "spin")) run = spin;
+  if (argc == 6 && !strcmp(argv[1], "http")) run = http;
+  if (argc == 7 && !strcmp(argv[1], "call")) run = serve;
+  if (!run) {
+    fputs("usage: service serve|spin|http|call THREADS TRAFFIC_FILE LOG_FILE SECONDS [ENDPOINTS_FILE]\n", stderr);
     return 2;
   }
+  if (argc == 7 && !(endpoints_file = fopen(argv[6], "r"))) return perror(argv[6]), 1;
   FILE *log_file = fopen(argv[4], "a");
   if (!log_file) return perror(argv[4]), 1;
   static char line[1 << 20];  // one write for each line, since a pod and its replacement share the file
@@ -145,8 +226,12 @@ int main(int argc, char **argv) {
   double since = seconds(CLOCK_REALTIME), end = now() + atof(argv[5]);
   read_traffic(argv[3]);
   pthread_t thread;
+  if (run == http) {
+    listener = listen_on(PORT);
+    pthread_create(&thread, NULL, health, NULL);
+  }
   for (intptr_t i = 0; i < atoi(argv[2]); i++)
-    if (pthread_create(&thread, NULL, strcmp(argv[1], "spin") ? serve : spin, (void *)i))
+    if (pthread_create(&thread, NULL, run, (void *)i))
       return fputs("service: cannot start a thread\n", stderr), 1;
   puts("running");
   fflush(stdout);

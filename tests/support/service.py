@@ -18,8 +18,10 @@ from tests.support.tools import run_tool
 # As in service.c.
 WORK_SECONDS = 0.005
 DROP_AFTER_MS = 1000.0
+PORT, HEALTH_PORT = 8080, 8081
 
 _LIFETIME = 3600  # so that a lost one ends
+_CALLERS = 512  # more than the requests that an overloaded service keeps waiting
 
 
 def build_service(folder):
@@ -39,13 +41,17 @@ class Report(NamedTuple):
     asked: float
     cpu_seconds: float
     dropped: int
-    latencies_ms: list[float]  # of dropped requests too
+    latencies_ms: list[float]  # of requests that were not served too
+    failed: int = 0
+    no_endpoint: int = 0
 
 
 class Measure(NamedTuple):
     p99_ms: float | None  # None without requests, as for a spinner
     usage: float  # CPUs
-    dropped: int
+    dropped: int  # by the service, as too late
+    failed: int  # refused, cut off or timed out
+    no_endpoint: int
 
 
 class Service:
@@ -56,6 +62,7 @@ class Service:
 
     def __init__(self, folder, name, threads=64, traffic=0.0, spins=False):
         self.threads, self.spins = threads, spins
+        self.mode = "spin" if spins else "serve"
         self.traffic_file, self.log_file = folder / f"{name}.traffic", folder / f"{name}.jsonl"
         self.log_file.write_text("")
         self._reports, self._read = [], 0
@@ -64,7 +71,7 @@ class Service:
     def command(self, program, folder=None):
         """`folder` is where the process sees the files, if that is elsewhere."""
         files = (Path(folder or each.parent, each.name) for each in (self.traffic_file, self.log_file))
-        return list(map(str, [program, "spin" if self.spins else "serve", self.threads, *files, _LIFETIME]))
+        return list(map(str, [program, self.mode, self.threads, *files, _LIFETIME]))
 
     def set_traffic(self, cpus):
         """It takes effect within about a quarter of a second."""
@@ -94,9 +101,27 @@ class Service:
             p99_ms=latencies[math.ceil(0.99 * len(latencies)) - 1] if latencies else None,
             usage=sum(each.cpu_seconds for each in reports) / seconds,
             dropped=sum(each.dropped for each in reports),
+            failed=sum(each.failed for each in reports),
+            no_endpoint=sum(each.no_endpoint for each in reports),
         )
 
     def _outage(self, since, following):
         """Requests go on arriving between a process and its replacement, and all are dropped."""
         lost = 0 if self.spins else round((following.since - since) * following.asked / WORK_SECONDS)
         return Report(since, following.since, following.asked, 0.0, lost, [DROP_AFTER_MS] * lost)
+
+
+class HttpService(Service):
+    """A service as its callers see it. Its `command` takes the file of endpoints as one more argument.
+
+    Each replica runs the command of `server`. Usage is that of an average replica.
+    """
+
+    def __init__(self, folder, name, threads=64, traffic=0.0):
+        super().__init__(folder, name, _CALLERS, traffic)
+        self.server = Service(folder, f"{name}-server", threads)
+        self.mode, self.server.mode = "call", "http"
+
+    def measure(self, start, end):
+        seen, served = super().measure(start, end), self.server.measure(start, end)
+        return seen and seen._replace(usage=served.usage if served else 0.0)

@@ -15,6 +15,7 @@ from tests.support.service import build_service
 
 FIRST, SECOND = "real-1", "real-2"
 PODS_PATH = "/api/v1/namespaces/default/pods"
+SERVICES_PATH = "/api/v1/namespaces/default/services"
 REPORTS_PATH = "/apis/cpu.pressure-extender/v1alpha1/nodepressures"
 WORKLOAD_PATHS = {
     "Deployment": "/apis/apps/v1/namespaces/default/deployments",
@@ -44,8 +45,8 @@ class TwoNodes(RealCluster):
         first_child = len(self.plane.children)
         try:
             self.plane.start_scheduler(None if config is None else self._start_product(config))
-            children = self.plane.children[first_child:]
             yield
+            children = self.plane.children[first_child:]
             if ended := [child.log_file.stem for child in children if not child.running()]:
                 raise ExtenderError(f"{', '.join(ended)} ended early")
         finally:
@@ -70,6 +71,8 @@ class TwoNodes(RealCluster):
         return url
 
     def _empty(self):
+        self.client.delete(f"{SERVICES_PATH}?labelSelector=app")
+        self.cordon(SECOND, False)
         for path in WORKLOAD_PATHS.values():
             self.client.delete(path, {"propagationPolicy": "Background"})
         wait_for("the pods to end", lambda: not self.client.get(PODS_PATH)["items"], 120, interval=0.5)
@@ -77,7 +80,8 @@ class TwoNodes(RealCluster):
             self.client.delete(path)
 
     def _programs(self):
-        return [build_service(self.plane.folder)]
+        self.service_program = build_service(self.plane.folder)
+        return [self.service_program]
 
     def _make_kubelets(self):
         cpus = sorted(os.sched_getaffinity(0))[:2]
