@@ -12,8 +12,6 @@ from benchmarks.relief.trial import Trial
 from extender.errors import ExtenderError
 from tests.support.two_nodes import TwoNodes
 
-# Each workload has one pod, so that two small nodes are enough.
-_CONFIG = {"eviction": {"enabled": True, "protect": {"onlyReplica": False}}}
 _SECONDS = {"type": click.FloatRange(1, 1500), "metavar": "SECONDS"}
 
 
@@ -22,7 +20,7 @@ _SECONDS = {"type": click.FloatRange(1, 1500), "metavar": "SECONDS"}
 @click.option("--stock", is_flag=True, help="Run the scheduler alone, without the product.")
 @click.option("--watch", **_SECONDS, help="Watch each case for at most this long after its onset.")
 @click.option("--calm", **_SECONDS, default=125, show_default=True, help="How old the pods are at the onset.")
-@click.option("--config", "changes", metavar="YAML", default="{}", help="Changes to the product's config.")
+@click.option("--config", "changes", metavar="YAML", default="{}", help="Changes to each case's config.")
 @click.option(
     "--logs",
     type=click.Path(file_okay=False, path_type=Path),
@@ -32,20 +30,21 @@ def main(
     names: tuple[str, ...], stock: bool, watch: float | None, calm: float, changes: str, logs: Path | None
 ) -> None:
     """Run the named cases, or all of them, on two real nodes of one CPU, and end with one JSON line."""
-    config = None if stock else _merged(_CONFIG, _parse(changes))
-    results = {}
+    overrides, results = _parse(changes), {}
     try:
         with tempfile.TemporaryDirectory() as scratch, TwoNodes() as cluster:
             for name in names or CASES:
                 print(name, flush=True)
                 case, folder = CASES[name], (logs or Path(scratch)) / name
                 folder.mkdir(parents=True, exist_ok=True)
+                config = None if stock else _merged(case.config, overrides)
                 with cluster.scheduling(config, folder):
-                    results[name] = _run(cluster, case, calm, min(watch or case.watch, case.watch), folder)
+                    result = _run(cluster, case, calm, min(watch or case.watch, case.watch), folder)
+                results[name] = {"config": config, **result}
             cluster.quiet = True
     except ExtenderError as error:
         raise click.ClickException(str(error)) from error
-    print(json.dumps({"config": config, "calm_seconds": calm, "cases": results}))
+    print(json.dumps({"calm_seconds": calm, "cases": results}))
 
 
 def _run(cluster: TwoNodes, case: Case, calm: float, watch: float, folder: Path) -> dict:

@@ -2,9 +2,14 @@
 
 from typing import NamedTuple
 
+from tests.support.service import HEALTH_PORT, PORT
+
+# Where each workload has one pod, so that two small nodes are enough.
+_EVICTING_ONLY_REPLICAS = {"eviction": {"enabled": True, "protect": {"onlyReplica": False}}}
+
 
 class Workload(NamedTuple):
-    """One pod. `calm` and `peak` are the CPUs that it needs before the onset and from then on."""
+    """`calm` and `peak` are the CPUs that all its pods need, before the onset and from then on."""
 
     name: str
     calm: float
@@ -14,6 +19,8 @@ class Workload(NamedTuple):
     spins: bool = False
     limit: float | None = None
     kind: str = "Deployment"
+    probe_port: int | None = None  # with a readiness probe, its traffic is HTTP, through a Service
+    replicas: int = 1  # the first starts on the first node, and others on the second
 
 
 class Target(NamedTuple):
@@ -22,6 +29,9 @@ class Target(NamedTuple):
     relieved: tuple[str, ...] = ()  # the workloads that must recover
     within: float | None = None  # seconds from the onset
     stays: tuple[str, ...] = ()
+    always_an_endpoint: bool = False
+    in_place: bool = False  # no container restarts, and a request is raised and later put back
+    ready_again: bool = False  # a probe fails, and it is no relief until all replicas are Ready
 
 
 class Case(NamedTuple):
@@ -30,6 +40,8 @@ class Case(NamedTuple):
     watch: float = 240  # seconds from the onset: time for an eviction, its cool-down and another
     watch_to_the_end: bool = False
     peak_lasts: float | None = None
+    second_node_cordoned: bool = False
+    config: dict = _EVICTING_ONLY_REPLICAS
 
 
 def _services(total: float) -> tuple[Workload, ...]:
@@ -51,7 +63,11 @@ def _hog_beside_a_service(threads: int) -> Case:
     )
 
 
-_LEFT_ALONE = Target("no eviction", 0)
+def _acting(*actions: str) -> dict:
+    return {"eviction": {"enabled": True, "actions": list(actions)}}
+
+
+_LEFT_ALONE = Target("no move", 0)
 
 CASES = {
     "services": Case(
@@ -80,5 +96,35 @@ CASES = {
     "spike": Case(_services(1.15), _LEFT_ALONE, peak_lasts=30),
     "limited": Case(
         (Workload("limited", 0.1, 0.8, 0.1, limit=0.3), Workload("web", 0.3, 0.3, 0.1)), _LEFT_ALONE
+    ),
+    # These probes do not queue behind requests, so only a move can take an endpoint away.
+    "surge": Case(
+        tuple(each._replace(probe_port=HEALTH_PORT) for each in _services(1.15)),
+        Target(
+            "no request finds no endpoint; p99 falls to a fifth",
+            relieved=("web", "api", "search"),
+            always_an_endpoint=True,
+        ),
+        config=_acting("evict", "surge"),
+    ),
+    "boost": Case(
+        (_hog(4)._replace(request=0.4), Workload("web", 0.35, 0.35, 0.1)),
+        Target(
+            "p99 falls to a fifth within 30 s; no restart and no move; the request is put back",
+            0,
+            ("web",),
+            30,
+            in_place=True,
+        ),
+        watch=540,  # the peak, the 5 minutes for which a boost outlasts it, and some slack
+        peak_lasts=90,
+        second_node_cordoned=True,
+        config=_acting("evict", "surge", "boost"),
+    ),
+    # This probe queues like any request. An unready pod gets no traffic and recovers, so it flaps.
+    "probe": Case(
+        (_hog(4, "Job")._replace(request=0.6), Workload("web", 0.4, 0.4, 0.05, probe_port=PORT, replicas=2)),
+        Target("Ready again, and serving well, within 2 minutes", None, ("web",), 120, ready_again=True),
+        config=_acting("evict"),
     ),
 }

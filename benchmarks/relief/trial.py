@@ -1,5 +1,6 @@
 """One case on the cluster: the calm, the onset and the watch."""
 
+import math
 import time
 from collections.abc import Callable
 
@@ -14,7 +15,7 @@ class Trial:
 
     def __init__(self, cluster: TwoNodes, case: Case) -> None:
         self.case = case
-        self.services = deploy(cluster, case.workloads)
+        self.services = deploy(cluster, case)
         self.observer = Observer(cluster)
         self.moves = self.observer.moves
         self.start = self.onset = self.end = time.time()
@@ -22,6 +23,16 @@ class Trial:
     @property
     def watched(self) -> float:
         return self.end - self.onset
+
+    @property
+    def peak_end(self) -> float:
+        """So far."""
+        return min(self.end, self.onset + (self.case.peak_lasts or math.inf))
+
+    @property
+    def actions(self) -> list[float]:
+        """When a pod was moved or resized, or a rollout began."""
+        return [each.at for each in (*self.moves, *self.observer.resizes, *self.observer.rollouts)]
 
     def run(self, calm: float, watch: float, done: Callable[["Trial"], bool]) -> None:
         self._look_until(self.start + calm)
