@@ -9,10 +9,14 @@ from msgspec.structs import replace
 
 from extender.commands.doctor.findings import Check, Finding, Patient
 from extender.commands.doctor.processes import Deployed
+from extender.policy.cluster.pod import Pod
 from extender.policy.eviction.blockers import Reason
+from extender.policy.eviction.ledger import Action
 from extender.policy.eviction.limits import Limits
 from extender.policy.eviction.protections import Protections
 from extender.policy.eviction.remedies import REMEDIES
+from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.eviction.surges import lone_deployment, why_no_surge
 from extender.policy.words import plural
 from extender.runtime.terminal import Record
 
@@ -59,7 +63,7 @@ def take_census(patient: Patient, deployed: Iterable[Deployed] = ()) -> Census:
     snapshot = replace(snapshot, imagined_taints=frozenset(board.nodes))  # as a Hard node would have
     protections, limits = Protections(snapshot, patient.now), Limits(snapshot, patient.now)
     reasons = {
-        pod.full_name: {each.reason for each in (*protections.of(pod), *limits.on_pod(pod, in_batch=False))}
+        pod.full_name: _reasons(pod, snapshot, protections, limits)
         for state in board.nodes.values()
         if state.managed
         for pod in state.pods.values()
@@ -73,6 +77,18 @@ def take_census(patient: Patient, deployed: Iterable[Deployed] = ()) -> Census:
         left_out=_tally(left_out.values()),
         to_fix=_tally(reason for pod in reasons.keys() - left_out for reason in reasons[pod] - _PASSING),
     )
+
+
+def _reasons(pod: Pod, snapshot: Snapshot, protections: Protections, limits: Limits) -> set[Reason]:
+    """Against a surge where its Deployment allows one, and otherwise against an eviction."""
+    deployment = lone_deployment(pod, snapshot) if snapshot.may(Action.SURGE, pod.node) else None
+    no_surge = why_no_surge(pod, deployment, snapshot) if deployment else None
+    surging = bool(deployment and not no_surge)
+    blockers = *protections.of(pod, surging=surging), *limits.on_pod(pod, in_batch=False, surging=surging)
+    reasons = {each.reason for each in blockers}
+    if not (surging or snapshot.may(Action.EVICT, pod.node)):
+        reasons.add(Reason.DISABLED)
+    return reasons | {no_surge.reason} if no_surge and Reason.ONLY_REPLICA in reasons else reasons
 
 
 def _why_left_out(reasons: set[Reason], is_ours: bool) -> str | None:

@@ -4,18 +4,24 @@ from collections.abc import Iterator
 
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.snapshots import list_snapshot
+from extender.commands.doctor.actions import actions_of, check_actions
 from extender.commands.doctor.crd import check_crd
 from extender.commands.doctor.evictable import Census, check_evictable, take_census
 from extender.commands.doctor.findings import Check, Finding, Patient
 from extender.commands.doctor.groups import check_group_order, check_groups
 from extender.commands.doctor.leaders import check_leaders
-from extender.commands.doctor.permissions import check_own_permissions, check_process_permissions
+from extender.commands.doctor.permissions import (
+    check_own_permissions,
+    check_process_permissions,
+    needs_of_actions,
+)
 from extender.commands.doctor.processes import check_processes, find_deployed
 from extender.commands.doctor.reports import check_reports
 from extender.commands.doctor.scheduler import check_scheduler
 from extender.commands.doctor.sources import SourceChoice, check_names, check_sources
 from extender.commands.doctor.versions import check_scheduler_version
 from extender.policy.config.grouping import Mode
+from extender.policy.eviction.ledger import Action
 from extender.runtime.inspecting import ConfigInForce
 
 CONFIG = Check("config")
@@ -30,11 +36,13 @@ def examine(
     snapshot, deployed = list_snapshot(client, in_force.config), find_deployed(client)
     patient = Patient(client, snapshot, client.clock.now())
     census = take_census(patient, deployed)
-    evicts = any(rules.mode == Mode.EVICT for rules in snapshot.board.grouping.every)
+    grouping = snapshot.board.grouping
+    evicts = Action.EVICT in actions_of(grouping, Mode.EVICT)
     findings += [
-        *check_process_permissions(client, deployed, evicts),
+        *check_process_permissions(client, deployed, evicts, needs_of_actions(grouping, snapshot.ledger)),
         *check_config(in_force),
         *check_groups(patient),
+        *check_actions(snapshot),
         *check_processes(deployed, client.namespace),
         *check_reports(patient),
         *check_names(patient),

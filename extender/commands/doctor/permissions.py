@@ -1,16 +1,19 @@
 """Whether you, and each deployed process, may do what is needed. The API server is asked, not the roles."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.evictions import DRY_RUN_LEASE_NAME, LEASE_NAME
 from extender.adapters.kube.leases import COLLECT_LEASE_NAME
 from extender.adapters.kube.ledger import DRY_RUN_LEDGER_NAME, LEDGER_NAME
+from extender.commands.doctor.actions import actions_of
 from extender.commands.doctor.findings import Check, Finding, some
 from extender.commands.doctor.processes import Deployed
 from extender.errors import ApiError
+from extender.policy.config.grouping import Grouping, Mode
+from extender.policy.eviction.ledger import Action, Ledger
 from extender.runtime.inspecting import CONFIG_MAP, VIEWER_ROLE
 
 PERMISSIONS = Check("permissions")
@@ -24,6 +27,7 @@ _PLANNED_ON = f"{_WORKLOADS} poddisruptionbudgets.policy persistentvolumeclaims 
 # Plans are made without these if they may not be read, but less safely.
 _CUSTOM_WORKLOADS = "rollouts.argoproj.io clonesets.apps.kruise.io statefulsets.apps.kruise.io"
 _CONSULTED = f"{_CUSTOM_WORKLOADS} resourcequotas csinodes.storage.k8s.io priorityclasses.scheduling.k8s.io"
+_AUTOSCALERS = "horizontalpodautoscalers.autoscaling verticalpodautoscalers.autoscaling.k8s.io"
 
 
 class Need(NamedTuple):
@@ -70,7 +74,7 @@ _OWN_FURTHER_NEEDS = [
     *_may("get", "configmaps", DRY_RUN_LEDGER_NAME),
     *_may("get", "configmaps", CONFIG_MAP),
     *_may("get", "customresourcedefinitions.apiextensions.k8s.io", _REPORTS),
-    *_may("list", f"events {_CONSULTED}"),
+    *_may("list", f"events namespaces {_CONSULTED} {_AUTOSCALERS}"),
     *_may("watch", f"nodes pods {_REPORTS}"),
 ]
 NEEDS = {
@@ -89,6 +93,18 @@ NEEDS = {
 }
 
 
+def needs_of_actions(grouping: Grouping, ledger: Ledger) -> dict[str, list[Need]]:
+    """What surge and boost add to NEEDS. Taking one back needs the same right, also once it is off."""
+    actions = actions_of(grouping, Mode.EVICT)
+    unfinished = any(
+        each.action == Action.SURGE and (each.open or each.undo == "due") for each in ledger.evictions
+    )
+    reads = _may("list watch", _AUTOSCALERS) if Action.BOOST in actions_of(grouping, Mode.OBSERVE) else []
+    surging = _may("patch", "deployments.apps") if Action.SURGE in actions or unfinished else []
+    boosting = _may("patch", "pods/resize") if Action.BOOST in actions or ledger.boosts else []
+    return {"evict --dry-run": reads, "evict": reads + surging + boosting}
+
+
 def check_own_permissions(client: Client) -> Iterator[Finding]:
     fix = f"kubectl create clusterrolebinding NAME --clusterrole={VIEWER_ROLE} --user=YOU"
     if denied := _denied(client, _OWN_NEEDS, account=None):
@@ -102,13 +118,17 @@ def check_own_permissions(client: Client) -> Iterator[Finding]:
 
 
 def check_process_permissions(
-    client: Client, deployed: Iterable[Deployed], evicts: bool = True
+    client: Client,
+    deployed: Iterable[Deployed],
+    evicts: bool = True,
+    further: Mapping[str, list[Need]] | None = None,
 ) -> Iterator[Finding]:
-    """`evicts`: whether the config puts any nodes in mode evict."""
+    """`evicts`: whether the config has any nodes' pods evicted. `further`: more needs, by process."""
     needs: defaultdict[tuple[str, str], set[Need]] = defaultdict(set)
     for each in deployed:
         needs[each.process, each.account].update(
-            set(NEEDS[each.process]).difference(() if evicts else _EVICTING)
+            set(NEEDS[each.process]).difference(() if evicts else _EVICTING),
+            (further or {}).get(each.process, ()),
         )
         if each.source == "metrics-server":
             needs[each.process, each.account].update(_may("list", "nodes.metrics.k8s.io pods.metrics.k8s.io"))
@@ -126,7 +146,8 @@ def check_process_permissions(
         if denied:
             yield PERMISSIONS.fail(
                 f"{process}, as the service account {account}, may not {some(denied)}",
-                "restore its roles: run helm upgrade, or apply your Kustomize step again",
+                "restore its roles: run helm upgrade, or apply your Kustomize step again, "
+                "with the component of each action",
             )
         else:
             yield PERMISSIONS.ok(f"{process} has all that it needs, as {account}")

@@ -6,7 +6,6 @@ from extender.policy.cluster.pod import Pod
 from extender.policy.diagnose.demand import Evidence
 from extender.policy.diagnose.shares import Share
 from extender.policy.eviction._obstacles import fits_a_new_node
-from extender.policy.eviction._surges import lone_deployment, why_no_surge
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.destinations import Destination, Destinations
 from extender.policy.eviction.ledger import Action
@@ -15,6 +14,7 @@ from extender.policy.eviction.plans import Candidate
 from extender.policy.eviction.protections import Protections
 from extender.policy.eviction.signals import SCALE_UP_TAINT
 from extender.policy.eviction.sources import Source
+from extender.policy.eviction.surges import lone_deployment, why_no_surge
 from extender.policy.scheduler.neighbours import default_spreads, minds_neighbours
 
 

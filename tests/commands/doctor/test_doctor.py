@@ -71,6 +71,35 @@ def test_warnings_do_not_fail_it_and_pods_are_counted_by_blocker(cluster):
     assert "ok: 2 of 5 pods" in findings(cluster, "evictable", config=other)
 
 
+def test_an_only_replica_counts_as_movable_where_surge_can_move_it(cluster):
+    def to_fix(*actions):
+        config = {"eviction": {"actions": list(actions), "minPodAge": "0s"}}
+        return inspect_json(cluster, "doctor", config=config)["pods"]["toFix"]
+
+    cluster.add_node("a")
+    for name, paused in (("web", False), ("held", True)):
+        path = f"/apis/apps/v1/namespaces/default/deployments/{name}"
+        cluster.add_deployment(name, 1)
+        generation = cluster.client.patch(path, {"spec": {"paused": paused}})["metadata"]["generation"]
+        status = dict.fromkeys(("replicas", "updatedReplicas", "readyReplicas", "availableReplicas"), 1)
+        cluster.client.patch(f"{path}/status", {"status": status | {"observedGeneration": generation}})
+        labels = {"app": name, "pod-template-hash": "abc"}
+        cluster.add_pod(name, node="a", running_for=900, owner=f"ReplicaSet/{name}-abc", labels=labels)
+
+    assert to_fix("evict") == {"only-replica": 2}
+    assert to_fix("evict", "surge") == {"only-replica": 1, "cannot-surge": 1}
+    assert to_fix("surge") == {"only-replica": 1, "cannot-surge": 1, "disabled": 1}
+
+
+def test_boost_is_warned_of_where_pods_cannot_be_resized(cluster, monkeypatch):
+    boost = {"nodeGroups": [{"name": "a", "selector": {}, "eviction": {"actions": ["boost"]}}]}
+    monkeypatch.setattr("extender.adapters.kube.snapshots.serves_resize", lambda _: True)
+    assert findings(cluster, "actions", config=boost) == ""
+    monkeypatch.setattr("extender.adapters.kube.snapshots.serves_resize", lambda _: False)
+    assert findings(cluster, "actions") == ""
+    assert findings(cluster, "actions", config=boost).startswith("warn: boost is on, but")
+
+
 def test_pods_that_need_no_fix_get_no_advice_and_do_not_lower_the_share(cluster):
     def add(name, running_for=900, **options):
         cluster.add_pod(name, node="a", running_for=running_for, **options)
