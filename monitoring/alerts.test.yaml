@@ -95,7 +95,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: Three or more evictions in an hour did not help.
+              summary: Three or more evictions or surges in an hour did not help, or helped only partly.
               description: Read the CPUPressureUnresolved Events. `pressure-extender pause` stops evictions meanwhile.
 
   - name: refusals by RBAC, and not by a disruption budget

@@ -48,7 +48,7 @@ groups:
         expr: sum(increase(pressure_extender_eviction_results_total{result=~"not-cooled|not-replaced|stranded"}[1h])) >= 3
         labels: {severity: warning}
         annotations:
-          summary: Three or more evictions in an hour did not help.
+          summary: Three or more evictions or surges in an hour did not help, or helped only partly.
           description: Read the CPUPressureUnresolved Events. `pressure-extender pause` stops evictions meanwhile.
       - alert: PressureExtenderEvictionsRefused
         expr: sum(rate(pressure_extender_evictions_total{outcome=~"forbidden|unknown"}[10m])) > 0
