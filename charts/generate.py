@@ -15,12 +15,14 @@ CHART = ROOT / "charts/pressure-extender"
 _COPIES = {
     "agent-policy.yaml": "manifests/components/agent/policy.yaml",
     "alerts.yaml": "monitoring/alerts.yaml",
+    "boost-policy.yaml": "manifests/components/boost/policy.yaml",
     "dashboard.json": "monitoring/dashboard.json",
     "kube-scheduler.yaml": "manifests/components/second-scheduler/kube-scheduler.yaml",
     "nodepressure.crd.yaml": "manifests/crd/nodepressure.crd.yaml",
     "opt-in-policy.yaml": "manifests/namespace-opt-in/policy.yaml",
     "packing.yaml": "scheduler-config/packing/kube-scheduler.yaml",
     "pod-monitor.yaml": "manifests/components/monitoring/pod-monitor.yaml",
+    "surge-policy.yaml": "manifests/components/surge/policy.yaml",
     "viewer.yaml": "manifests/components/core/viewer.yaml",
 }
 # What precedes the version in each.

@@ -1,6 +1,7 @@
 """The chart and the Kustomize steps are two ways to one install."""
 
 import json
+import os
 
 import pytest
 import yaml
@@ -64,6 +65,23 @@ def test_values_give_the_containers_rights_and_config_of_each_step(step):
     config = yaml.safe_load(config_text(chart))
     del config["mode"]
     assert config == yaml.safe_load(config_text(manifests))
+    assert_same_rights(chart, manifests, step)
+
+
+@pytest.mark.parametrize(
+    ("step", "component"),
+    [("second-scheduler", "surge"), ("taints-only", "boost"), ("observe", "boost-dry-run")],
+)
+def test_an_action_has_the_rights_and_the_policy_of_its_component(tmp_path, step, component):
+    folder = os.path.relpath(ROOT / "manifests", tmp_path)
+    overlay = {"resources": [f"{folder}/{step}"], "components": [f"{folder}/components/{component}"]}
+    (tmp_path / "kustomization.yaml").write_text(yaml.safe_dump(overlay))
+    config = {"eviction": {"actions": ["evict", component.removesuffix("-dry-run")]}}
+
+    assert_same_rights(render("--no-hooks", **STEPS[step], config=config), built(tmp_path), step)
+
+
+def assert_same_rights(chart, manifests, step):
     kinds = (
         "CustomResourceDefinition",
         "PriorityClass",
@@ -87,7 +105,11 @@ def test_the_monitors_rules_dashboard_and_opt_in_policy_are_the_same():
     dashboards = [each.pop(("ConfigMap", "pressure-extender-dashboard")) for each in (chart, manifests)]
     assert len({each["data"]["pressure-extender.json"].strip() for each in dashboards}) == 1
     assert dashboards[0]["metadata"]["labels"].items() >= dashboards[1]["metadata"]["labels"].items()
-    kinds = {kind for kind, _ in manifests}
+    gained = rights(chart, "pressure-extender-evict") - rights(
+        render(mode="shadow"), "pressure-extender-evict"
+    )
+    assert gained == rights(manifests, "pressure-extender-scheduler") != set()
+    kinds = {kind for kind, _ in manifests} - {"ClusterRole", "ClusterRoleBinding"}
     assert len(kinds) == 4
     assert bodies(chart, *kinds) == bodies(manifests, *kinds)
 

@@ -1,7 +1,16 @@
-{{/* A hook's service account and roles, which exist only while it runs. Takes root, name, on, everywhere and here. */}}
+{{/* A hook's service account and roles, which exist only while it runs. Takes root, name, on, everywhere and here, and the actions that it takesBack. */}}
 {{- define "pressure-extender.hookRights" -}}
 {{- $annotations := dict "helm.sh/hook" .on "helm.sh/hook-weight" "-1" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" -}}
-{{- $rights := dict "root" .root "name" .name "annotations" $annotations "everywhere" .everywhere "here" .here -}}
+{{- $actions := .takesBack | default list -}}
+{{- $everywhere := print .everywhere (include "pressure-extender.rules.reversible" $actions) -}}
+{{- $rights := dict "root" .root "name" .name "annotations" $annotations "everywhere" $everywhere "here" .here -}}
+{{- /* Policies of its own, and first, as the release's have gone by the time it runs. */ -}}
+{{- range list "boost" "surge" -}}
+  {{- if has . $actions -}}
+    {{- include "pressure-extender.policy" (dict "root" $.root "file" (printf "files/%s-policy.yaml" .)
+      "name" (print $.name "-" .) "annotations" (merge (dict "helm.sh/hook-weight" "-2") $annotations)) -}}
+  {{- end -}}
+{{- end -}}
 {{- include "pressure-extender.account" $rights -}}
 {{- include "pressure-extender.grant" $rights -}}
 {{- end -}}

@@ -76,6 +76,20 @@ subjects:
 {{- end -}}
 {{- end -}}
 
+{{/* The admission policy and binding in a file. Takes root and file, and optionally another name and annotations. */}}
+{{- define "pressure-extender.policy" -}}
+{{- range splitList "\n---\n" (.root.Files.Get .file) }}
+{{- $object := fromYaml . }}
+{{- $name := $.name | default $object.metadata.name }}
+{{- if $object.spec.policyName }}{{ $_ := set $object.spec "policyName" $name }}{{ end }}
+---
+apiVersion: {{ $object.apiVersion }}
+kind: {{ $object.kind }}
+{{ include "pressure-extender.metadata" (dict "root" $.root "name" $name "clusterWide" true "annotations" $.annotations) }}
+spec: {{- toYaml $object.spec | nindent 2 }}
+{{- end }}
+{{- end -}}
+
 {{/* Takes root, name and component. */}}
 {{- define "pressure-extender.disruptionBudget" -}}
 {{- if .root.Values.podDisruptionBudget.enabled }}

@@ -33,7 +33,20 @@
 - {apiGroups: [""], resources: [nodes, nodes/status], verbs: [patch]}
 {{- end -}}
 
-{{/* Takes enforces and evicts. */}}
+{{/* Takes the actions. An admission policy narrows each of these writes. */}}
+{{- define "pressure-extender.rules.reversible" }}
+{{- if has "surge" . }}
+- {apiGroups: [apps], resources: [deployments], verbs: [get, patch]}
+{{- end }}
+{{- if has "boost" . }}
+- {apiGroups: [""], resources: [pods/resize], verbs: [patch]}
+{{- end }}
+{{- if or (has "surge" .) (has "boost" .) }}
+- {apiGroups: [""], resources: [pods], verbs: [get]}
+{{- end }}
+{{- end -}}
+
+{{/* Takes enforces, actions, plansBoosts and optsIn. */}}
 {{- define "pressure-extender.rules.evict" }}
 - {apiGroups: [cpu.pressure-extender], resources: [nodepressures], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list, watch]}
@@ -45,10 +58,18 @@
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
 - {apiGroups: [""], resources: [events], verbs: [create, get, patch]}
+{{- if .plansBoosts }}
+- {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+- {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list, watch]}
+{{- end }}
+{{- if .optsIn }}
+- {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
+{{- end }}
 {{- if .enforces }}{{ include "pressure-extender.rules.marks" . }}{{ end }}
-{{- if .evicts }}
+{{- if has "evict" .actions }}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 {{- end }}
+{{- include "pressure-extender.rules.reversible" .actions }}
 {{- end -}}
 
 {{/* Takes enforces. */}}
@@ -88,6 +109,7 @@
 
 {{- define "pressure-extender.rules.cleanupHere" }}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, delete]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [pressure-extender-ledger], verbs: [get]}
 {{- end -}}
 
 {{- define "pressure-extender.rules.uninstall" }}

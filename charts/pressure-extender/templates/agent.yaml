@@ -25,12 +25,5 @@ spec:
 {{- include "pressure-extender.account" (dict "root" . "name" $name) }}
 {{- include "pressure-extender.grant" (dict "root" . "name" $name "everywhere" (include "pressure-extender.rules.producer" .)) }}
 {{- /* It narrows the agent's writes to the report of its own node. */}}
-{{- range splitList "\n---\n" (.Files.Get "files/agent-policy.yaml") }}
-{{- $object := fromYaml . }}
----
-apiVersion: {{ $object.apiVersion }}
-kind: {{ $object.kind }}
-{{ include "pressure-extender.metadata" (dict "root" $ "name" $object.metadata.name "clusterWide" true) }}
-spec: {{- toYaml $object.spec | nindent 2 }}
-{{- end }}
+{{- include "pressure-extender.policy" (dict "root" . "file" "files/agent-policy.yaml") }}
 {{- end }}

@@ -1,11 +1,18 @@
 {{- /* Every mode reshapes one Deployment and its roles, so a lower mode takes the rights from a pod that has yet to be replaced. */ -}}
 {{- $mode := include "pressure-extender.furthestMode" . -}}
 {{- $enforces := not (empty (include "pressure-extender.enforces" .)) -}}
+{{- /* One that is switched off keeps its right while evict has some of it to take back. A dry run leaves that to the hook. */ -}}
+{{- $actions := list -}}
+{{- if $enforces -}}
+  {{- $actions = print (include "pressure-extender.actions.taken" .) (include "pressure-extender.actions.outstanding" .) | splitList " " -}}
+{{- end -}}
+{{- $reads := dict "plansBoosts" (contains "boost" (include "pressure-extender.actions.listed" .))
+  "optsIn" (ne (include "pressure-extender.optIn" .) "none") -}}
 {{- $evictors := list (dict "name" "pressure-extender" "account" "pressure-extender-evict" "component" "controller"
-  "replicas" .Values.evict.replicas "enforces" $enforces "evicts" (eq $mode "evict")) -}}
+  "replicas" .Values.evict.replicas "enforces" $enforces "actions" $actions) -}}
 {{- if and (eq $mode "steer") .Values.evict.rehearse -}}
   {{- $evictors = append $evictors (dict "name" "pressure-extender-rehearsal" "account" "pressure-extender-rehearsal"
-    "component" "rehearsal" "replicas" 1 "enforces" false "evicts" false) -}}
+    "component" "rehearsal" "replicas" 1 "enforces" false "actions" (list)) -}}
 {{- end -}}
 {{- range $evictors }}
 {{- $pod := dict "root" $ "component" .component "account" .account "own" $.Values.evict
@@ -25,5 +32,8 @@ spec:
 {{- include "pressure-extender.disruptionBudget" (dict "root" $ "name" .name "component" .component) }}
 {{- include "pressure-extender.account" (dict "root" $ "name" .account) }}
 {{- include "pressure-extender.grant" (dict "root" $ "name" .account
-  "everywhere" (include "pressure-extender.rules.evict" .) "here" (include "pressure-extender.rules.evictHere" .)) }}
+  "everywhere" (include "pressure-extender.rules.evict" (merge . $reads)) "here" (include "pressure-extender.rules.evictHere" .)) }}
+{{- end }}
+{{- range list "boost" "surge" }}
+{{- if has . $actions }}{{ include "pressure-extender.policy" (dict "root" $ "file" (printf "files/%s-policy.yaml" .)) }}{{ end }}
 {{- end }}

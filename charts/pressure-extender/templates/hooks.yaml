@@ -12,6 +12,8 @@ where there is nothing to do, as Argo CD runs the hooks of an upgrade at every s
 {{- end }}
 
 {{- if .Values.hooks.cleanup }}
+{{- /* Whatever the mode, as the revision before may have been in mode evict. */}}
+{{- $actions := print (include "pressure-extender.actions.listed" .) (include "pressure-extender.actions.outstanding" .) | splitList " " }}
 {{- $gone := list }}
 {{- if not (include "pressure-extender.enforces" .) }}{{ $gone = append $gone "evict" }}{{ end }}
 {{- if not (include "pressure-extender.hasServe" .) }}{{ $gone = append $gone "serve" }}{{ end }}
@@ -20,12 +22,12 @@ where there is nothing to do, as Argo CD runs the hooks of an upgrade at every s
 {{- $flags := list "--wait=60" }}
 {{- range $gone }}{{ $flags = append $flags (print "--after=" .) }}{{ end }}
 {{- include "pressure-extender.hookJob" (dict "root" . "name" "pressure-extender-cleanup"
-  "on" "post-upgrade,post-rollback" "flags" $flags "retries" 1
+  "on" "post-upgrade,post-rollback" "flags" $flags "retries" 1 "takesBack" (ternary $actions (list) (has "evict" $gone))
   "everywhere" (include "pressure-extender.rules.cleanup" $gone) "here" (include "pressure-extender.rules.cleanupHere" .)) }}
 {{- end }}
 
 {{- /* Afterwards, since a process that still ran would write everything again. */}}
 {{- include "pressure-extender.hookJob" (dict "root" . "name" "pressure-extender-uninstall"
-  "on" "post-delete" "flags" (list "--wait=60" "--after=uninstall") "retries" 1
+  "on" "post-delete" "flags" (list "--wait=60" "--after=uninstall") "retries" 1 "takesBack" $actions
   "everywhere" (include "pressure-extender.rules.uninstall" .) "here" (include "pressure-extender.rules.uninstallHere" .)) }}
 {{- end }}

@@ -5,7 +5,7 @@ metadata: {name: pressure-extender-viewer}
 rules:
   - {apiGroups: [cpu.pressure-extender], resources: [nodepressures], verbs: [get, list, watch]}
   - apiGroups: [""]
-    resources: [nodes, pods, events, persistentvolumeclaims, persistentvolumes, resourcequotas]
+    resources: [namespaces, nodes, pods, events, persistentvolumeclaims, persistentvolumes, resourcequotas]
     verbs: [get, list, watch]
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get, list, watch]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list, watch]}
@@ -13,6 +13,8 @@ rules:
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [get, list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [get, list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [get, list, watch]}
+  - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [get, list, watch]}
   # doctor polls metrics-server where collect does.
   - {apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}

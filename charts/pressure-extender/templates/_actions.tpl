@@ -1,0 +1,27 @@
+{{/* Which actions there are rights for. Each of these takes the root context, and yields names between spaces. */}}
+
+{{/* Those in the config, whatever the mode. */}}
+{{- define "pressure-extender.actions.listed" -}}
+{{- $config := .Values.config | default dict -}}
+{{- range prepend ($config.nodeGroups | default list) $config }} {{ join " " ((.eviction).actions | default list) }}{{ end -}}
+{{- end -}}
+
+{{/* Those of the nodes that are in mode evict. */}}
+{{- define "pressure-extender.actions.taken" -}}
+{{- $config := .Values.config | default dict -}}
+{{- $inherited := dig "actions" (list "evict") ($config.eviction | default dict) -}}
+{{- range prepend ($config.nodeGroups | default list) (dict) -}}
+  {{- if and (eq (.mode | default $.Values.mode) "evict") (not (has (lower (toString .managed)) (list "false" "0"))) -}}
+    {{- print " " (dig "actions" $inherited (.eviction | default dict) | join " ") -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Those that the ledger says may still have to be taken back. Without a cluster there are none. */}}
+{{- define "pressure-extender.actions.outstanding" -}}
+{{- $data := (lookup "v1" "ConfigMap" .Release.Namespace "pressure-extender-ledger").data | default dict -}}
+{{- if ne ($data.boosts | default "[]") "[]" }} boost{{ end -}}
+{{- range ($data.ledger | default "{}" | fromJson).evictions -}}
+  {{- if and (eq (toString .action) "surge") (or (has .state (list "intended" "evicted")) (eq (toString .undo) "due")) }} surge{{ end -}}
+{{- end -}}
+{{- end -}}

@@ -1,0 +1,8 @@
+# The right that `surge` in eviction.actions needs, for a folder that evicts.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources: [policy.yaml]
+patches:
+  - target: {kind: ClusterRole, name: pressure-extender-evict}
+    patch: |
+      - {op: add, path: /rules/-, value: {apiGroups: [apps], resources: [deployments], verbs: [patch]}}
