@@ -98,7 +98,7 @@ def cpus_filled(eviction: Eviction, board: BoardView, now: float) -> float:
     if not (arrival and arrival.share and arrival.share.starved):
         return 0.0
     taken, size = arrival.share.taken, arrival.pool.status.size
-    return taken if taken >= max(_ALL_PREDICTED * eviction.load, _FILLING * size) else 0.0
+    return taken if taken >= max(_ALL_PREDICTED * min(eviction.load, size), _FILLING * size) else 0.0
 
 
 def _landing(pod: Pod, board: BoardView, now: float, overdue: bool) -> _Landing:

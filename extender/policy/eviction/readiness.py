@@ -34,8 +34,10 @@ def is_starting(pod: Pod, state: NodeState, now: float) -> bool:
     return ready < least and running < max(least, LONGEST_START)
 
 
-def has_just_restarted(pod: Pod, state: NodeState, now: float) -> bool:
-    return pod.restarted_at is not None and time_since(pod.restarted_at, pod, state, now) < LONGEST_START
+def has_just_come_back(pod: Pod, state: NodeState, now: float) -> bool:
+    """From a restart, or from a spell of not being Ready."""
+    stamps = (pod.restarted_at, pod.ready_since if has_lapsed(pod, state) else None)
+    return any(time_since(each, pod, state, now) < LONGEST_START for each in stamps if each is not None)
 
 
 def replacement_of(eviction: Eviction, board: BoardView) -> Pod | None:

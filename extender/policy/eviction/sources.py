@@ -10,14 +10,14 @@ from extender.policy.eviction._relief import Excess
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.ledger import Action, Eviction, State
 from extender.policy.eviction.protections import Plight, opted_in
-from extender.policy.eviction.readiness import has_just_restarted, has_lapsed, is_starting
+from extender.policy.eviction.readiness import has_just_come_back, has_lapsed, is_starting
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.measure.contention import NEARLY_FULL
 from extender.policy.state.node_state import NodeState
 
 MAX_SOURCE_AGE = 30.0
-# In samples of contention. So many establish it, and so many make it as good as Hard where it has just
-# cost a restart: a liveness probe may end each bout before the ring is full.
+# In samples of contention. So many establish it, and so many make it as good as Hard for a pod that has
+# just come back: a failed probe takes its traffic away or restarts it, and so ends each bout too soon.
 _ESTABLISHED, _RELAPSED = 2.5, 4.0
 # How long an overload waits for a workload's new replicas, which may well end it.
 _PATIENCE = 75.0
@@ -82,7 +82,7 @@ class Source:
     def relapsed(self) -> bool:
         return self._contended_for >= _RELAPSED * self.config.load.sample_period and any(
             each.starved
-            and has_just_restarted(each.pod, self._state, self._now)
+            and has_just_come_back(each.pod, self._state, self._now)
             and not self._is_starting(each.pod)
             for each in self.staying
         )

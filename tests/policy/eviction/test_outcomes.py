@@ -79,7 +79,9 @@ def test_the_first_of_two_moves_that_a_node_needs_has_partly_helped():
     assert world.evict() == ["hog"]
     world.add_replacement("hog", "cool", load=7)
     assert world.wait(110).concluded == []
-    assert [(each.effect, each.state) for each in world.wait(10).concluded] == [("partly-helped", "helped")]
+    assert [(each.effect, each.state) for each in world.wait(10).concluded] == [
+        ("partly-helped", "not-cooled")
+    ]
     assert world.snapshot.ledger.back_offs == {}
 
 
@@ -106,7 +108,7 @@ def test_an_eviction_that_the_first_release_left_open_is_concluded(world):
     (eviction,) = world.snapshot.ledger.evictions
     world.set(ledger=Ledger(evictions=(replace(eviction, cooled_at_demand=None),)))
     world.add_replacement("hog", "cool", load=5)
-    assert [each.effect for each in world.wait(120).concluded] == ["partly-helped"]
+    assert [each.effect for each in world.wait(120).concluded] == ["rescued"]
 
 
 def test_a_node_that_stops_reporting_is_not_held_against_the_workload(served):
@@ -139,6 +141,8 @@ def test_each_futile_eviction_doubles_the_back_off_up_to_its_limit_and_a_success
     world.add_replacement("hog", "cool", load=5)
     world.background["hot"] = 0
     world.wait(120)
+    assert KEY in world.snapshot.ledger.back_offs, "the success has yet to last"
+    world.wait(900)
     assert world.snapshot.ledger.back_offs == {}
 
 

@@ -231,7 +231,7 @@ def test_a_slow_clock_does_not_hide_a_start_up_burst():
     world = World()
     world.background["hot"] = 10
     world.add_hog()
-    world.add_pod("starting", load=9, running_for=3600, bound_at=NOW - 20)
+    world.add_pod("starting", load=9, cpu=1, running_for=3600, bound_at=NOW - 20)
     assert world.blockers().keys() == {"start-up-burst"}
 
 

@@ -71,24 +71,19 @@ def test_victims_that_are_down_do_not_shield_a_hog():
     assert (fleet.run(30).moved(), fleet.starved()) == (["hog-hot"], set())
 
 
-@pytest.mark.parametrize("restarts", [True, False])
-def test_bouts_that_a_liveness_probe_ends_before_the_node_is_hard_are_relieved(restarts):
+@pytest.mark.parametrize("probe", ["liveness", "readiness", None])
+def test_bouts_that_a_probe_ends_before_the_node_is_hard_are_relieved(probe):
     fleet = Fleet({"hot": 4, "other": 16, "idle": 16}, eviction={"protect": {}})
     for node in ("hot", "other"):
         fleet.add(f"web-{node}", node, 1, cpu=0.5, app="web")
     for _ in range(2):
         fleet.run(60).set_need("web-hot", 5)
         fleet.run(30).set_need("web-hot", 1)
-        if restarts and not fleet.moves:
+        if probe and not fleet.moves:
             fleet.fail_probe("web-hot")
-            fleet.change(
-                "web-hot",
-                restarted_at=fleet.now,
-                running_since=fleet.now,
-                ready_since=fleet.now + 5,
-                unready_since=None,
-            )
-    assert fleet.moved() == ["web-hot"] * restarts
+            restart = {"restarted_at": fleet.now, "running_since": fleet.now} if probe == "liveness" else {}
+            fleet.run(10).change("web-hot", ready_since=fleet.now, unready_since=None, **restart)
+    assert fleet.moved() == (["web-hot"] if probe else [])
 
 
 @pytest.mark.parametrize(("newcomer", "moved"), [({}, ["web-0"]), ({"restarted_at": 0.0}, [])])

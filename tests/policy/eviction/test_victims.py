@@ -94,8 +94,8 @@ def test_a_blocked_victim_gives_way_to_the_next_and_the_evidence_says_so():
         "this starved pod is moved for its own sake. The pod requests 0.1 CPUs, uses 1.54 with a load of "
         "5.0, and needs about 5.00 CPUs (the usage of its replicas on nodes with room). The "
         "scheduler will place its replacement, and cool has room for it (projected demand 5.00 CPUs, of "
-        "10.00 allowed). To avoid such evictions, raise the pod's CPU request: a pod within its request is "
-        'never chosen. The node\'s CPU pool "share" is Hard: its load is 33.0 threads on 10 CPUs, and 100% '
+        "10.00 allowed). To avoid such evictions, raise the pod's CPU request to what it needs. "
+        'The node\'s CPU pool "share" is Hard: its load is 33.0 threads on 10 CPUs, and 100% '
         "of recent samples exceed the hard bound of 18.0. Its pods need 33.00 CPUs, which is 23.00 too many. "
         "Caused by: default/daemon-of-hot. Starved: default/mounting, default/next"
     )
