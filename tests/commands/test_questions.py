@@ -22,15 +22,12 @@ def test_top_workloads_ranks_causes_and_sufferers_and_evict_exports_the_worst(cl
     assert [(each["workload"], each["cpus"], each["nodes"]) for each in top["causes"]] == [
         ("default/ReplicaSet/batch", 10, ["a", "b"])
     ]
-    assert [each["workload"] for each in top["sufferers"]] == [
-        "default/ReplicaSet/web",
-        "default/ReplicaSet/batch",
-    ]
+    assert [each["workload"] for each in top["sufferers"]] == ["default/ReplicaSet/web"]
+    add_contended_node(cluster, "c", **{f"bare{index}": (None, 0.1, 0.5, 4) for index in range(16)})
     page = words(inspect(cluster, "top", "--limit=1", "workloads").stdout)
     assert "default/ReplicaSet/batch 10.00 2 2.00 12.00" in page
-    assert "And 1 more" in page
+    assert "And 16 more" in page
 
-    add_contended_node(cluster, "c", **{f"bare{index}": (None, 0.1, 0.5, 4) for index in range(16)})
     hot = HotCluster(cluster, nodes=())
     hot.start_evict("--dry-run")
     wait_for("the ten worst", lambda: round(hot.metric("cause_cpus"), 3) == 10 + 9 * 0.4)

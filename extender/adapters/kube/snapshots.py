@@ -69,7 +69,7 @@ class SnapshotFeed(BoardFeed):
         self._priority_classes = Watch(client, PRIORITY_CLASSES)
         # These need rights that an install has only if its config calls for them, so `tend` starts them.
         self._hpas, self._vpas = Watch(client, HPAS), Watch(client, VPAS)
-        self._namespaces = Watch(client, OPTED_IN_NAMESPACES)
+        self._namespaces = Watch(client, OPTED_IN_NAMESPACES, quiet=True)
         self._client, self._can_resize, self._discovered_at = client, False, -math.inf
         self.watches: tuple[Watch[Any], ...] = (
             *self.watches,

@@ -48,6 +48,7 @@ class Watch(Generic[T]):
         namespace: str = "",
         params: Params | None = None,
         period: float = 15.0,
+        quiet: bool = False,  # for an optional kind that many installs have no right to read
     ) -> None:
         self.name = resource.name
         self.items: dict[str, T] = {}  # by NAME or NAMESPACE/NAME; copy it before iterating
@@ -60,6 +61,7 @@ class Watch(Generic[T]):
         self._path = resource.path(namespace=namespace)
         self._query = resource.query(params)
         self._period = period
+        self._quiet = quiet
         self._version = ""
         self._heard_at = 0.0
         self._backoff = Backoff()
@@ -93,7 +95,7 @@ class Watch(Generic[T]):
                 self._recover(error if isinstance(error, ApiError) else ApiError(f"a garbled reply: {error}"))
 
     def _go_without(self, error: ApiError) -> None:
-        if error.status == 403 and (self._version or not self.synced.is_set()):
+        if error.status == 403 and not self._quiet and (self._version or not self.synced.is_set()):
             log.warning("deciding without %s: %s", self.name, error)
         for key in list(self.items):
             self._store(key, None)
