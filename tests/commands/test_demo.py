@@ -56,13 +56,18 @@ def test_installed_from_a_wheel_it_shows_the_whole_story_and_can_be_kept(tmp_pat
         try:
             output = read_until(demo, "get nodepressures")
             kubeconfig = re.search(r"KUBECONFIG=(\S+)", output)[1]
-            assert {each.status.level for each in REPORTS.list(Client(kubeconfig))} == {"Normal"}
+            client = Client(kubeconfig)
+            assert {each.status.level for each in REPORTS.list(client)} == {"Normal"}
+            resizes = int(client.get("/version")["minor"].rstrip("+")) >= 33
         finally:
             demo.send_signal(signal.SIGINT)
             demo.communicate()
     assert demo.returncode == 0
     steps = ["load is modelled", "is hot", "avoided node-a", "was evicted", "landed on", "has recovered"]
     assert re.search(".*".join(steps), output, re.DOTALL)
+    assert re.search(r"Surge: its Deployment started gateway-\S+ on node-f", output)
+    assert ("rose in place from 0.1 to" in output) == resizes
+    assert ("A boost cannot be shown" in output) != resizes
 
 
 def test_ctrl_c_midway_leaves_nothing_behind_and_is_no_success(scratch):

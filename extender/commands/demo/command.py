@@ -23,7 +23,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 @config_option
 @click.option("--keep", is_flag=True, help="Print the kubeconfig at the end, and keep running until Ctrl-C.")
 def demo(config: Path | None, keep: bool) -> None:
-    """Watch a node turn hot and recover, on a real control plane on loopback.
+    """Watch an eviction, a surge and a boost relieve hot nodes, on a real control plane on loopback.
 
     Takes about two minutes, needs no root, and exits with 0 only if every step really happened.
 
@@ -35,6 +35,7 @@ def demo(config: Path | None, keep: bool) -> None:
     document = to_document(read_config(config))
     # Or the demo would spend two minutes waiting for its pods to age.
     document["eviction"]["minPodAge"] = "5s"
+    document["eviction"]["actions"] = ["evict", "surge", "boost"]
     console = Console(highlight=False, markup=False, soft_wrap=True)
     for number in _SIGNALS:
         signal.signal(number, _interrupt)

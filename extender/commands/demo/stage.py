@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from extender.adapters.kube.boosts import serves_resize
 from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.reports import REPORTS
 from extender.policy.cluster.pod import Pod
@@ -25,6 +26,7 @@ from extender.sandbox.objects import deployment_object, node_object
 T = TypeVar("T")
 
 _DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments"
+_RESERVED = "reserved"  # a label and a taint
 _COLOURS = {"Normal": "green", "Soft": "yellow", "Hard": "red"}
 
 
@@ -53,11 +55,23 @@ class Stage:
             ModelledAgents(client, self._kubelets, self._load_of, self._load_config, self._threads_of)
         )
 
-    def add_node(self, name: str, cpus: int) -> None:
-        self._client.create(NODES.path(), node_object(name, cpus))
+    def add_node(self, name: str, cpus: int, reserved: str = "") -> None:
+        """A reserved node is for the apps that are deployed with the same word, and they run on no other."""
+        labels = {_RESERVED: reserved} if reserved else {}
+        taints = [{"key": key, "effect": "NoSchedule"} for key in labels]
+        self._client.create(NODES.path(), node_object(name, cpus, labels, taints=taints))
+
+    def can_resize(self) -> bool:
+        return serves_resize(self._client)
 
     def deploy(
-        self, app: str, replicas: int, cpu: str, demand: float | None = None, threads: int | None = None
+        self,
+        app: str,
+        replicas: int,
+        cpu: str,
+        demand: float | None = None,
+        threads: int | None = None,
+        reserved: str = "",
     ) -> list[Pod]:
         """Create or scale it, and wait until all its pods run. Each requests `cpu` and needs `demand`."""
         work = self._work.get(app, _Work())
@@ -65,7 +79,13 @@ class Stage:
         if self.pods(app):
             self._client.patch(f"{_DEPLOYMENTS}/{app}", {"spec": {"replicas": replicas}})
         else:
-            self._client.create(_DEPLOYMENTS, deployment_object(app, replicas, cpu))
+            place: dict[str, Any] = {
+                "nodeSelector": {_RESERVED: reserved},
+                "tolerations": [{"key": _RESERVED}],
+            }
+            self._client.create(
+                _DEPLOYMENTS, deployment_object(app, replicas, cpu, **place if reserved else {})
+            )
         self.wait_for(f"{replicas} pods of {app}", lambda: len(self.pods(app)) == replicas)
         return self.pods(app)
 
@@ -79,6 +99,9 @@ class Stage:
     def pools(self) -> dict[str, PoolStatus]:
         return {each.node: pool for each in REPORTS.list(self._client) if (pool := each.worst_pool())}
 
+    def is_measured(self) -> bool:
+        return sum(len(pool.pods) for pool in self.pools().values()) == len(self._kubelets.pods())
+
     def events(self, pod: Pod) -> list[Any]:
         found = self._client.get("/api/v1/events", {"fieldSelector": f"involvedObject.uid={pod.uid}"})
         return list(found["items"])
@@ -88,13 +111,16 @@ class Stage:
         with self.console.status(Text(f"waiting for {what}")):
             return wait_for(what, check, timeout=90 + ring_seconds, interval=0.25)
 
+    def wait_for_event(self, pod: Pod, reason: str, what: str) -> Any:
+        return self.wait_for(what, lambda: next((e for e in self.events(pod) if e["reason"] == reason), None))
+
     def say(self, text: str) -> None:
         minutes, seconds = divmod(round(time.monotonic() - self._started), 60)
         self.console.print(Text.assemble((f"[{minutes}:{seconds:02}] ", "dim"), text))
 
-    def show_nodes(self) -> None:
+    def show_nodes(self, but: Collection[str] = ()) -> None:
         table = Table("node", "CPUs", "requested", "used", "load", "level", "pods", box=box.SIMPLE_HEAD)
-        for node, pool in sorted(self.pools().items()):
+        for node, pool in sorted(each for each in self.pools().items() if each[0] not in but):
             pods = [pod for pod in self._kubelets.pods() if pod.node == node]
             apps = Counter(pod.labels.get("app", pod.name) for pod in pods)
             table.add_row(

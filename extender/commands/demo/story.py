@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from extender.commands.demo import _scenes
 from extender.commands.demo.stage import Stage
 from extender.errors import ExtenderError
 from extender.policy.cluster.pod import Pod
@@ -14,15 +15,22 @@ _HOG_THREADS = 32
 
 def tell(stage: Stage) -> None:
     stage.console.print(
-        "The real `serve` and `evict` run beside them, with eviction.minPodAge cut to 5s.\n"
+        "The real `serve` and `evict` run too, with all three actions and eviction.minPodAge cut to 5s.\n"
         "The nodes have no kubelet: their load is modelled, and judged by the agent's real code.\n"
     )
+    boost, surge = _scenes.Boost(stage), _scenes.Surge(stage)
     hog = _calm_cluster(stage)
+    boost.begin()
+    surge.begin()
     _node_turns_hot(stage, hog)
     _new_pods_avoid_it(stage)
+    boost.finish()
     _hog_moves(stage, hog)
-    stage.wait_for(f"{_SMALL} to recover", lambda: stage.pools()[_SMALL].level == "Normal")
-    stage.say(f"{_SMALL} has recovered.")
+    surge.finish()
+    stage.wait_for(
+        "the nodes to recover", lambda: all(pool.level == "Normal" for pool in stage.pools().values())
+    )
+    stage.say(f"{_SMALL} has recovered, and no other node is hot.")
     stage.show_nodes()
 
 
@@ -31,12 +39,12 @@ def _calm_cluster(stage: Stage) -> Pod:
     (hog,) = stage.deploy("encoder", 1, cpu="500m", demand=0.4, threads=_HOG_THREADS)
     for name in _LARGE:
         stage.add_node(name, cpus=16)
-    stage.wait_for("a report from every node", lambda: len(stage.pools()) == 1 + len(_LARGE))
-    pods = stage.deploy("encoder", 3, cpu="500m")
-    pods += stage.deploy("database", 2, cpu="4", demand=2.5, threads=100)
     stage.wait_for(
-        "the pods to be measured", lambda: sum(len(pool.pods) for pool in stage.pools().values()) == len(pods)
+        "a report from every node", lambda: len(stage.pools()) == 1 + len(_LARGE) + len(_scenes.NODES)
     )
+    stage.deploy("encoder", 3, cpu="500m")
+    stage.deploy("database", 2, cpu="4", demand=2.5, threads=100)
+    stage.wait_for("the pods to be measured", stage.is_measured)
     stage.say("A calm cluster. Load is the number of threads running or waiting for a CPU.")
     stage.show_nodes()
     return hog
@@ -50,9 +58,9 @@ def _node_turns_hot(stage: Stage, hog: Pod) -> None:
     stage.wait_for(f"{_SMALL} to report it", lambda: stage.pools()[_SMALL].load >= _HOG_THREADS)
     stage.say(
         f"{_SMALL} is hot: work queues up, and all {_HOG_THREADS} of the pod's threads want a CPU. "
-        "By requests it is the emptiest node."
+        "By requests it is the emptiest of these nodes."
     )
-    stage.show_nodes()
+    stage.show_nodes(but=_scenes.NODES)
 
 
 def _new_pods_avoid_it(stage: Stage) -> None:
@@ -66,10 +74,7 @@ def _new_pods_avoid_it(stage: Stage) -> None:
 def _hog_moves(stage: Stage, hog: Pod) -> None:
     before = {pod.uid for pod in stage.pods("encoder")}
     stage.say("A spike evicts nothing: the pressure must last, by default for 8 samples out of 10.")
-    event = stage.wait_for(
-        "hard pressure and the eviction",
-        lambda: next((each for each in stage.events(hog) if each["reason"] == "CPUPressureEviction"), None),
-    )
+    event = stage.wait_for_event(hog, "CPUPressureEviction", "hard pressure and the eviction")
     stage.say(f"{hog.name} was evicted. Its Event reads: {event['message']}")
     replacement = stage.wait_for(
         "its replacement", lambda: next((pod for pod in stage.pods("encoder") if pod.uid not in before), None)
