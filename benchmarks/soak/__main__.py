@@ -16,6 +16,7 @@ from benchmarks.soak.promises import LONGEST_WAIT, breaches, waits
 from benchmarks.soak.settings import CONFIG, EVICTS, RULES
 from benchmarks.soak.vitals import Vitals
 from benchmarks.soak.world import World
+from extender.adapters.kube.ledger import set_paused
 from extender.policy.config.document import from_document
 from extender.sandbox.children import wait_for
 from extender.sandbox.control_plane import ControlPlane
@@ -52,7 +53,8 @@ def main(minutes: float, nodes: int, seed: int) -> None:
     met = occasions(history, RULES)
     problems += [f"there were no {kind}" for kind, count in met.items() if not count]
     for trend in vitals.trends():
-        print(f"{trend.process:<16}{trend.measure:<12}{trend.early:>7.1f} ->{trend.late:>7.1f}")
+        ends = f"{trend.early:>7.1f} ->{trend.late:>7.1f}"
+        print(f"{trend.process:<16}{trend.measure:<12}{ends}, steady growth {trend.steady:.1f}")
         if not trend.flat:
             problems.append(f"{trend.process} grew in {trend.measure}")
     waited = sorted(waits(history).values())
@@ -85,6 +87,7 @@ def _soak(cluster: Cluster, seconds: float, nodes: int, seed: int) -> tuple[int,
     with Vitals(pids | {"serve's worker": wait_for("a worker", stack.worker)}) as vitals:
         faults += chaos.inject(stack, chaos.SURVIVABLE, seconds * (1 - _LETHAL_SHARE), chance)
     problems = [] if world.stop_churn() else ["the churn had stopped"]
+    set_paused(stack.client, True)  # which must put every boost back
     time.sleep(LONGEST_WAIT + 1)  # so that a pod stranded at the very end shows as one
     problems += [f"{name} did not stay up" for name in vitals.lost]
     for name, child in stack.children.items():

@@ -3,7 +3,7 @@
 import json
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -12,6 +12,10 @@ Json = dict[str, Any]
 
 # A plan may be carried out for 10 s, and the slow proxy holds the call for one more.
 PLAN_SECONDS = 11.0
+# For so long, faults that follow each other may keep `evict` from taking something back.
+FAULT_SECONDS = 150.0
+ROUNDING = 1.0  # the API server tells the time in whole seconds
+LEDGER = "pressure-extender-ledger"
 
 _WRITES = ["create", "update", "patch", "delete"]
 POLICY = {
@@ -27,7 +31,8 @@ POLICY = {
             "omitStages": ["RequestReceived"],
             "resources": [
                 {"group": "", "resources": ["pods", "pods/status", "pods/binding", "configmaps"]},
-                {"group": "", "resources": ["nodes", "nodes/status"]},
+                {"group": "", "resources": ["nodes", "nodes/status", "pods/resize"]},
+                {"group": "apps", "resources": ["deployments"]},
                 {"group": "cpu.pressure-extender"},
                 {"group": "coordination.k8s.io"},
             ],
@@ -42,6 +47,19 @@ class Call(NamedTuple):
     at: float
     user: str
     pod: str
+    action: str = "evict"
+
+
+class Change(NamedTuple):
+    at: float
+    user: str
+    name: str
+    before: Json
+    after: Json
+
+    @property
+    def call(self) -> Call:
+        return Call(self.at, self.user, self.name)
 
 
 class Timeline:
@@ -64,7 +82,9 @@ class History:
         self.bound_at: dict[str, float] = {}
         self.pod_names: dict[str, str] = {}  # by UID
         self.deletions: list[Call] = []
+        self.scale_downs: list[Call] = []  # the deletions by a controller
         self.writes: list[Call] = []  # to nodes and ConfigMaps
+        self._updates: dict[str, list[Call]] = defaultdict(list)  # by resource
         self.renewals: list[tuple[float, str]] = []  # of evict's Lease, with the user
         self._evictions: dict[str, Call] = {}  # by audit ID
         moments = [self._take(event) for line in lines if (event := _parse(line))]
@@ -79,8 +99,19 @@ class History:
 
     def lately(self, resource: str, name: str, at: float) -> list[tuple[float, Json]]:
         """The versions that a plan for a call at this moment may have been made on."""
+        return self.during(resource, name, at - PLAN_SECONDS, at)
+
+    def during(self, resource: str, name: str, start: float, end: float) -> list[tuple[float, Json]]:
         timeline = self.objects[resource].get(name)
-        return timeline.during(at - PLAN_SECONDS, at) if timeline else []
+        return timeline.during(start, end) if timeline else []
+
+    def changes(self, resource: str, users: Collection[str]) -> list[Change]:
+        """Oldest first."""
+        found = []
+        for call in sorted(each for each in self._updates[resource] if each.user in users):
+            versions = self.objects[resource][call.pod].during(0.0, call.at)
+            found.append(Change(call.at, call.user, call.pod, versions[-2][1], versions[-1][1]))
+        return found
 
     def bound_lately(self, call: Call) -> list[Json]:
         return [pod for _, pod in self.lately("pods", call.pod, call.at) if pod["spec"].get("nodeName")]
@@ -113,17 +144,24 @@ class History:
             self.objects[resource][name].versions.append((call.at, None))
             if resource == "pods":
                 self.deletions.append(call)
+                if event.get("userAgent", "").startswith("kube-controller-manager"):
+                    self.scale_downs.append(call)
         elif resource == "leases":
             if name == "pressure-extender-evict" and written["spec"].get("holderIdentity"):
                 self.renewals.append((call.at, call.user))
         else:
-            self.objects[resource][name].versions.append((call.at, written))
-            if resource in ("nodes", "configmaps"):
-                self.writes.append(call)
-            elif resource == "pods":
-                self.pod_names[written["metadata"]["uid"]] = name
-                if written["spec"].get("nodeName"):
-                    self.bound_at.setdefault(name, call.at)
+            self._take_version(resource, written, call._replace(pod=name))
+            if event["verb"] != "create":
+                self._updates[resource].append(call)
+
+    def _take_version(self, resource: str, written: Json, call: Call) -> None:
+        self.objects[resource][call.pod].versions.append((call.at, written))
+        if resource in ("nodes", "configmaps"):
+            self.writes.append(call)
+        elif resource == "pods":
+            self.pod_names[written["metadata"]["uid"]] = call.pod
+            if written["spec"].get("nodeName"):
+                self.bound_at.setdefault(call.pod, call.at)
 
 
 def _parse(line: str) -> Json | None:

@@ -3,11 +3,16 @@
 from collections.abc import Iterator
 from itertools import islice, pairwise
 
+from benchmarks.soak.authority import wrong_mode
+from benchmarks.soak.boosts import KEPT_FOR, paused_at, resizes
 from benchmarks.soak.history import Call, History, Json
 from benchmarks.soak.marks import MARKED_MODES, marks
-from benchmarks.soak.promises import hard_pools, objections, readings_of, victims, wrong_mode
+from benchmarks.soak.pods import ready_since
+from benchmarks.soak.promises import objections, victims
+from benchmarks.soak.reports import hard_pools, readings_of
 from benchmarks.soak.room import NO_MEMORY
 from benchmarks.soak.rules import Rules
+from benchmarks.soak.surges import surges
 
 _SPARED = {
     wrong_mode("unmanaged"): "pods spared only as their node was unmanaged",
@@ -19,17 +24,31 @@ _HOT = "unmanaged nodes that were Hard"
 _RELABELLED = "marked nodes that became unmanaged"
 _THREAD_POOLS = "starved thread pools evicted"
 _OWN_BOUNDS = "evictions under a group's own bounds"
+_UNREADY = "unready pods moved"
+_SURGES, _UNDONE = "surges", "surges undone"
+_BOOSTS, _ON_PAUSE, _ON_CALM = "boosts", "boosts put back on pause", "boosts put back after the contention"
+_KINDS = (
+    _HOT,
+    _RELABELLED,
+    _THREAD_POOLS,
+    _OWN_BOUNDS,
+    _UNREADY,
+    _SURGES,
+    _UNDONE,
+    _BOOSTS,
+    _ON_PAUSE,
+    _ON_CALM,
+)
 # No pod of the soak has this much load for each of its node's CPUs, unless all its threads are runnable.
 _THREADS_PER_CPU = 4
 
 
 def occasions(history: History, rules: Rules) -> dict[str, int]:
     """Each pod or node counts once."""
-    found: dict[str, set[str]] = {
-        each: set() for each in (*_SPARED.values(), _HOT, _RELABELLED, _THREAD_POOLS, _OWN_BOUNDS)
-    }
-    for kind, name in (*_spared(history, rules), *_nodes(history, rules), *_evicted(history, rules)):
-        found[kind].add(name)
+    found: dict[str, set[str]] = {each: set() for each in (*_SPARED.values(), *_KINDS)}
+    for look in (_spared, _nodes, _evicted, _surged, _boosted):
+        for kind, name in look(history, rules):
+            found[kind].add(name)
     return {kind: len(names) for kind, names in found.items()}
 
 
@@ -42,7 +61,7 @@ def _hard_reports(history: History) -> Iterator[tuple[float, str, Json]]:
 
 def _spared(history: History, rules: Rules) -> Iterator[tuple[str, str]]:
     """Had the leader evicted the pod on this report, exactly one rule would have been broken."""
-    evicted = [(call, versions[-1]) for call, versions in victims(history) if versions]
+    evicted = [(call, versions[-1]) for call, versions in victims(history, rules) if versions]
     for at, _, report in _hard_reports(history):
         earlier = [each for each in evicted if each[0].at <= at]
         for listed in (each for pool in report["status"]["pools"] for each in pool.get("pods", [])):
@@ -65,12 +84,34 @@ def _nodes(history: History, rules: Rules) -> Iterator[tuple[str, str]]:
 
 
 def _evicted(history: History, rules: Rules) -> Iterator[tuple[str, str]]:
-    for call, versions in victims(history):
+    for call, versions in victims(history, rules):
         for pod in versions[-1:]:
             node = pod["spec"]["nodeName"]
             for pool in hard_pools(history, node, call.at, rules):
                 if any(each["load"] > _THREADS_PER_CPU * pool["size"] for each in readings_of(pod, [pool])):
                     yield _THREAD_POOLS, call.pod
+            if not ready_since(pod):
+                yield _UNREADY, call.pod
             usual = rules.groups[""].upper_ratio
             if all(each.upper_ratio != usual for each in rules.groups_lately(history, node, call.at)):
                 yield _OWN_BOUNDS, call.pod
+
+
+def _surged(history: History, rules: Rules) -> Iterator[tuple[str, str]]:
+    for each in surges(history, rules):
+        yield _SURGES, each.call.pod
+        if each.undo:
+            yield _UNDONE, each.call.pod
+
+
+def _boosted(history: History, rules: Rules) -> Iterator[tuple[str, str]]:
+    raised, lowered = resizes(history, rules)
+    yield from ((_BOOSTS, each.name) for each in raised)
+    for each in lowered:
+        latest = max(
+            (one.at for one in raised if one.name == each.name and one.at < each.at), default=each.at
+        )
+        if paused_at(history, each.at, each.at):
+            yield _ON_PAUSE, each.name
+        elif each.at - latest >= KEPT_FOR:
+            yield _ON_CALM, each.name

@@ -8,7 +8,7 @@ from benchmarks.soak.rules import Rules
 NO_ROOM = "no node had room for it"
 NO_MEMORY = "the only nodes with room for it were short of memory"
 
-_UNKNOWN_AFTER = 180.0
+UNKNOWN_AFTER = 180.0
 _ROUNDING = 1 + 1e-6
 
 
@@ -57,5 +57,5 @@ def _destinations(history: History, at: float, pod: Json, rules: Rules) -> Itera
             for _, node in history.lately("nodes", name, at)
         ):
             for written, report in history.lately("nodepressures", name, at):
-                if at - written <= _UNKNOWN_AFTER + PLAN_SECONDS:
+                if at - written <= UNKNOWN_AFTER + PLAN_SECONDS:
                     yield report["status"]

@@ -22,6 +22,7 @@ class Rules(NamedTuple):
     cluster_budget: int
     workload_budget: int
     top_n: int = 1
+    outcome_timeout: float = 60.0
     max_memory_share: float = 0.9
 
     def group_of(self, node: Json) -> Group:

@@ -32,6 +32,7 @@ _GROUPS = {
 CONFIG = {
     "load": {"ringSize": 4},
     "eviction": {
+        "actions": ["evict", "surge", "boost"],
         "coolDown": f"{RULES.groups[''].cool_down:g}s",
         "topN": RULES.top_n,
         "minPodAge": f"{RULES.min_pod_age}s",
@@ -40,7 +41,7 @@ CONFIG = {
             "cluster": RULES.cluster_budget,
             "workload": RULES.workload_budget,
         },
-        "outcome": {"timeout": "60s", "backOff": "60s"},
+        "outcome": {"timeout": f"{RULES.outcome_timeout:g}s", "backOff": "60s"},
         "taint": {"effect": "NoSchedule", "hold": "20s"},
     },
     "nodeGroups": [{"name": name, "selector": {GROUP_LABEL: name}, **keys} for name, keys in _GROUPS.items()],

@@ -1,12 +1,14 @@
 """Memory, threads and file descriptors of processes that must keep running."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
-from statistics import median
+from statistics import median, median_low
 from typing import NamedTuple, Self
 
 _PERIOD = 2.0
+_PARTS = 9
 # The growth that still counts as flat. Pools of threads and connections fill on demand.
 _SLACK = {"MiB": 8.0, "threads": 2.0, "descriptors": 6.0}
 
@@ -16,10 +18,21 @@ class Trend(NamedTuple):
     measure: str
     early: float
     late: float
+    steady: float = 0.0  # the growth over the whole run, at its median slope
 
     @property
     def flat(self) -> bool:
-        return self.late - self.early <= _SLACK[self.measure]
+        """Memory steps up when a process takes on work, as `evict` does with the Lease. A leak goes on."""
+        growth = self.steady if self.measure == "MiB" else self.late - self.early
+        return growth <= _SLACK[self.measure]
+
+
+def trend_of(process: str, measure: str, values: Sequence[float]) -> Trend:
+    """From the median of the second quarter to that of the last. The first is for warming up."""
+    quarter, part = len(values) // 4, len(values) // _PARTS
+    levels = [median(values[index * part : (index + 1) * part]) for index in range(_PARTS)]
+    steady = _PARTS * median_low(later - earlier for earlier, later in pairwise(levels))
+    return Trend(process, measure, median(values[quarter : 2 * quarter]), median(values[-quarter:]), steady)
 
 
 def read_vitals(pid: int) -> dict[str, float]:
@@ -49,12 +62,9 @@ class Vitals:
         self._thread.join()
 
     def trends(self) -> Iterator[Trend]:
-        """The medians of the second and the last quarter. The first is for warming up."""
         for name, readings in self._readings.items():
-            quarter = len(readings) // 4
-            for measure in _SLACK if quarter else ():
-                values = [each[measure] for each in readings]
-                yield Trend(name, measure, median(values[quarter : 2 * quarter]), median(values[-quarter:]))
+            for measure in _SLACK if len(readings) >= _PARTS else ():
+                yield trend_of(name, measure, [each[measure] for each in readings])
 
     def _run(self) -> None:
         while not self._stop.wait(_PERIOD):

@@ -10,16 +10,17 @@ from contextlib import suppress
 
 from benchmarks.soak.agents import Agents
 from benchmarks.soak.appetites import CACHE, THREAD_POOL, Appetites
+from benchmarks.soak.kubelets import STUCK, Kubelets
 from benchmarks.soak.rules import GROUP_LABEL
 from benchmarks.soak.settings import RULES
-from extender.adapters.kube.client import ignoring
+from extender.adapters.kube.client import STRATEGIC_PATCH, ignoring
 from extender.adapters.kube.ledger import set_paused
 from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.pods import PODS
 from extender.errors import ApiError
 from extender.policy.cluster.pod import Pod
 from extender.policy.config import Config
-from extender.sandbox.objects import deployment_object
+from extender.sandbox.objects import deployment_object, pod_spec, timestamp
 from tests.support.stack import AGENT_NODE, Stack
 
 _APPS = "/apis/apps/v1/namespaces/default"
@@ -34,6 +35,8 @@ _GROUPS = (*filter(None, RULES.groups), *[""] * 6)
 # Caches run only on these few nodes, so that all of their destinations can be short of memory at once.
 _STORE = {"disk": "ssd"}
 _SQUEEZE_SECONDS, _SQUEEZE_PERIOD = 100.0, 170.0
+# A pause puts every boost back, so they are far enough apart for boosts to run out by themselves.
+_FIRST_PAUSE, _PAUSE_PERIOD, _PAUSE_SECONDS = 150.0, 600.0, 30.0
 
 
 class World:
@@ -52,11 +55,11 @@ class World:
         )
         self._apps = [f"{'app-' if n % 4 else THREAD_POOL}{n}" for n in range(nodes // _NODES_PER_APP)]
         self._appetites = Appetites()
-        self._resume_at = self._squeeze_at = 0.0
+        self._pause_at = self._resume_at = self._squeeze_at = 0.0
         self._stop = threading.Event()
         for name in self._nodes:
             self._add_node(name)
-        self._kubelets = self._cluster.start_kubelets()
+        self._kubelets = self._cluster.exits.enter_context(Kubelets(self._client))
         self._agents = Agents(self._client, self._kubelets, self._appetites, config)
         self._agents.silent_until = dict.fromkeys((AGENT_NODE, *self._collected), math.inf)
         self._cluster.exits.enter_context(self._agents)
@@ -68,6 +71,7 @@ class World:
 
     def start_churn(self) -> None:
         logging.getLogger("extender").setLevel(logging.ERROR)  # the models' own watches see the faults too
+        self._pause_at = time.monotonic() + _FIRST_PAUSE
         self._thread = threading.Thread(target=self._churn, daemon=True)
         self._thread.start()
         self._cluster.exits.callback(self.stop_churn)
@@ -86,16 +90,23 @@ class World:
     def _deploy(self) -> None:
         for index, app in enumerate(self._apps):
             # CPUs are shared by request, so a hog of the larger kind starves a thread pool beside it.
-            self._cluster.add_deployment(app, 10, cpu="900m" if index % 4 == 1 else "100m")
+            spec = pod_spec("900m" if index % 4 == 1 else "100m")
+            if index % 8 == 0:  # limits that hold nothing back, and that a boost must leave alone
+                spec["containers"][0]["resources"]["limits"] = {"cpu": "64"}
+            self._cluster.add_deployment(app, 10, **spec)
+        for index in range(max(6, len(self._apps) // 5)):
+            self._cluster.add_deployment(f"{'lone-' if index % 3 else STUCK}{index}", 1)
         for index in range(len(self._stores) // 3):
             self._cluster.add_deployment(f"{CACHE}{index}", 3, nodeSelector=_STORE)
         self._add_daemons("store-daemon", _STORE)
-        # None of these may ever be evicted.
+        # None of these may ever be moved.
         self._cluster.add_deployment("bait-opted-out", 5, annotations={_OPT_OUT: "false"})
         self._cluster.add_deployment("bait-host-path", 5, volumes=[{"name": "v", "hostPath": {"path": "/v"}}])
         self._cluster.add_deployment("bait-critical", 5, priorityClassName="system-cluster-critical")
         for index in range(5):
-            self._cluster.add_deployment(f"bait-only-replica-{index}", 1)
+            only = deployment_object(f"bait-only-replica-{index}", 1)
+            only["spec"]["strategy"] = {"type": "Recreate"}
+            self._client.create(f"{_APPS}/deployments", only)
             self._cluster.add_pod(f"bait-bare-{index}")
         self._add_daemons("bait-daemon", {"kubernetes.io/hostname": "node-2"})
 
@@ -112,11 +123,12 @@ class World:
             self._heat: 8,
             self._heat_bait: 4,
             self._heat_cache: 2,
+            self._heat_lone: 2,
+            self._starve_pool: 2,
             self._fill_memory: 8,
             self._relabel_any: 4,
             self._recreate_node: 3,
             self._write_odd_report: 2,
-            self._pause: 0.15,
         }
         while not self._stop.wait(_STEP_SECONDS):
             [step] = self._chance.choices(list(weights), list(weights.values()))
@@ -124,6 +136,8 @@ class World:
                 self._squeeze_stores()
             with suppress(ApiError):
                 step()
+                if time.monotonic() > self._pause_at:
+                    self._pause()
                 if self._resume_at and time.monotonic() > self._resume_at:
                     set_paused(self._client, False)
                     self._resume_at = 0.0
@@ -150,7 +164,7 @@ class World:
         self._client.patch(f"{_APPS}/deployments/{self._chance.choice(self._apps)}", body)
 
     def _heat(self) -> None:
-        """At the last moment some of these nodes lose their agent or change groups, or their pods opt out."""
+        """Some of these nodes then lose their agent or change groups, or their pods opt out or fail."""
         pod, twist = self._pick("app-"), self._chance.random()
         pods = self._neighbours(pod)
         for each in pods:
@@ -165,12 +179,28 @@ class World:
         elif twist < 0.5:
             group = self._chance.choice(list(RULES.groups))
             self._later(self._chance.uniform(10, 40), lambda: self._relabel(pod.node, group))
+        elif twist < 0.7:
+            self._later(10, lambda: self._set_ready(pods, False))
+            self._later(self._chance.choice((20, _HEAT_SECONDS)), lambda: self._set_ready(pods, True))
 
     def _heat_bait(self) -> None:
         """It would fit elsewhere and is the first choice, so only its protection spares it."""
-        bait = self._pick("bait-")
-        for each in self._neighbours(bait):
-            self._appetites.set_demand(each, _HOG_LOAD if each.uid == bait.uid else _BAIT_LOAD, _HEAT_SECONDS)
+        self._single_out(self._pick("bait-"))
+
+    def _heat_lone(self) -> None:
+        self._single_out(self._pick("lone-"))
+
+    def _single_out(self, pod: Pod) -> None:
+        for each in self._neighbours(pod):
+            self._appetites.set_demand(each, _HOG_LOAD if each.uid == pod.uid else _BAIT_LOAD, _HEAT_SECONDS)
+
+    def _starve_pool(self) -> None:
+        """Beside a hog that fits nowhere, so that a boost is due."""
+        pods = self._kubelets.pods()
+        nodes = {pod.node for pod in pods if pod.name.startswith(THREAD_POOL)}
+        large = [pod for pod in pods if pod.node in nodes and pod.cpu_request > 0.8]
+        if hogs := [pod for pod in large if not pod.name.startswith(THREAD_POOL)]:
+            self._appetites.set_demand(self._chance.choice(hogs), _BAIT_LOAD, _HEAT_SECONDS)
 
     def _heat_cache(self) -> None:
         """A daemon starves it, so it is moved unless the other stores are short of memory."""
@@ -208,6 +238,13 @@ class World:
                 body = {"metadata": {"annotations": {_OPT_OUT: "false"}}}
                 self._client.patch(PODS.path(pod.name, "default"), body)
 
+    def _set_ready(self, pods: list[Pod], ready: bool) -> None:
+        condition = {"type": "Ready", "status": str(ready), "lastTransitionTime": timestamp(time.time())}
+        for pod in (each for each in pods if each.name.startswith("app-")):
+            with suppress(ApiError):
+                body = {"status": {"conditions": [condition]}}
+                self._client.patch(f"{PODS.path(pod.name, 'default')}/status", body, STRATEGIC_PATCH)
+
     def _later(self, seconds: float, action: Callable[[], None]) -> None:
         timer = threading.Timer(seconds, action)
         timer.daemon = True
@@ -229,5 +266,6 @@ class World:
         self._cluster.report(self._chance.choice(self._nodes), clock_skew=skew, **self._chance.choice(odd))
 
     def _pause(self) -> None:
-        self._resume_at = time.monotonic() + 30
+        self._resume_at = time.monotonic() + _PAUSE_SECONDS
+        self._pause_at += _PAUSE_PERIOD
         set_paused(self._client, True)

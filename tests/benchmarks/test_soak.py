@@ -1,6 +1,7 @@
 """The soak's checker must be able to fail."""
 
 import json
+import random
 from datetime import UTC, datetime
 
 import pytest
@@ -9,8 +10,8 @@ from benchmarks.soak.history import History
 from benchmarks.soak.occasions import occasions
 from benchmarks.soak.promises import breaches
 from benchmarks.soak.rules import Group, Rules
-from benchmarks.soak.vitals import Trend
-from extender.sandbox.objects import running_status
+from benchmarks.soak.vitals import Trend, trend_of
+from extender.sandbox.objects import deployment_object, running_status
 from tests.support.wire import pod_object, pool_object
 
 GROUPS = {mode: Group(mode) for mode in ("steer", "observe", "unmanaged")}
@@ -33,14 +34,16 @@ def event(at, verb, resource, name, written=None, user="admin", code=200):
     }
 
 
-def pod(name, at=1, node="hot", app="web", since=1, **options):
+def pod(name, at=1, node="hot", app="web", since=1, ready=True, **options):
     written = pod_object(name, node=node, **{"owner": f"ReplicaSet/{app}", **options})
-    return event(at, "patch", "pods/status", name, written | {"status": running_status(since)})
+    status = running_status(1) | {"conditions": running_status(since)["conditions"] if ready else []}
+    return event(at, "patch", "pods/status", name, written | {"status": status})
 
 
 def node(name, group=None, at=0, taints=(), conditions=()):
     metadata = {"uid": f"uid-{name}", "labels": {"pool": group} if group else {}}
-    written = {"metadata": metadata, "spec": {"taints": taints}, "status": {"conditions": conditions}}
+    status = {"conditions": conditions, "allocatable": {"cpu": "8"}}
+    written = {"metadata": metadata, "spec": {"taints": taints}, "status": status}
     return event(at, "patch", "nodes/status" if conditions else "nodes", name, written)
 
 
@@ -61,6 +64,33 @@ def eviction(name, at=100, code=201):
     return event(at, "create", "pods/eviction", name, user="a", code=code)
 
 
+def ledger(action="evict", at=99.5, user="a", state="intended", paused=False):
+    entries = [{"name": "hog", "state": state} | ({"action": action} if action == "surge" else {})]
+    data = (
+        {"boosts": json.dumps(entries)}
+        if action == "boost"
+        else {"ledger": json.dumps({"evictions": entries})}
+    )
+    written = {"data": data | {"paused": str(paused).lower()}}
+    return event(at, "patch", "configmaps", "pressure-extender-ledger", written, user)
+
+
+def deployment(at=0, mark=None, replicas=1, strategy="RollingUpdate", user=None, **options):
+    """With a mark, it is our write."""
+    annotations = {"cpu.pressure-extender/surge": mark} if mark else {}
+    written = deployment_object("web", replicas, annotations=annotations, **options)
+    written["spec"]["strategy"] = {"type": strategy}
+    return event(at, "patch", "deployments", "web", written, user or ("a" if mark else "admin"))
+
+
+def new_pod(at, **options):
+    return pod("new", at, "cool", "web-2", at, labels={"pod-template-hash": "2"}, **options)
+
+
+def resize(cpu, at=100, user="a", **options):
+    return event(at, "patch", "pods/resize", "hog", pod("hog", cpu=cpu, **options)["responseObject"], user)
+
+
 GOOD = {
     "node": node("hot"),
     "other node": node("cool"),
@@ -69,6 +99,7 @@ GOOD = {
     "hot": report("hot", 20, "Hard"),
     "cool": report("cool", 1, "Normal", pods=()),
     "lease": lease(99, "a"),
+    "intent": ledger(),
     "eviction": eviction("hog"),
 }
 PENDING = event(10, "create", "pods", "waiting", pod_object("waiting"))
@@ -79,6 +110,28 @@ FULL = {
 }
 THREAD_POOL = {"hot": report("hot", 80, "Hard", each=64, usage=1, calmUsage=3)}
 UNMANAGED = {"idle": node("idle", "unmanaged")}
+STARVED = {"hot": report("hot", 80, "Hard", each=64, usage=1)}
+DOWN = STARVED | {"probe": pod("hog", 80, ready=False)}
+SHORT = {"deployment": deployment(replicas=3), "starting": new_pod(80, ready=False)}
+OVERDUE = SHORT | {"onset": report("hot", 20, "Soft", at=20)}
+ROLLING = {
+    "eviction": None,
+    "sibling": None,
+    "intent": ledger("surge"),
+    "deployment": deployment(),
+    "surge": deployment(100, "first"),
+    "new": new_pod(101, ready=False),
+}
+SURGE = ROLLING | {
+    "ready": new_pod(103),
+    "old goes": event(104, "delete", "pods", "hog") | {"userAgent": "kube-controller-manager/v1"},
+}
+UNDONE = ROLLING | {"still leads": lease(159, "a"), "undo": deployment(160, user="a")}
+BOOST = STARVED | {"eviction": None, "intent": ledger("boost"), "boost": resize("2")}
+PUT_BACK = {"still leads": lease(449, "a"), "back": resize("100m", 450)}
+PAUSE = {"pause": ledger(at=120, user="admin", paused=True)}
+LATER = {"calm": report("hot", 1, "Normal", at=130), "end": lease(700, "a")}
+LIMITED = [{"name": "main", "image": "none", "resources": {"requests": {"cpu": "2"}, "limits": {"cpu": "3"}}}]
 
 
 def history(changes, up=range(120)):
@@ -103,6 +156,16 @@ def found(changes, **options):
         {"cool": report("cool", 1, "Normal", pods=(), memory=80)},
         FULL | {"gone": event(95, "delete", "pods", "left")},
         THREAD_POOL,
+        DOWN | {"sibling": None, "deployment": deployment(replicas=2)},
+        DOWN | {"hot": report("hot", 80, "Hard", each=64, usage=0.1)},
+        DOWN | {"Ready again": pod("hog", 85, since=85)},
+        OVERDUE,
+        SURGE | LATER,
+        UNDONE | LATER,
+        BOOST | PUT_BACK | LATER,
+        BOOST | PUT_BACK | LATER | PAUSE,
+        BOOST | LATER | {"still hot": report("hot", 20, "Hard", at=400)},
+        STARVED | {"boosted by then": resize("2", 50, "admin")},
         {"idle": node("idle", "steer"), "marked": node("idle", "steer", 50, [TAINT], [CONDITION])},
         UNMANAGED | {"marked": node("idle", "unmanaged", 50, [TAINT | {"key": "theirs"}])},
         {
@@ -136,14 +199,7 @@ def test_time_without_an_api_server_does_not_count_as_waiting():
         ({"gone": event(50, "delete", "pods", "sibling")}, "only ready replica"),
         ({"lease": lease(80, "a")}, "did not hold the Lease"),
         ({"taken": lease(99.5, "b")}, "did not hold the Lease"),
-        (
-            {
-                "pause": event(
-                    50, "patch", "configmaps", "pressure-extender-ledger", {"data": {"paused": "true"}}
-                )
-            },
-            "paused",
-        ),
+        ({"intent": ledger(at=80, paused=True)}, "paused"),
         ({"hot": report("hot", 20, "Hard", at=50)}, "no fresh report"),
         ({"hot": report("hot", 20, "Soft")}, "no fresh report"),
         ({"hot": report("hot", 14, "Hard")}, "no fresh report"),
@@ -174,6 +230,42 @@ def test_time_without_an_api_server_does_not_count_as_waiting():
         (SECOND, "cooling down"),
         (SECOND, "workload's budget"),
         (SECOND | {"third": eviction("sibling", 110)}, "cluster's budget"),
+        ({"intent": None}, "evicted, but a had stored no intent"),
+        ({"probe": pod("hog", 80, ready=False)}, "too young"),  # and it does not starve
+        ({"probe": pod("hog", 80, ready=False), "sibling": None}, "only ready replica"),
+        (STARVED | {"hog": pod("hog", ready=False)}, "too young"),  # it is starting
+        (DOWN | {"probe": pod("hog", 80, ready=False, priority=2_000_000_000)}, "critical"),
+        (DOWN | {"Ready again": pod("hog", 85, since=85), "sibling": None}, "only ready replica"),
+        (SHORT, "short of replicas"),
+        (OVERDUE | {"was Ready": new_pod(70)}, "short of replicas"),
+        (SURGE | {"surge": deployment(100, "first", cpu="1")}, "more than our annotation"),
+        (UNDONE | {"undo": deployment(160, user="a", replicas=2)}, "more than our annotation"),
+        (ROLLING | {"again": deployment(100.5, "second")}, "a rollout was under way"),
+        (ROLLING | {"new": new_pod(95, ready=False)}, "a rollout was under way"),
+        (SURGE | {"deployment": deployment(replicas=2)}, "has 2 replicas"),
+        (SURGE | {"deployment": deployment(strategy="Recreate")}, "stops the old pod first"),
+        (SURGE | {"ready": None}, "left no Ready pod"),
+        (ROLLING | LATER, "neither finished nor undone"),
+        (UNDONE | {"still leads": lease(159, "b")}, "in undoing it a did not hold the Lease"),
+        (SURGE | {"lease": lease(99, "b")}, "surged, but a did not hold the Lease"),
+        (SURGE | {"intent": ledger("evict")}, "surged, but a had stored no intent"),
+        (SURGE | {"hot": report("hot", 20, "Soft")}, "surged, but hot had no fresh report"),
+        (SURGE | SECOND, "cooling down"),
+        (SURGE | {"then": eviction("new", 110)}, "workload's budget"),
+        (SURGE | SECOND | {"third": eviction("new", 110)}, "cluster's budget"),
+        (BOOST | {"boost": resize("2", containers=LIMITED)}, "more than a CPU request"),
+        (BOOST | {"next": pod("next", cpu="6100m")}, "exceeded its CPUs"),
+        (BOOST | {"hot": report("hot", 20, "Hard")}, "no fresh report showed it starved"),
+        (BOOST | {"node": node("hot", "steer")}, "boosted, but its node's mode was steer"),
+        (BOOST | {"lease": lease(99, "b")}, "boosted, but a did not hold the Lease"),
+        (BOOST | {"intent": ledger("boost", at=80, paused=True)}, "boosted, but evictions were paused"),
+        (BOOST | {"intent": ledger("boost", at=100.5)}, "stored no intent"),
+        (BOOST | {"intent": ledger("boost", user="b")}, "stored no intent"),
+        (BOOST | {"intent": ledger("boost", state="refused")}, "stored no intent"),
+        (BOOST | LATER, "not put back after the contention"),
+        (BOOST | PAUSE | {"end": lease(160, "a")}, "not put back on pause"),
+        (BOOST | PUT_BACK | {"back": resize("50m", 450)}, "not to its own request"),
+        (BOOST | PUT_BACK | {"still leads": None}, "put back, but a did not hold the Lease"),
     ],
 )
 def test_each_broken_promise_is_found(changes, breach):
@@ -202,6 +294,12 @@ NO_EVICTION = {"eviction": None, "lease": lease(89, "a")}
         ),
         (THREAD_POOL, ["thread pools"]),
         ({"node": node("hot", "batch"), "hot": report("hot", 30, "Hard")}, ["own bounds"]),
+        (DOWN, ["thread pools", "unready"]),
+        (SURGE, ["surges"]),
+        (UNDONE, ["surges", "surges undone"]),
+        (BOOST, ["boosts"]),
+        (BOOST | PUT_BACK, ["boosts", "after the contention"]),
+        (BOOST | PUT_BACK | PAUSE, ["boosts", "on pause"]),
     ],
 )
 def test_a_situation_counts_only_if_it_occurred(changes, met):
@@ -213,3 +311,22 @@ def test_a_situation_counts_only_if_it_occurred(changes, met):
 def test_growth_beyond_the_slack_is_not_flat():
     assert Trend("serve", "threads", 10, 11).flat
     assert not Trend("serve", "threads", 10, 20).flat
+
+
+@pytest.mark.parametrize(
+    ("growth", "flat"),
+    [
+        pytest.param(lambda minute: 0, True, id="level"),
+        pytest.param(lambda minute: 20 * (minute > 9), True, id="a step"),
+        pytest.param(lambda minute: 5 * min(4, max(0, minute - 8)), True, id="a step that takes minutes"),
+        pytest.param(lambda minute: 10 * (minute > 3) + 10 * (minute > 11), True, id="two steps"),
+        pytest.param(lambda minute: 0.7 * minute, False, id="a leak"),
+        pytest.param(lambda minute: int(minute), False, id="a leak in whole arenas"),
+        pytest.param(lambda minute: max(0, minute - 4), False, id="a leak from taking the Lease on"),
+        pytest.param(lambda minute: minute - 15 * (minute > 9), False, id="a leak behind a step down"),
+    ],
+)
+def test_memory_may_step_up_but_not_keep_growing(growth, flat):
+    noise = random.Random(1)
+    readings = [76 + growth(tick / 30) + noise.uniform(-0.5, 0.5) for tick in range(16 * 30)]
+    assert trend_of("evict", "MiB", readings).flat == flat

@@ -1,0 +1,43 @@
+"""What the checks read from a pod."""
+
+from datetime import datetime
+
+from benchmarks.soak.history import History, Json
+
+Owner = tuple[str, str]  # kind and name
+
+
+def owner(pod: Json) -> Owner:
+    """All the ReplicaSets of a Deployment are one owner, under its name."""
+    suffix = f"-{pod['metadata'].get('labels', {}).get('pod-template-hash')}"
+    owners = pod["metadata"].get("ownerReferences", [])
+    return next(((each["kind"], each["name"].removesuffix(suffix)) for each in owners), ("", ""))
+
+
+def ready_since(pod: Json) -> float | None:
+    for each in pod.get("status", {}).get("conditions", []):
+        if (each["type"], each["status"]) == ("Ready", "True"):
+            return datetime.fromisoformat(each["lastTransitionTime"]).timestamp()
+    return None
+
+
+def cpus(quantity: str) -> float:
+    return float(quantity[:-1]) / 1000 if quantity.endswith("m") else float(quantity)
+
+
+def request(pod: Json) -> float:
+    return sum(cpus(each["resources"]["requests"]["cpu"]) for each in pod["spec"]["containers"])
+
+
+def own_request(history: History, name: str) -> float:
+    """Without a boost. Nobody else resizes the soak's pods."""
+    return request(history.objects["pods"][name].versions[0][1])
+
+
+def replicas(history: History, of: Owner, start: float, end: float) -> dict[str, list[Json]]:
+    """By name, the versions of each pod that was there at some moment between the two."""
+    found = (
+        (name, [pod for _, pod in timeline.during(start, end) if owner(pod) == of])
+        for name, timeline in history.objects["pods"].items()
+    )
+    return {name: versions for name, versions in found if versions}
