@@ -25,7 +25,7 @@ _RELABELLED = "marked nodes that became unmanaged"
 _THREAD_POOLS = "starved thread pools evicted"
 _OWN_BOUNDS = "evictions under a group's own bounds"
 _UNREADY = "unready pods moved"
-_SURGES, _UNDONE = "surges", "surges undone"
+_FINISHED, _UNDONE = "surges finished", "surges undone"
 _BOOSTS, _ON_PAUSE, _ON_CALM = "boosts", "boosts put back on pause", "boosts put back after the contention"
 _KINDS = (
     _HOT,
@@ -33,7 +33,7 @@ _KINDS = (
     _THREAD_POOLS,
     _OWN_BOUNDS,
     _UNREADY,
-    _SURGES,
+    _FINISHED,
     _UNDONE,
     _BOOSTS,
     _ON_PAUSE,
@@ -99,9 +99,10 @@ def _evicted(history: History, rules: Rules) -> Iterator[tuple[str, str]]:
 
 def _surged(history: History, rules: Rules) -> Iterator[tuple[str, str]]:
     for each in surges(history, rules):
-        yield _SURGES, each.call.pod
         if each.undo:
             yield _UNDONE, each.call.pod
+        elif any(call.pod == each.call.pod for call in history.scale_downs):
+            yield _FINISHED, each.call.pod
 
 
 def _boosted(history: History, rules: Rules) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,8 @@
 """What the checks read from a pod."""
 
+from collections import defaultdict
 from datetime import datetime
+from functools import lru_cache
 
 from benchmarks.soak.history import History, Json
 
@@ -37,7 +39,15 @@ def own_request(history: History, name: str) -> float:
 def replicas(history: History, of: Owner, start: float, end: float) -> dict[str, list[Json]]:
     """By name, the versions of each pod that was there at some moment between the two."""
     found = (
-        (name, [pod for _, pod in timeline.during(start, end) if owner(pod) == of])
-        for name, timeline in history.objects["pods"].items()
+        (name, [pod for _, pod in history.during("pods", name, start, end)]) for name in _names(history)[of]
     )
     return {name: versions for name, versions in found if versions}
+
+
+@lru_cache(maxsize=1)
+def _names(history: History) -> dict[Owner, set[str]]:
+    found = defaultdict(set)
+    for name in history.objects["pods"]:
+        for _, pod in history.during("pods", name, 0.0, history.end):
+            found[owner(pod)].add(name)
+    return found

@@ -28,7 +28,9 @@ def surges(history: History, rules: Rules) -> list[Surge]:
             found[index] = found[index]._replace(undo=change)
         else:
             pods = replicas(history, _owner(change), change.at - PLAN_SECONDS, change.at)
-            oldest = min(pods, key=lambda name: history.objects["pods"][name].versions[0][0], default="")
+            oldest = min(
+                sorted(pods), key=lambda name: history.objects["pods"][name].versions[0][0], default=""
+            )
             latest[change.name] = len(found)
             found.append(Surge(change, Call(change.at, change.user, oldest or change.name, "surge")))
     return found
