@@ -1,0 +1,92 @@
+"""metrics.k8s.io for the real autoscaler, behind the API server's aggregation layer."""
+
+import json
+import ssl
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+from benchmarks.incidents.world import World
+from extender.sandbox.children import wait_for
+from extender.sandbox.control_plane import ControlPlane
+from extender.sandbox.objects import Json, timestamp
+
+_GROUP = "metrics.k8s.io/v1beta1"
+_RESOURCE = {"name": "pods", "kind": "PodMetrics", "namespaced": True, "verbs": ["get", "list"]}
+
+
+@contextmanager
+def metrics_api(plane: ControlPlane, world: World) -> Iterator[None]:
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_GET(self) -> None:
+            document = _answer(world, self.path)
+            body = json.dumps(document).encode()
+            self.send_response(200 if document else 404)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(plane.folder / "certs/apiserver.crt", plane.folder / "certs/apiserver.key")
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        server.handle_error = lambda *_: None  # the API server drops its connections as it pleases
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            _register(plane, server.server_port)
+            yield
+        finally:
+            server.shutdown()
+
+
+def _answer(world: World, url: str) -> Json:
+    path, query = urlsplit(url)[2:4]
+    if path == f"/apis/{_GROUP}":
+        return {
+            "kind": "APIResourceList",
+            "apiVersion": "v1",
+            "groupVersion": _GROUP,
+            "resources": [_RESOURCE],
+        }
+    if not path.endswith("/pods"):
+        return {}
+    [selector] = parse_qs(query).get("labelSelector", [""])
+    items = [
+        {
+            "metadata": {"name": pod.name, "namespace": pod.workload.namespace},
+            "timestamp": timestamp(time.time()),
+            "window": "15s",
+            "containers": [
+                {"name": container.name, "usage": {"cpu": f"{round(1000 * used)}m"}}
+                for container, used in zip(pod.workload.containers, pod.usage, strict=True)
+            ],
+        }
+        for pod in list(world.pods.values())
+        if selector in ("", f"app={pod.workload.name}") and pod.running(time.time())
+    ]
+    return {"kind": "PodMetricsList", "apiVersion": _GROUP, "metadata": {}, "items": items}
+
+
+def _register(plane: ControlPlane, port: int) -> None:
+    service = {"metadata": {"name": "metrics"}, "spec": {"type": "ExternalName", "externalName": "localhost"}}
+    plane.client.create("/api/v1/namespaces/default/services", service)
+    spec = {
+        "group": "metrics.k8s.io",
+        "version": "v1beta1",
+        "service": {"namespace": "default", "name": "metrics", "port": port},
+        "insecureSkipTLSVerify": True,
+        "groupPriorityMinimum": 100,
+        "versionPriority": 100,
+    }
+    body = {"metadata": {"name": "v1beta1.metrics.k8s.io"}, "spec": spec}
+    plane.client.create("/apis/apiregistration.k8s.io/v1/apiservices", body)
+    wait_for("the metrics API", lambda: plane.client.get(f"/apis/{_GROUP}/pods"))
