@@ -26,7 +26,7 @@ from extender.sandbox.control_plane import ControlPlane
 
 # Seconds. Onsets are spread over the first, and the needs fall back after the second.
 _ONSETS, _WATCH, _WAVE = 15, 240, 270
-_LEAD_IN = 45
+_LEAD_IN = 120  # no pod can be older than its object, and the product spares young ones
 _CALM = 0.8  # of a node, at most, before the first wave
 
 
@@ -130,6 +130,8 @@ class _Cluster:
         if (ready := sum(pod.ready for pod in world.pods.values())) < count:
             raise RuntimeError(f"only {ready} of the first {count} pods started")
         world.building = False
+        for pod in world.pods.values():
+            pod.seat.scale = 1.0
         for node, claims in world.claims(self._now).items():
             excess = sum(sum(each.wants) for each in claims.values()) / (_CALM * world.nodes[node].cpus)
             for pod in claims:

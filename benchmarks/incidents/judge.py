@@ -96,8 +96,8 @@ def _how(old: Version, new: Version, others: Collection[Version]) -> str | None:
     if new.deleted and new.evicted:
         return "evicted"
     if new.deleted:
-        rolled = any(each.workload == old.workload and each.owner != old.owner for each in others)
-        return "rolled" if rolled else None
+        owners = {each.owner for each in others if each.workload == old.workload}
+        return None if owners == {old.owner} else "rolled"
     if new.resize_restarts > old.resize_restarts:
         return "restarted by a resize"
     return "resized" if new.request != old.request else None

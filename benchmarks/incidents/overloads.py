@@ -29,7 +29,7 @@ def kinds(seed: int) -> Iterator[str]:
 
 
 def draw(world: World, kind: str, spared: set[str], now: float, chance: random.Random) -> Draw | None:
-    """`spared` names nodes and workloads. Every other node is as likely as the next."""
+    """`spared` names nodes and workloads. Of the others that have such a cause, each is as likely."""
     level, claims = chance.uniform(1.1, 1.3), world.claims(now, warm=True)
     used = {node: world.outside(node) + sum(sum(c.wants) for c in claims[node].values()) for node in claims}
     for node in chance.sample(list(claims), len(claims)):

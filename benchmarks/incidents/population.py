@@ -79,7 +79,7 @@ def _pick(chance: random.Random, **weights: float) -> str:
 def _workload(chance: random.Random, serial: int, kind: str, replicas: int, need: float) -> Workload:
     name, namespace = f"{kind.lower()[:3]}-{serial:03}", chance.choice(NAMESPACES)
     if kind == "Job":
-        request = round(need * chance.uniform(1, 2), 2)
+        request = chance.choice((1.0, 2.0, 2.0))  # batch work asks for whole CPUs
         return Workload(name, namespace, kind, replicas, (Container("main", need, request),))
     autoscaled = kind == "Deployment" and replicas > 1 and chance.random() < 0.3
     probe = _pick(chance, none=15, passes=35, fails=35, flaps=15)

@@ -13,8 +13,6 @@ from extender.adapters.kube.resource import LabelledMetadata, Resource, Wire
 from extender.adapters.kube.watch import Watch
 
 _SYSTEM = 0.05  # CPUs that every node burns outside pods
-# A Deployment that has made no replacement by then was scaled down.
-_VACANT_FOR = 15.0
 _AGE = 86400.0
 
 
@@ -33,13 +31,13 @@ class World:
         self.pods: dict[str, Pod] = {}
         # Taken first, as interrupts, steal and real-time processes are. By weight it would hurt no pod.
         self.burned = dict.fromkeys(self.nodes, 0.0)
-        self.building = True  # pods that start meanwhile have been running for a day
+        self.building = True  # meanwhile pods need nothing, and start as if they had run for a day
         self.moments: list[Moment] = []
         self.versions: list[Version] = []
         self._client, self._seed = client, seed
         self._workloads = {workload.name: workload for workload in workloads}
         self._made = Counter[str]()
-        self._vacant: dict[Seat, tuple[Pod, float]] = {}
+        self._vacant: dict[Seat, str] = {}  # with the name of the pod that left
         self._newest: dict[str, Version] = {}
         self._changes = queue.SimpleQueue()
         self.watch = Watch(client, _PODS, lambda old, new: self._changes.put((old, new)), period=600)
@@ -48,7 +46,6 @@ class World:
         while not self._changes.empty():
             old, new = self._changes.get()
             self._see(new or old, new is None, now)
-        self._close_vacancies(now)
         for node, pods in self.by_node().items():
             self._resize(node, pods, now)
         for pod, claim, usage in self._shares(now):
@@ -103,10 +100,11 @@ class World:
             pod.bind(node, now)
             if self.building:
                 pod.backdate(_AGE)
+        conditions = {each["type"]: each for each in seen.status.get("conditions", [])}
+        evicted = conditions.get("DisruptionTarget", {}).get("reason") == "EvictionByEvictionAPI"
         if (gone or meta.deletion_timestamp) and pod.exits_at is None:
             pod.terminate(now)
-            self._vacate(pod, now)
-        conditions = {each["type"]: each for each in seen.status.get("conditions", [])}
+            self._vacate(pod, evicted)
         self._note(
             Version(
                 now,
@@ -117,7 +115,7 @@ class World:
                 pod.node,
                 ready=conditions.get("Ready", {}).get("status") == "True",
                 deleted=pod.exits_at is not None,
-                evicted=conditions.get("DisruptionTarget", {}).get("reason") == "EvictionByEvictionAPI",
+                evicted=evicted,
                 request=round(sum(requests_of(pod.asked)), 3),
                 resize_restarts=self._newest[pod.uid].resize_restarts if pod.uid in self._newest else 0,
             )
@@ -133,40 +131,27 @@ class World:
         workload = self._workloads[meta.labels["app"]]
         vacant = (
             seat
-            for seat, (left, _) in self._vacant.items()
-            if seat.workload is workload and (workload.kind != "StatefulSet" or left.name == meta.name)
+            for seat, left in self._vacant.items()
+            if seat.workload is workload and (workload.kind != "StatefulSet" or left == meta.name)
         )
-        seat = next(vacant, None) or Seat(workload)
+        seat = next(vacant, None) or Seat(workload, scale=0.0 if self.building else 1.0)
         self._vacant.pop(seat, None)
         self._made[workload.name] += 1
         chance = random.Random(f"{self._seed} {workload.name} {self._made[workload.name]}")
         self.pods[meta.uid] = Pod(meta.uid, meta.name, meta.owner_references[0].uid, seat, now, chance)
         return self.pods[meta.uid]
 
-    def _siblings(self, pod: Pod) -> list[Pod]:
-        """The oldest first."""
-        return [
-            each for each in self.pods.values() if each.workload is pod.workload and each.exits_at is None
+    def _vacate(self, pod: Pod, evicted: bool) -> None:
+        """In a rollout the replacement is there already. A scale-down passes an overload on."""
+        siblings = [
+            each for each in self.pods.values() if each.workload is pod.workload and not each.exits_at
         ]
-
-    def _vacate(self, pod: Pod, now: float) -> None:
-        """In a rollout the replacement is there already."""
-        heirs = [each for each in self._siblings(pod) if each.owner != pod.owner and each.born > pod.born]
-        if heirs:
+        if heirs := [each for each in siblings if each.owner != pod.owner and each.born > pod.born]:
             heirs[-1].seat = pod.seat
-        else:
-            self._vacant[pod.seat] = pod, now
-
-    def _close_vacancies(self, now: float) -> None:
-        """Scaling down does not end an overload: another replica gets the work."""
-        for seat, (left, since) in list(self._vacant.items()):
-            siblings = self._siblings(left)
-            scaled = seat.workload.autoscaled and len(siblings) >= seat.workload.replicas
-            undone = any(each.owner != left.owner for each in siblings)
-            if undone or (scaled and now - since > _VACANT_FOR):
-                del self._vacant[seat]
-                if seat.extra:
-                    siblings[-1].seat = seat
+        elif evicted or len(siblings) < pod.workload.replicas:
+            self._vacant[pod.seat] = pod.name
+        elif pod.seat.extra:
+            siblings[-1].seat = pod.seat
 
     def _resize(self, node: str, pods: list[Pod], now: float) -> None:
         for pod in pods:

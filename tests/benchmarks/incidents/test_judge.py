@@ -71,6 +71,7 @@ HISTORIES = {
     "at 0 already": ([POD._replace(ready=False), EVICTED], [("evicted", False)]),
     "a surge": ([POD, SIBLING._replace(owner="new"), DELETED], [("rolled", False)]),
     "a hasty surge": ([POD, SIBLING._replace(owner="new", ready=False), DELETED], [("rolled", True)]),
+    "recreated": ([POD, DELETED], [("rolled", True)]),
     "scaled down": ([POD, SIBLING, DELETED], []),
     "a boost": ([POD, POD._replace(request=2)], [("resized", False)]),
     "a boost that restarts": ([POD, POD._replace(resize_restarts=1)], [("restarted by a resize", True)]),
