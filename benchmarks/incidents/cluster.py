@@ -18,7 +18,7 @@ from benchmarks.incidents.history import Overload
 from benchmarks.incidents.manifests import manifests, node_manifest
 from benchmarks.incidents.metrics import metrics_api
 from benchmarks.incidents.overloads import Draw, draw, kinds
-from benchmarks.incidents.population import NAMESPACES, populate
+from benchmarks.incidents.population import NAMESPACES, Workload, populate
 from benchmarks.incidents.records import incident_record, snapshot
 from benchmarks.incidents.world import World
 from extender.sandbox.children import Child
@@ -117,18 +117,13 @@ class _Cluster:
         plane, world = self._plane, self._world
         for name in NAMESPACES:
             self._client.create("/api/v1/namespaces", {"metadata": {"name": name}})
-        for workload in self._workloads:
-            for path, body in manifests(workload):
-                self._client.create(path, body)
         plane.start_controllers(
             "--controllers=horizontalpodautoscaling,persistentvolume-binder", "--kube-api-qps=100"
         )
         scheduler = plane.start_scheduler(None)
-        zones = [node.zone for node in world.nodes.values()]
-        count = sum(each.replicas or zones.count(each.zone) or len(zones) for each in self._workloads)
-        self._pass(300, until=lambda: sum(pod.ready for pod in world.pods.values()) >= count)
-        if (ready := sum(pod.ready for pod in world.pods.values())) < count:
-            raise RuntimeError(f"only {ready} of the first {count} pods started")
+        # Jobs come to a cluster that is in use. In an empty one they would all take the largest nodes.
+        self._deploy([each for each in self._workloads if each.kind != "Job"])
+        self._deploy([each for each in self._workloads if each.kind == "Job"])
         world.building = False
         for pod in world.pods.values():
             pod.seat.scale = 1.0
@@ -142,6 +137,17 @@ class _Cluster:
             plane.start_product("evict", config=config)
             plane.start_scheduler(plane.start_serve(config=config).url)
             self._agents = Agents(self._client, world, self._uids)
+
+    def _deploy(self, workloads: list[Workload]) -> None:
+        world, before = self._world, len(self._world.pods)
+        for workload in workloads:
+            for path, body in manifests(workload):
+                self._client.create(path, body)
+        zones = [node.zone for node in world.nodes.values()]
+        count = before + sum(each.replicas or zones.count(each.zone) or len(zones) for each in workloads)
+        self._pass(300, until=lambda: sum(pod.ready for pod in world.pods.values()) >= count)
+        if (ready := sum(pod.ready for pod in world.pods.values())) < count:
+            raise RuntimeError(f"only {ready} of the first {count} pods started")
 
     def _wave(self, wave: int, previous: set[str]) -> tuple[list[dict], set[str]]:
         world, began, taken = self._world, self._now, set()
