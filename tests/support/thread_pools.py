@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from extender.policy.cluster.pod import Container, Owner
+from extender.policy.cluster.pod import SURGE_ANNOTATION, Container, Owner
 from extender.policy.cluster.report import Report
 from extender.policy.cluster.workload import Workload
 from extender.policy.eviction.ledger import Action, Ledger
@@ -182,6 +182,8 @@ class Fleet:
         self.board.drop_pod(victim)
         times = dict.fromkeys(("created", "bound_at", "start_time", "running_since", "ready_since"), self.now)
         times |= {"unready_since": None, "restarted_at": None}
+        if action == Action.SURGE:
+            times["annotations"] = {**victim.annotations, SURGE_ANNOTATION: f"{victim.uid}/digest"}
         pod, names = replace(victim, uid=f"uid-{next(self._serials)}", node="", **times), list(self.cpus)
         passed = [names[at] for at in self.placer.filter(pod, names, self.now).passed]
         node = passed[self.placer.prioritize(pod, passed, self.now).pick]

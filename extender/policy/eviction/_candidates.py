@@ -114,7 +114,7 @@ class Candidates:
             together = (
                 bool(leaving) and not alone and all(each.ready_since is not None for each in (pod, *leaving))
             )
-            blockers += self._limits.on_pod(pod, together, plight.down or share.victim, surging)
+            blockers += self._limits.on_pod(pod, together, plight.down, share.victim, surging)
         if self._config.require_destination and search and (self._thorough or not blockers):
             self._searched.add(pod.uid)
             found = self._destinations().find(pod, share.demand.cpus, surging)

@@ -104,6 +104,10 @@ class Eviction(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     def open(self) -> bool:
         return self.state in (State.INTENDED, State.EVICTED)
 
+    def made(self, mark: str) -> bool:
+        """Whether this value of the surge's annotation is its own."""
+        return mark.startswith(f"{self.uid}/")
+
 
 class Boost(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
     """It is kept, whatever its state, for as long as its pod has a request that we set."""

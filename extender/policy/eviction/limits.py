@@ -48,21 +48,22 @@ class Limits:
             yield Blocker(Reason.LEDGER_FULL, f"{MOST_EVICTIONS} actions are still remembered")
 
     def on_pod(
-        self, pod: Pod, in_batch: bool, urgent: bool = False, surging: bool = False
+        self, pod: Pod, in_batch: bool, down: bool = False, victim: bool = False, surging: bool = False
     ) -> Iterator[Blocker]:
         """`in_batch`: siblings are going from the same node in this pass, and it may go with them.
 
-        `urgent`: it is down or a victim, so it waits for a sibling's replacement but not for its outcome.
+        A pod that is `down` or a `victim` waits for a sibling's replacement, but not for its outcome.
         """
         own, latest = self._by_uid.get(pod.uid), self._open.get(pod.workload)
         if own and own.counts and not own.refusal:
             yield Blocker(Reason.ALREADY_EVICTED, "in this dry run" if own.state == State.REHEARSED else "")
         elif own and (own.counts or own.until > self._now):
             yield Blocker(Reason.REFUSED, own.refusal)
-        elif latest and not (in_batch or (urgent and self._is_replaced(latest))):
+        elif latest and not (in_batch or ((down or victim) and self._is_replaced(latest))):
             yield Blocker(Reason.AWAITING_OUTCOME, f"{latest.name} was just moved")
         back_off = self._snapshot.ledger.back_offs.get(pod.workload)
-        if back_off and back_off.until > self._now:
+        # A victim that is down has nothing to lose, and takes no problem with it.
+        if back_off and back_off.until > self._now and not (down and victim):
             left = back_off.until - self._now
             failed = plural(back_off.failures, "failed eviction")
             yield Blocker(Reason.BACKED_OFF, f"{left:.0f}s left after {failed}")
@@ -70,7 +71,7 @@ class Limits:
             yield self._spent(Reason.NAMESPACE_BUDGET, self._budgets.namespace)
         if self._workloads[pod.workload] >= self._budgets.workload:
             yield self._spent(Reason.WORKLOAD_BUDGET, self._budgets.workload)
-        yield from self._on_disruption(pod, urgent and pod.ready_since is None, surging)
+        yield from self._on_disruption(pod, down, surging)
 
     def on_scale_up(self) -> Iterator[Blocker]:
         for each in self._by_uid.values():

@@ -1,11 +1,11 @@
 """What became of each eviction: did it happen, did the replacement come, and what follows from that?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from extender.policy.cluster.pod import Pod
+from extender.policy.cluster.pod import SURGE_ANNOTATION, Pod
 from extender.policy.config.eviction import EvictionConfig, OutcomeConfig
 from extender.policy.eviction._boost_outcomes import advance_boost, is_over
 from extender.policy.eviction._effects import cpus_filled, effect_of, note_source, overloads_again
@@ -91,7 +91,11 @@ def _advance(eviction: Eviction, snapshot: Snapshot, claimed: set[str], now: flo
                 State.NOT_REPLACED,
                 State.STRANDED,
             )
-            return replace(eviction, undo="due") if failed and pod and not pod.terminating else eviction
+            return (
+                replace(eviction, undo="due")
+                if failed and _has_old_revision(eviction, snapshot)
+                else eviction
+            )
         case State.HELPED if now - eviction.at < _ON_PROBATION and overloads_again(
             eviction, snapshot.board, now
         ):
@@ -103,7 +107,7 @@ def _advance(eviction: Eviction, snapshot: Snapshot, claimed: set[str], now: flo
 
 def _is_rolling_for(eviction: Eviction, snapshot: Snapshot) -> bool:
     workload = snapshot.workloads.get(eviction.workload)
-    return workload is not None and workload.surge_mark.startswith(f"{eviction.uid}/")
+    return workload is not None and eviction.made(workload.surge_mark)
 
 
 def _note_replacement(eviction: Eviction, snapshot: Snapshot, claimed: set[str]) -> Eviction:
@@ -141,14 +145,25 @@ def _is_replaced(eviction: Eviction, snapshot: Snapshot) -> bool:
 
 
 def _siblings(eviction: Eviction, snapshot: Snapshot) -> list[Pod]:
-    """Those that are bound and not terminating."""
+    """The other pods that count: after a surge, only those of the new revision."""
+    others = (pod for pod in _live_pods(eviction, snapshot) if pod.uid != eviction.uid)
+    return [pod for pod in others if eviction.action != Action.SURGE or _is_surged_in(pod, eviction)]
+
+
+def _has_old_revision(surge: Eviction, snapshot: Snapshot) -> bool:
+    return not all(_is_surged_in(pod, surge) for pod in _live_pods(surge, snapshot))
+
+
+def _is_surged_in(pod: Pod, surge: Eviction) -> bool:
+    return surge.made(pod.annotations.get(SURGE_ANNOTATION, ""))
+
+
+def _live_pods(eviction: Eviction, snapshot: Snapshot) -> Iterator[Pod]:
+    """Of its workload: those that are bound and not terminating."""
     board = snapshot.board
-    return [
-        pod
-        for node in board.replicas.by_node(eviction.workload)
-        for pod in board.nodes[node].pods.values()
-        if pod.workload == eviction.workload and pod.uid != eviction.uid and not pod.terminating
-    ]
+    for node in board.replicas.by_node(eviction.workload):
+        pods = board.nodes[node].pods.values()
+        yield from (pod for pod in pods if pod.workload == eviction.workload and not pod.terminating)
 
 
 def _learn(back_offs: dict[str, BackOff], eviction: Eviction, snapshot: Snapshot, now: float) -> None:

@@ -126,6 +126,18 @@ def test_a_surge_whose_new_pod_never_comes_is_taken_back_once_and_backs_off():
     assert (reviewed_after(5).to_take_back, fleet.ledger.back_offs[intent.workload].failures) == ([], 1)
 
 
+def test_a_pod_of_the_old_revision_is_not_taken_for_the_surges_successor():
+    fleet = alone()
+    (intent,) = fleet.plan().intents
+    fleet.ledger = fleet.ledger.confirm(intent, fleet.now)
+    fleet.board.drop_pod(fleet.pods.pop("web"))
+    fleet.add("stand-in", "idle", 5, app="web", running_for=-45)
+    for seconds in (5, 300):
+        reviewed = review(fleet.run(seconds, evicting=False).snapshot(), fleet.now)
+        fleet.ledger = reviewed.ledger
+    assert [each.state for each in reviewed.to_take_back] == ["not-replaced"]
+
+
 def test_a_surge_spends_the_budgets_of_an_eviction():
     fleet = alone()
     config = fleet.board.config

@@ -4,6 +4,7 @@ import pytest
 
 from extender.policy.cluster.selectors import selector_for
 from extender.policy.cluster.workload import DisruptionBudget
+from extender.policy.eviction.ledger import BackOff, Ledger
 from tests.support.thread_pools import Fleet
 
 
@@ -39,6 +40,14 @@ def test_the_second_waits_while_the_first_replacement_is_not_ready():
         fleet.fail_probe(name)
     fleet.run(10).change("web-0", ready_since=None)
     assert (fleet.run(120).moved(), fleet.blockers("web-1")) == (["web-0"], {"awaiting-outcome"})
+
+
+def test_a_back_off_holds_a_victim_only_while_it_is_ready():
+    fleet = beside_a_job()
+    fleet.ledger = Ledger(back_offs={"default/Deployment/web": BackOff(1, fleet.now + 600)})
+    assert fleet.run(30).blockers("web-0") == {"backed-off"}
+    fleet.fail_probe("web-0")
+    assert fleet.run(5).moved() == ["web-0"]
 
 
 def test_a_pod_that_is_unready_without_starving_stays():
