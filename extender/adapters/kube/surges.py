@@ -8,6 +8,7 @@ import msgspec
 
 from extender.adapters.kube.client import MERGE_PATCH, Client
 from extender.adapters.kube.evictions import ACTION_PARAMS, Answer, Reply, reply_to
+from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.workloads import WORKLOADS
 from extender.policy.cluster.pod import SURGE_ANNOTATION
 from extender.policy.cluster.workload import Workload
@@ -34,6 +35,8 @@ def undo_surge(client: Client, intent: Eviction) -> Reply:
 
     def call() -> Reply | None:
         found = client.get(_path(intent))
+        if not has_old_pod(client, intent):
+            return Reply(Answer.GONE, "the old pod has gone, so going back would be another rollout")
         mark = found["spec"]["template"].get("metadata", {}).get("annotations", {}).get(SURGE_ANNOTATION)
         if mark != _mark(intent, found):
             return _CHANGED
@@ -41,6 +44,11 @@ def undo_surge(client: Client, intent: Eviction) -> Reply:
         return None
 
     return reply_to(call)
+
+
+def has_old_pod(client: Client, surge: Eviction) -> bool:
+    pod = PODS.get(client, surge.name, surge.namespace)
+    return pod is not None and pod.uid == surge.uid and not pod.terminating
 
 
 def _is_at_rest(workload: Workload) -> bool:

@@ -7,7 +7,7 @@ from extender.adapters.kube.client import Client
 from extender.adapters.kube.evictions import Answer, Reply
 from extender.adapters.kube.ledger import read_boosts, read_ledger
 from extender.adapters.kube.pods import PODS
-from extender.adapters.kube.surges import undo_surge
+from extender.adapters.kube.surges import has_old_pod, undo_surge
 from extender.errors import ApiError
 from extender.policy.eviction.ledger import Action, Boost, Eviction, Intent
 from extender.policy.state.moves import still_raised
@@ -21,14 +21,8 @@ def boosts_in_force(client: Client) -> list[Boost]:
 
 
 def unfinished_surges(client: Client) -> list[Eviction]:
-    """Those whose old pod is still there."""
     surges = (each for each in read_ledger(client).ledger.evictions if each.action == Action.SURGE)
-    pods = (
-        (each, PODS.get(client, each.name, each.namespace))
-        for each in surges
-        if each.open or each.undo == "due"
-    )
-    return [each for each, pod in pods if pod and pod.uid == each.uid and not pod.terminating]
+    return [each for each in surges if (each.open or each.undo == "due") and has_old_pod(client, each)]
 
 
 def take_back(client: Client, intents: Iterable[Intent]) -> None:
