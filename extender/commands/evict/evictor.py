@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from extender.adapters.kube.boosts import raised_now
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.leadership import Leadership
 from extender.adapters.kube.snapshots import SnapshotFeed
@@ -86,7 +87,7 @@ class Evictor:
 
     def _act_on(self, planned: Plan, snapshot: Snapshot) -> None:
         due = [(node, premises(snapshot, node)) for node in planned.due]
-        metrics.observe(planned, self.journal.stored)
+        metrics.observe(planned, self.journal.stored, len(list(raised_now(snapshot))))
         failures = []
         for node, believed in due:
             if self._why_idle():

@@ -69,13 +69,13 @@ def concluded(eviction: Intent) -> None:
         _EFFECTS.labels(eviction.effect).inc()
 
 
-def observe(plan: Plan, stored: StoredLedger) -> None:
+def observe(plan: Plan, stored: StoredLedger, boosted: int = 0) -> None:
     blocked = Tally(reason for node in plan.nodes if not node.steps for reason in node.reasons)
     for reason in Reason:
         _BLOCKED.labels(reason).set(blocked[reason])
     _HARD.set(len(plan.nodes))
     _BUDGET.set(plan.budget_left)
-    _BOOSTED.set(sum(each.state not in (State.REFUSED, State.REHEARSED) for each in stored.ledger.boosts))
+    _BOOSTED.set(boosted)
     _PAUSED.set(stored.paused)
     _UNREADABLE.set(bool(stored.problem))
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from extender.adapters.kube.boosts import raised_now
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.evictions import DRY_RUN_LEASE_NAME, LEASE_NAME
 from extender.adapters.kube.heartbeats import list_heartbeats
@@ -14,7 +15,7 @@ from extender.adapters.kube.snapshots import list_snapshot
 from extender.commands.explain.proposal import judge_afresh
 from extender.policy.cluster.pod import Pod
 from extender.policy.config import Config
-from extender.policy.eviction.ledger import Action, Eviction, Intent, State
+from extender.policy.eviction.ledger import Action, Eviction, Intent
 from extender.policy.eviction.limits import Limits
 from extender.policy.eviction.planner import plan, plan_node
 from extender.policy.eviction.plans import Candidate, NodePlan
@@ -175,9 +176,7 @@ def _evictions(
         aim=decided.aim if decided else None,
         would_help=decided.would_help if decided else (),
         boosted=tuple(
-            f"{each.namespace}/{each.name}: {raises(each)}"
-            for each in snapshot.ledger.boosts
-            if concerns(each) and each.state != State.REFUSED
+            f"{each.namespace}/{each.name}: {raises(each)}" for each in raised_now(snapshot) if concerns(each)
         ),
     )
 
