@@ -200,7 +200,7 @@ def reduce_pod(wire: WirePod, now: float) -> Pod:
         running_since=_running_since(status, created),
         ready_since=_since(holding.get("Ready"), created),
         unready_since=None if "Ready" in holding else _unready_since(status),
-        restarted_at=_restarted_at(status),
+        restarted_at=_restarted_at(status, containers),
     )
 
 
@@ -294,11 +294,14 @@ def _unready_since(status: _Status) -> float | None:
     return since if started and since > started + _FIRST_STATUS_SECONDS else None
 
 
-def _restarted_at(status: _Status) -> float | None:
-    ends = (each.last_state.terminated for each in status.container_statuses or () if each.last_state)
-    return max(
-        (seconds(each.finished_at) for each in ends if each and each.reason != "OOMKilled"), default=None
-    )
+def _restarted_at(status: _Status, containers: tuple[Container, ...]) -> float | None:
+    """A sidecar has probes too, which another init container has not."""
+    sidecars = [each.name for each in containers if each.sidecar]
+    statuses = [each for each in status.init_container_statuses or () if each.name in sidecars]
+    statuses += status.container_statuses or ()
+    ends = (each.last_state.terminated for each in statuses if each.last_state)
+    moments = (seconds(each.finished_at) for each in ends if each and each.reason != "OOMKilled")
+    return max(moments, default=0.0) or None
 
 
 def _running_since(status: _Status, created: float) -> float | None:
