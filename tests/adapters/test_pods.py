@@ -3,6 +3,7 @@ import json
 import pytest
 
 from extender.adapters.kube.pods import PODS
+from extender.sandbox.objects import timestamp
 from tests.support.wire import pod_object
 
 
@@ -62,3 +63,70 @@ def test_a_pod_has_a_limit_only_if_nothing_in_it_is_unlimited(options, limit):
 )
 def test_a_workload_spans_revisions_and_runs(options, workload):
     assert decoded(**options).workload == workload
+
+
+START = 1_700_000_000
+
+
+def readiness(status, after):
+    ready = {"type": "Ready", "status": status, "lastTransitionTime": timestamp(START + after)}
+    return {"phase": "Running", "startTime": timestamp(START), "conditions": [ready]}
+
+
+@pytest.mark.parametrize(
+    ("status", "since"),
+    [
+        ({"phase": "Pending"}, None),
+        (readiness("False", 0), None),
+        (readiness("False", 1), None),
+        (readiness("True", 20), None),
+        (readiness("False", 300), START + 300),
+    ],
+)
+def test_a_pod_has_become_unready_only_if_that_was_not_its_first_status(status, since):
+    assert decoded(status).unready_since == since
+
+
+def restarted(reason, finished=START + 60, name="main"):
+    ended = {"exitCode": 137, "reason": reason, "finishedAt": finished and timestamp(finished)}
+    state = {"waiting": {"reason": "CrashLoopBackOff"}}
+    return {"name": name, "restartCount": 1, "state": state, "lastState": {"terminated": ended}}
+
+
+@pytest.mark.parametrize(
+    ("status", "at"),
+    [
+        ({"containerStatuses": [{"name": "main", "lastState": {}}]}, None),
+        ({"containerStatuses": [restarted("Error")]}, START + 60),
+        ({"containerStatuses": [restarted("Completed", START + 90), restarted("Error")]}, START + 90),
+        ({"containerStatuses": [restarted("OOMKilled")]}, None),
+        ({"containerStatuses": [restarted("ContainerStatusUnknown", None)]}, None),
+        ({"initContainerStatuses": [restarted("Error", name="sidecar")]}, START + 60),
+        ({"initContainerStatuses": [restarted("Error", name="init")]}, None),
+    ],
+)
+def test_a_restart_counts_if_a_liveness_probe_may_have_caused_it(status, at):
+    assert decoded(status, initContainers=[container("1", name="init"), SIDECAR]).restarted_at == at
+
+
+@pytest.mark.parametrize(
+    ("status", "resizing"),
+    [
+        (RESIZED, False),
+        (INFEASIBLE, True),
+        ({"conditions": [{"type": "PodResizeInProgress", "status": "True"}]}, True),
+        ({"resize": "InProgress"}, True),
+    ],
+)
+def test_a_resize_is_under_way_until_the_kubelet_has_applied_it(status, resizing):
+    assert decoded(status).resizing == resizing
+
+
+def test_only_a_resize_policy_for_the_cpu_restarts_a_container():
+    def restarting(name):
+        return container(
+            "1", name=name, resizePolicy=[{"resourceName": name, "restartPolicy": "RestartContainer"}]
+        )
+
+    pod = decoded(containers=[restarting("cpu"), restarting("memory")])
+    assert [each.restarts_on_resize for each in pod.containers] == [True, False]

@@ -15,10 +15,11 @@ from tests.support.wire import pod_object, pool_object
 
 _NAMESPACED = {
     "/apis/apps/v1": ["deployments", "replicasets", "statefulsets", "daemonsets"],
+    "/apis/autoscaling/v2": ["horizontalpodautoscalers"],
     "/apis/batch/v1": ["cronjobs", "jobs"],
     "/apis/policy/v1": ["poddisruptionbudgets"],
     "/apis/coordination.k8s.io/v1": ["leases"],
-    "/api/v1": ["pods", "events", "configmaps", "persistentvolumeclaims", "resourcequotas"],
+    "/api/v1": ["pods", "events", "configmaps", "persistentvolumeclaims", "resourcequotas", "limitranges"],
 }
 _CLUSTER_WIDE = [
     REPORTS.path(),
@@ -57,12 +58,18 @@ class Cluster:
         path = f"/apis/apps/v1/namespaces/{namespace}/deployments"
         return self.client.create(path, deployment_object(name, replicas, **options))
 
-    def report(self, node, load=0.0, size=8, *, pools=None, clock_skew=0, memory=None, **pool):
+    def report(
+        self, node, load=0.0, size=8, *, pools=None, clock_skew=0, memory=None, by_container=None, **pool
+    ):
         """Write a NodePressure that has only the required fields, as another producer might.
 
         `memory`: the working set, in percent of the node's.
+        `by_container`: by UID, each container's share of the pod's usage.
         """
         pools = [pool_object(load, size, **pool)] if pools is None else pools
+        for pod in pools[0]["pods"] if by_container else ():
+            if parts := by_container.get(pod["uid"]):
+                pod["containerUsage"] = {name: part * pod["usage"] for name, part in parts.items()}
         moment = time.time() + clock_skew
         status = {
             # With a fraction, so that every write is a change and counts as one.

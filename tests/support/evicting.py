@@ -1,17 +1,22 @@
 """A real cluster with a hot node, and `evict` running on it."""
 
+import re
 import threading
+
+from msgspec.structs import replace
 
 from extender.adapters.kube.evictions import LEASE_NAME
 from extender.adapters.kube.leadership import leases_path
-from extender.adapters.kube.ledger import LEDGER_NAME, read_ledger
+from extender.adapters.kube.ledger import LEDGER_NAME, read_ledger, write_ledger
 from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.reports import REPORTS
 from extender.errors import ApiError
+from extender.policy.eviction.ledger import INTENT_TIMEOUT
 from extender.policy.eviction.signals import CONDITION_TYPE
 from extender.sandbox.children import free_port, wait_for
 from tests.support.extender import metric
+from tests.support.proxy import FaultProxy
 from tests.support.wire import shared_out
 
 
@@ -52,11 +57,14 @@ class HotCluster:
     def deploy(self, app, nodes, **options):
         """A real Deployment with a ready pod on each of `nodes`. Needs controllers and kubelets."""
         self.cluster.add_deployment(app, len(nodes), **options)
+        return self.place(app, nodes)
+
+    def place(self, app, nodes):
         wait_for(f"the pods of {app}", lambda: len(self.cluster.pods(app)) == len(nodes), 120)
         pods = self.cluster.pods(app)
         for pod, node in zip(pods, nodes, strict=True):
             self.bind(pod, node)
-        path = f"/apis/apps/v1/namespaces/default/deployments/{app}"
+        path = f"/apis/apps/v1/namespaces/{pods[0].namespace}/deployments/{app}"
         wait_for(
             f"{app} to be ready", lambda: self.client.get(path)["status"].get("readyReplicas") == len(nodes)
         )
@@ -151,7 +159,58 @@ class MeasuredCluster(HotCluster):
         super().__init__(cluster, *arguments, **options)
 
     def _readings(self, node, pods):
-        known = self.loads | {self._background_pod: self.background["hot"]}
-        loads = {pod.uid: known.get(pod.uid, 0.05) for pod in pods}
-        usage = shared_out(loads, {pod.uid: pod.cpu_request for pod in pods}, 8)
-        return {"load": sum(loads.values()), "pods": loads, **usage}
+        return _measured(pods, self.loads | {self._background_pod: self.background["hot"]})
+
+
+class Scenes(HotCluster):
+    """As MeasuredCluster, with any number of hot nodes that have nothing to do with each other."""
+
+    def __init__(self, cluster, cool=1):
+        self.by_container = {}
+        super().__init__(cluster, [f"cool-{each + 1}" for each in range(cool)])
+
+    def add_scene(self, node, load, cpu="400m"):
+        """A node with a bare pod of that load, whose UID it returns."""
+        self.cluster.add_node(node)
+        uid = self.cluster.add_pod(f"{node}-background", node=node, cpu=cpu, running_for=600)
+        self.loads[uid] = load
+        self.nodes.append(node)
+        return uid
+
+    def start_evict(self, *flags, **options):
+        return super().start_evict(*flags, breaker={"maxHotShare": 1}, **options)
+
+    def kill_evict_at(self, *requests, **eviction):
+        """It makes these requests in turn, and dies while the last of them is kept from the API server."""
+        plane, awaited = self.cluster.plane, list(requests)
+
+        def is_held(link):
+            if awaited and re.match(awaited[0], link.request):
+                del awaited[0]
+            return not awaited
+
+        with FaultProxy(plane) as proxy:
+            proxy.swallow(is_held)
+            evict = self.start_evict(kubeconfig=plane.write_kubeconfig(plane.token, proxy.port), **eviction)
+            evict.wait_until(f"the requests {requests}", lambda: not awaited)
+            self.kill(evict)
+
+    def kill(self, evict):
+        evict.kill()
+        self.expire_lease()
+
+    def age_ledger(self, seconds=INTENT_TIMEOUT):
+        """Saves waiting. Nothing else may be writing it."""
+        stored = read_ledger(self.client)
+        entries = (*stored.ledger.evictions, *stored.ledger.boosts)
+        aged = (replace(each, at=each.at - seconds, until=each.until - seconds) for each in entries)
+        write_ledger(self.client, LEDGER_NAME, stored, stored.ledger.record(aged))
+
+    def _readings(self, node, pods):
+        return _measured(pods, self.loads) | {"by_container": self.by_container}
+
+
+def _measured(pods, known):
+    loads = {pod.uid: known.get(pod.uid, 0.05) for pod in pods}
+    usage = shared_out(loads, {pod.uid: pod.cpu_request for pod in pods}, 8)
+    return {"load": sum(loads.values()), "pods": loads, **usage}

@@ -24,6 +24,7 @@ class _Link:
     def __init__(self, writer):
         self.writer = writer
         self.task = asyncio.current_task()  # the loop holds it only weakly
+        self.request = ""  # the first line of the latest
         self.watching = self.dead = self.refused = False
 
 
@@ -105,6 +106,7 @@ class FaultProxy:
     async def _pass_requests(self, link, reader, upstream):
         while data := await reader.read(1 << 16):
             if line := _REQUEST.match(data):
+                link.request = line[0].decode()
                 link.watching, link.refused = b"watch=1" in line[0], self.throttling
                 link.dead = link.dead or bool(self.swallows and self.swallows(link))
                 await asyncio.sleep(self.delay)

@@ -1,7 +1,8 @@
-"""An admission webhook that denies every eviction, as KubeVirt's does while it migrates the pod."""
+"""Admission webhooks on evictions: one that denies, as KubeVirt's does, and one that is down."""
 
 import base64
 import json
+import socket
 import ssl
 import subprocess
 import threading
@@ -43,12 +44,25 @@ def deny_evictions(cluster, folder, code):
     threading.Thread(target=server.serve_forever, daemon=True).start()
     cluster.exits.callback(server.shutdown)
 
+    authority = base64.b64encode(certificate.read_bytes()).decode()
+    _register(cluster, {"url": f"https://127.0.0.1:{server.server_port}", "caBundle": authority})
+    denied.clear()
+    return denied
+
+
+def break_evictions(cluster, pod):
+    """Of that pod alone. The port is ours, and refuses connections."""
+    closed = cluster.exits.enter_context(socket.socket())
+    closed.bind(("127.0.0.1", 0))
+    only = {"name": "only", "expression": f"request.name in ['absent', '{pod}']"}
+    _register(cluster, {"url": f"https://127.0.0.1:{closed.getsockname()[1]}"}, matchConditions=[only])
+
+
+def _register(cluster, address, **fields):
     hook = {
+        **fields,
         "name": "migrate.example.com",
-        "clientConfig": {
-            "url": f"https://127.0.0.1:{server.server_port}",
-            "caBundle": base64.b64encode(certificate.read_bytes()).decode(),
-        },
+        "clientConfig": address,
         "rules": [
             {
                 "apiGroups": [""],
@@ -64,8 +78,6 @@ def deny_evictions(cluster, folder, code):
     cluster.exits.callback(wait_for, "the webhook to go", lambda: not _is_called(cluster))
     cluster.exits.callback(cluster.client.delete, f"{_CONFIGURATIONS}/migrate")
     wait_for("the webhook", lambda: _is_called(cluster))
-    denied.clear()
-    return denied
 
 
 def _is_called(cluster):
