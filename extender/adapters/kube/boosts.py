@@ -1,6 +1,6 @@
 """Raising a pod's CPU requests in place, and putting them back."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 
 from extender.adapters.kube.client import STRATEGIC_PATCH, Client
 from extender.adapters.kube.evictions import ACTION_PARAMS, Answer, Reply, reply_to
@@ -8,20 +8,11 @@ from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.resource import metadata_of
 from extender.policy.cluster.pod import Pod
 from extender.policy.eviction.ledger import Boost
-from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.state.moves import still_raised
 
 
 def serves_resize(client: Client) -> bool:
     return any(each["name"] == "pods/resize" for each in client.get("/api/v1")["resources"])
-
-
-def raised_now(snapshot: Snapshot) -> Iterator[Boost]:
-    """By the pods, as the ledger remembers a boost for a while after `pause` or its owner has ended it."""
-    for boost in snapshot.ledger.boosts:
-        state = snapshot.board.nodes.get(boost.node)
-        if state and (pod := state.pods.get(boost.uid)) and still_raised(pod, boost.containers):
-            yield boost
 
 
 def request_boost(client: Client, boost: Boost) -> Reply:

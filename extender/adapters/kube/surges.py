@@ -8,7 +8,6 @@ import msgspec
 
 from extender.adapters.kube.client import MERGE_PATCH, Client
 from extender.adapters.kube.evictions import ACTION_PARAMS, Answer, Reply, reply_to
-from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.workloads import WORKLOADS
 from extender.policy.cluster.pod import SURGE_ANNOTATION
 from extender.policy.cluster.workload import Workload
@@ -21,7 +20,7 @@ def request_surge(client: Client, intent: Eviction) -> Reply:
     def call() -> Reply | None:
         found = client.get(_path(intent))
         # Anyone's change since the plan shows in the generation, until the controller has caught up.
-        workload = WORKLOADS["Deployment"].decode(msgspec.json.encode(found), 0.0).value
+        workload = _reduced(found)
         if workload is None or not _is_at_rest(workload) or workload.surge_mark != intent.mark_before:
             return _CHANGED
         _annotate(client, intent, found, _mark(intent, found))
@@ -35,8 +34,10 @@ def undo_surge(client: Client, intent: Eviction) -> Reply:
 
     def call() -> Reply | None:
         found = client.get(_path(intent))
-        if not has_old_pod(client, intent):
-            return Reply(Answer.GONE, "the old pod has gone, so going back would be another rollout")
+        if not _is_rolling_for(intent, _reduced(found)):
+            return Reply(
+                Answer.GONE, "no pod of the old revision is left, so going back would be another rollout"
+            )
         mark = found["spec"]["template"].get("metadata", {}).get("annotations", {}).get(SURGE_ANNOTATION)
         if mark != _mark(intent, found):
             return _CHANGED
@@ -46,9 +47,17 @@ def undo_surge(client: Client, intent: Eviction) -> Reply:
     return reply_to(call)
 
 
-def has_old_pod(client: Client, surge: Eviction) -> bool:
-    pod = PODS.get(client, surge.name, surge.namespace)
-    return pod is not None and pod.uid == surge.uid and not pod.terminating
+def is_unfinished(client: Client, surge: Eviction) -> bool:
+    found = client.get_or_none(_path(surge))
+    return found is not None and _is_rolling_for(surge, _reduced(found))
+
+
+def _is_rolling_for(surge: Eviction, workload: Workload | None) -> bool:
+    return workload is not None and workload.rolling_out and surge.made(workload.surge_mark)
+
+
+def _reduced(deployment: Any) -> Workload | None:
+    return WORKLOADS["Deployment"].decode(msgspec.json.encode(deployment), 0.0).value
 
 
 def _is_at_rest(workload: Workload) -> bool:

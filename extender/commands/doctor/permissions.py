@@ -96,9 +96,7 @@ NEEDS = {
 def needs_of_actions(grouping: Grouping, ledger: Ledger) -> dict[str, list[Need]]:
     """What surge and boost add to NEEDS. Taking one back needs the same right, also once it is off."""
     actions = actions_of(grouping, Mode.EVICT)
-    unfinished = any(
-        each.action == Action.SURGE and (each.open or each.undo == "due") for each in ledger.evictions
-    )
+    unfinished = any(each.may_need_undoing for each in ledger.evictions)
     reads = _may("list watch", _AUTOSCALERS) if Action.BOOST in actions_of(grouping, Mode.OBSERVE) else []
     surging = _may("patch", "deployments.apps") if Action.SURGE in actions or unfinished else []
     boosting = _may("patch", "pods/resize") if Action.BOOST in actions or ledger.boosts else []

@@ -7,9 +7,9 @@ from extender.adapters.kube.client import Client
 from extender.adapters.kube.evictions import Answer, Reply
 from extender.adapters.kube.ledger import read_boosts, read_ledger
 from extender.adapters.kube.pods import PODS
-from extender.adapters.kube.surges import has_old_pod, undo_surge
+from extender.adapters.kube.surges import is_unfinished, undo_surge
 from extender.errors import ApiError
-from extender.policy.eviction.ledger import Action, Boost, Eviction, Intent
+from extender.policy.eviction.ledger import Boost, Eviction, Intent
 from extender.policy.state.moves import still_raised
 
 _ATTEMPTS = 3  # a change of the object's status is a conflict too
@@ -21,8 +21,11 @@ def boosts_in_force(client: Client) -> list[Boost]:
 
 
 def unfinished_surges(client: Client) -> list[Eviction]:
-    surges = (each for each in read_ledger(client).ledger.evictions if each.action == Action.SURGE)
-    return [each for each in surges if (each.open or each.undo == "due") and has_old_pod(client, each)]
+    return [
+        each
+        for each in read_ledger(client).ledger.evictions
+        if each.may_need_undoing and is_unfinished(client, each)
+    ]
 
 
 def take_back(client: Client, intents: Iterable[Intent]) -> None:

@@ -158,7 +158,7 @@ class EvictionDoor:
             case Answer.FORBIDDEN, Eviction(action=Action.EVICT) as move if reply.by_webhook:
                 self._journal.amend(lambda ledger: ledger.charge_denial(move, cause, now))
             case Answer.DISRUPTION_BUDGET | Answer.FORBIDDEN, _:
-                seconds = FAULT_SECONDS if reply.failed else REFUSAL_SECONDS
+                seconds = FAULT_SECONDS if reply.failed or intent.action != Action.EVICT else REFUSAL_SECONDS
                 self._journal.amend(lambda ledger: ledger.refuse(intent, cause, now, seconds))
             case Answer.GONE, _:
                 self._withdraw(intent)

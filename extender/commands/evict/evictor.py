@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from extender.adapters.kube.boosts import raised_now
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.leadership import Leadership
 from extender.adapters.kube.snapshots import SnapshotFeed
@@ -87,7 +86,7 @@ class Evictor:
 
     def _act_on(self, planned: Plan, snapshot: Snapshot) -> None:
         due = [(node, premises(snapshot, node)) for node in planned.due]
-        metrics.observe(planned, self.journal.stored, len(list(raised_now(snapshot))))
+        metrics.observe(planned, self.journal.stored, sum(map(snapshot.is_in_force, snapshot.ledger.boosts)))
         failures = []
         for node, believed in due:
             if self._why_idle():

@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from extender.adapters.kube.boosts import raised_now
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.evictions import DRY_RUN_LEASE_NAME, LEASE_NAME
 from extender.adapters.kube.heartbeats import list_heartbeats
@@ -176,7 +175,9 @@ def _evictions(
         aim=decided.aim if decided else None,
         would_help=decided.would_help if decided else (),
         boosted=tuple(
-            f"{each.namespace}/{each.name}: {raises(each)}" for each in raised_now(snapshot) if concerns(each)
+            f"{each.namespace}/{each.name}: {raises(each)}"
+            for each in snapshot.ledger.boosts
+            if concerns(each) and snapshot.is_in_force(each)
         ),
     )
 

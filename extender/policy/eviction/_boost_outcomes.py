@@ -2,11 +2,9 @@
 
 from msgspec.structs import replace
 
-from extender.policy.cluster.pod import Pod
 from extender.policy.config.grouping import Mode
 from extender.policy.eviction.ledger import INTENT_TIMEOUT, Action, Boost, State, refused
 from extender.policy.eviction.snapshot import Snapshot
-from extender.policy.state.moves import still_raised
 
 # A contention that comes and goes must not resize the pod each time.
 _KEPT_FOR = 300.0
@@ -14,10 +12,10 @@ _KEPT_FOR = 300.0
 
 def advance_boost(boost: Boost, snapshot: Snapshot, now: float) -> Boost | None:
     """None once nothing is left to remember."""
-    if (pod := _pod_of(boost, snapshot)) is None:
+    if (pod := snapshot.boosted_pod(boost)) is None:
         return None
     if boost.state == State.REHEARSED:
-        return boost if now < boost.at + _KEPT_FOR else None
+        return replace(boost, until=boost.at + _KEPT_FOR) if now < boost.at + _KEPT_FOR else None
     if boost.state == State.INTENDED:
         requests = {each.name: each.cpu_request for each in pod.containers}
         if all(requests.get(name) == each.wanted for name, each in boost.containers.items()):
@@ -27,18 +25,13 @@ def advance_boost(boost: Boost, snapshot: Snapshot, now: float) -> Boost | None:
             if now - boost.at <= INTENT_TIMEOUT
             else refused(boost, "no reply came", now, INTENT_TIMEOUT)
         )
-    if now >= boost.until and not still_raised(pod, boost.containers):
+    if now >= boost.until and not snapshot.is_in_force(boost):
         return None
     return _watched(boost, snapshot, now)
 
 
 def is_over(boost: Boost, snapshot: Snapshot, now: float) -> bool:
-    pod = _pod_of(boost, snapshot)
-    if (
-        pod is None
-        or not still_raised(pod, boost.containers)
-        or (boost.state == State.REFUSED and now < boost.until)
-    ):
+    if not snapshot.is_in_force(boost):
         return False
     config = snapshot.board.nodes[boost.node].rules.config
     on = config.eviction.enabled and config.load.enabled and not snapshot.paused
@@ -61,9 +54,3 @@ def _watched(boost: Boost, snapshot: Snapshot, now: float) -> Boost:
     if calm or (found and not found.starved and watched >= 2 * state.rules.config.load.sample_period):
         return replace(boost, state=State.HELPED)
     return replace(boost, state=State.NOT_COOLED) if watched >= INTENT_TIMEOUT else boost
-
-
-def _pod_of(boost: Boost, snapshot: Snapshot) -> Pod | None:
-    state = snapshot.board.nodes.get(boost.node)
-    pod = state.pods.get(boost.uid) if state else None
-    return None if pod is None or pod.terminating else pod

@@ -9,11 +9,12 @@ from extender.policy.diagnose.shares import Share
 from extender.policy.diagnose.starvation import weight_of
 from extender.policy.eviction._relief import most_harmed_first
 from extender.policy.eviction.blockers import Blocker, Reason
-from extender.policy.eviction.ledger import INTENT_TIMEOUT, MOST_EVICTIONS, Boost, State
+from extender.policy.eviction.ledger import INTENT_TIMEOUT, MOST_EVICTIONS, Action, Boost, State
 from extender.policy.eviction.protections import Protections
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.eviction.sources import Source
 from extender.policy.state.moves import Raise, still_raised
+from extender.policy.words import age
 
 # With just the share that it needs, a service is served but slow, and its backlog never drains.
 _HEADROOM = 1.5
@@ -70,7 +71,7 @@ class Boosts:
             yield _cannot("it has resources of the whole pod")
         elif not _raisable(share):
             yield _cannot("its busy containers would restart, request no CPU, or are at their limits")
-        if autoscalers is None and not self._snapshot.every_action:
+        if autoscalers is None and self._snapshot.supposed != Action.BOOST:
             yield _cannot("the HorizontalPodAutoscalers cannot be read")
         elif autoscalers and pod.workload and (found := autoscalers.get(pod.workload)):
             yield _cannot(f"the {found.kind} {found.name} goes by its request")
@@ -82,7 +83,7 @@ class Boosts:
         if known and known.state == State.REFUSED and known.until > self._now:
             yield Blocker(Reason.REFUSED, known.refusal)
         elif known and (known.open or known.until > self._now):
-            yield Blocker(Reason.AWAITING_OUTCOME, "it was just boosted")
+            yield Blocker(Reason.AWAITING_OUTCOME, f"it was boosted {age(self._now - known.at)} ago")
         elif pod.resizing:
             yield _cannot("it is being resized")
         # A quarter of the ledger is kept for moves.
@@ -92,7 +93,9 @@ class Boosts:
     def _raise(self, share: Share, source: Source, multiple: float) -> Verdict:
         pod = share.pod
         needed = share.demand.cpus / multiple
-        wanted = _HEADROOM * max(needed, pod.cpu_request) - pod.cpu_request
+        # Too much costs nothing but unrequested CPU, so a demand in doubt is doubled.
+        ample = min(2 * share.demand.cpus, share.demand.high) / multiple
+        wanted = _HEADROOM * max(ample, pod.cpu_request) - pod.cpu_request
         room, scarce = min(self._rooms(pod, source))
         more = _divided(min(wanted, room), share)
         if not more or sum(more.values()) < needed - pod.cpu_request - _MILLI * len(more):

@@ -16,7 +16,7 @@ MOST_BACK_OFFS = 400
 
 # Longer than the API server can work on a call, so an intent that has had no effect by then never will.
 INTENT_TIMEOUT = 30.0
-# How long a pod is left alone: after a refusal, and after a fault of the server, which seldom passes soon.
+# How long a pod is left alone: after a refused eviction, and after what seldom passes as soon.
 REFUSAL_SECONDS, FAULT_SECONDS = 30.0, 120.0
 _LONGEST_CAUSE = 250
 
@@ -103,6 +103,10 @@ class Eviction(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     @property
     def open(self) -> bool:
         return self.state in (State.INTENDED, State.EVICTED)
+
+    @property
+    def may_need_undoing(self) -> bool:
+        return self.action == Action.SURGE and (self.open or self.undo == "due")
 
     def made(self, mark: str) -> bool:
         """Whether this value of the surge's annotation is its own."""

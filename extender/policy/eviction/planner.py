@@ -51,18 +51,16 @@ def plan_node(snapshot: Snapshot, name: str, now: float) -> NodePlan | None:
 
 def _with_what_would_help(plans: list[NodePlan], snapshot: Snapshot, now: float) -> list[NodePlan]:
     """For each node that is left alone, the actions that are off and would have been taken."""
-    supposing = cache(lambda: _Planner(replace(snapshot, every_action=True), now, thorough=False))
+    supposing = cache(lambda action: _Planner(replace(snapshot, supposed=action), now, thorough=False))
 
-    def told(plan: NodePlan) -> NodePlan:
-        off = [each for each in Action if not snapshot.may(each, plan.node)]
-        taken = (
-            {intent.action for _, intent in supposing().decide(plan.node).steps}
-            if off and not plan.steps
-            else ()
-        )
-        return plan._replace(would_help=tuple(each for each in off if each in taken))
+    def would_help(action: Action, plan: NodePlan) -> bool:
+        if plan.steps or snapshot.may(action, plan.node):
+            return False
+        return any(intent.action == action for _, intent in supposing(action).decide(plan.node).steps)
 
-    return list(map(told, plans))
+    return [
+        plan._replace(would_help=tuple(each for each in Action if would_help(each, plan))) for plan in plans
+    ]
 
 
 class _Planner:

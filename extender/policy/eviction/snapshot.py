@@ -9,7 +9,8 @@ from extender.policy.cluster.quota import Quota
 from extender.policy.cluster.volume import Volume
 from extender.policy.cluster.workload import CpuAutoscaler, DisruptionBudget, Workload
 from extender.policy.config.grouping import Mode
-from extender.policy.eviction.ledger import Action, Ledger
+from extender.policy.eviction.ledger import Action, Boost, Ledger
+from extender.policy.state.moves import still_raised
 from extender.policy.state.view import BoardView
 
 
@@ -32,10 +33,20 @@ class Snapshot(Struct, frozen=True):
     cpu_autoscalers: Mapping[str, CpuAutoscaler] | None = {}  # by workload; None if they cannot be read
     can_resize: bool = True  # the API server resizes pods in place
     opted_in_namespaces: Collection[str] = ()  # whose new pods get the second scheduler
-    every_action: bool = False  # to find out what those that are off would do
+    supposed: Action | None = None  # taken to be on, to find out what it would do
 
     def may(self, action: Action, node: str) -> bool:
-        return self.every_action or action in self.board.nodes[node].rules.config.eviction.actions
+        return action == self.supposed or action in self.board.nodes[node].rules.config.eviction.actions
+
+    def boosted_pod(self, boost: Boost) -> Pod | None:
+        state = self.board.nodes.get(boost.node)
+        pod = state.pods.get(boost.uid) if state else None
+        return None if pod is None or pod.terminating else pod
+
+    def is_in_force(self, boost: Boost) -> bool:
+        """By its pod, as the ledger remembers a boost for a while after `pause` or its owner has ended it."""
+        pod = self.boosted_pod(boost)
+        return pod is not None and bool(still_raised(pod, boost.containers))
 
     def allows(self, node: str, mode: Mode) -> bool:
         """A dry run changes nothing, so it shows what would happen on every node that is managed."""

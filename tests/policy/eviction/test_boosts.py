@@ -78,7 +78,7 @@ def test_causes_and_destinations_go_by_the_original_request():
 
 def test_a_guess_that_was_too_low_is_raised_again_and_the_first_request_is_kept():
     fleet = Fleet({"hot": 4}, eviction={"actions": ["boost"]})
-    fleet.add("web", "hot", 1.5, cpu=0.125)
+    fleet.add("web", "hot", 2.2, cpu=0.125)
     fleet.add("job", "hot", 8, 8, cpu=1, kind="Job")
     assert (fleet.run(180).starved(), len(fleet.resizes) > 1) == ({"job"}, True)
     assert fleet.ledger.boosts[0].containers["app"].original == 0.125

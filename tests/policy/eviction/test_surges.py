@@ -49,6 +49,14 @@ def test_with_surge_off_it_stays_and_explain_says_what_would_help():
     assert plan_node(fleet.snapshot(), "hot", fleet.now).would_help == ("surge",)
 
 
+def test_each_action_that_would_help_is_named():
+    fleet = Fleet({"hot": 4, "idle": 16}, eviction={"protect": {}})
+    fleet.add_deployment("web", 1)
+    fleet.add("web", "hot", 1.5, cpu=0.125)
+    fleet.add("job", "hot", 8, 8, cpu=1, kind="Job")
+    assert plan_node(fleet.run(45).snapshot(), "hot", fleet.now).would_help == ("surge", "boost")
+
+
 def test_with_evict_off_nothing_is_evicted():
     fleet = alone(["surge"], annotations={"cpu.pressure-extender/evict": "true"}, deployment={"paused": True})
     assert fleet.blockers("web") == {"disabled", "cannot-surge"}
