@@ -39,6 +39,10 @@ class Consumption(NamedTuple):
         return self.siblings if self.earlier is None else self.earlier
 
     @property
+    def rose(self) -> bool:
+        return self.earlier is not None and self.earlier < ABOUT * self.usage
+
+    @property
     def fell(self) -> bool:
         usual = self.usual or 0.0
         return self.usage < min(ABOUT * usual, usual - _LEAST_FALL)

@@ -22,6 +22,7 @@ class Share(NamedTuple):
     starved: bool = False
     by_container: Mapping[str, float] | None = None  # its usage
     boost: float = 0.0
+    grown: bool = False  # it took much less before the contention
 
     @property
     def request(self) -> float:
@@ -41,10 +42,15 @@ class Share(NamedTuple):
         return self.starved and not self.cause
 
     @property
+    def like_a_filler(self) -> bool:
+        """With no request it gets only what the others leave, and it has always wanted all of that."""
+        return not self.request and not self.grown
+
+    @property
     def may_go_short(self) -> bool:
         """A cause that serves nobody: a Job, a DaemonSet's pod or a filler."""
         return self.cause and (
-            self.pod.runs_to_completion or self.pod.owner_kind in ("Job", "DaemonSet") or not self.request
+            self.pod.runs_to_completion or self.pod.owner_kind in ("Job", "DaemonSet") or self.like_a_filler
         )
 
     @property
@@ -82,6 +88,16 @@ def _share(pool: ResolvedPool, reading: PodLoad, pod: Pod) -> Share:
     starved = found is not None and found.starved is not None
     demand = pool.demand_of(reading)
     boost = found.taken.boost if found else 0.0
+    grown = found is not None and found.taken.rose
     return Share(
-        pod, reading.load, reading.load_sum, usage, demand, cause, starved, reading.container_usage, boost
+        pod,
+        reading.load,
+        reading.load_sum,
+        usage,
+        demand,
+        cause,
+        starved,
+        reading.container_usage,
+        boost,
+        grown,
     )

@@ -141,9 +141,8 @@ class Candidates:
             yield Blocker(Reason.HARMLESS)
 
     def _is_filler(self, share: Share) -> bool:
-        """With no request it gets only what the others leave, and nothing shows that it needs more."""
         return (
-            not share.request
+            share.like_a_filler
             and share.demand.evidence == Evidence.GUESS
             and not any(each.starved for each in self._source.shares if each is not share)
         )

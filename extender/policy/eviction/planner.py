@@ -81,7 +81,7 @@ class _Planner:
         sources = (Source(self._snapshot, state, each.status, self._now) for each in pools)
         boosts = self._snapshot.may(Action.BOOST, name)
         return self.worst[name].level != "Hard" and any(
-            each.relapsed or (boosts and each.established) for each in sources
+            each.urgent or (boosts and each.established) for each in sources
         )
 
     def decide(self, name: str) -> NodePlan:

@@ -34,10 +34,11 @@ def is_starting(pod: Pod, state: NodeState, now: float) -> bool:
     return ready < least and running < max(least, LONGEST_START)
 
 
-def has_just_come_back(pod: Pod, state: NodeState, now: float) -> bool:
-    """From a restart, or from a spell of not being Ready."""
+def fails_probes(pod: Pod, state: NodeState, now: float) -> bool:
+    """It is not Ready, or has just come back from that or from a restart. A start is no failure."""
     stamps = (pod.restarted_at, pod.ready_since if has_lapsed(pod, state) else None)
-    return any(time_since(each, pod, state, now) < LONGEST_START for each in stamps if each is not None)
+    back = any(time_since(each, pod, state, now) < LONGEST_START for each in stamps if each is not None)
+    return (back or pod.ready_since is None) and not is_starting(pod, state, now)
 
 
 def replacement_of(eviction: Eviction, board: BoardView) -> Pod | None:

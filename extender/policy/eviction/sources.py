@@ -10,15 +10,15 @@ from extender.policy.eviction._relief import Excess
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.ledger import Action, Eviction, State
 from extender.policy.eviction.protections import Plight, opted_in
-from extender.policy.eviction.readiness import has_just_come_back, has_lapsed, is_starting
+from extender.policy.eviction.readiness import fails_probes, has_lapsed, is_starting
 from extender.policy.eviction.snapshot import Snapshot
-from extender.policy.measure.contention import NEARLY_FULL
+from extender.policy.measure.contention import NEARLY_FULL, WAITING_PRESSURE
 from extender.policy.state.node_state import NodeState
 
 MAX_SOURCE_AGE = 30.0
-# In samples of contention. So many establish it, and so many make it as good as Hard for a pod that has
-# just come back: a failed probe takes its traffic away or restarts it, and so ends each bout too soon.
-_ESTABLISHED, _RELAPSED = 2.5, 4.0
+# In samples of contention. So many establish it, and so many make it as good as Hard if probes fail:
+# that is an outage, and a restart or the loss of its traffic may end each bout before the pool is Hard.
+_ESTABLISHED, _URGENT = 2.5, 4.0
 # How long an overload waits for a workload's new replicas, which may well end it.
 _PATIENCE = 75.0
 _LEAST_EXCESS = 0.02  # of a pool's CPUs
@@ -79,12 +79,9 @@ class Source:
         return self._contended_for >= _ESTABLISHED * self.config.load.sample_period
 
     @property
-    def relapsed(self) -> bool:
-        return self._contended_for >= _RELAPSED * self.config.load.sample_period and any(
-            each.starved
-            and has_just_come_back(each.pod, self._state, self._now)
-            and not self._is_starting(each.pod)
-            for each in self.staying
+    def urgent(self) -> bool:
+        return self._contended_for >= _URGENT * self.config.load.sample_period and any(
+            each.starved and fails_probes(each.pod, self._state, self._now) for each in self.staying
         )
 
     def plight_of(self, share: Share) -> Plight:
@@ -98,7 +95,7 @@ class Source:
 
     def blockers(self) -> Iterator[Blocker]:
         """Against moves."""
-        if self.pool.level != "Hard" and not self.relapsed:
+        if self.pool.level != "Hard" and not self.urgent:
             yield Blocker(Reason.NOT_HARD, f"the pool is {self.pool.level}")
         elif passing := self._recovering() or self._start_up_burst():
             yield passing
@@ -120,6 +117,11 @@ class Source:
     def _contended_for(self) -> float:
         return self._now - self._resolved.contended_since
 
+    @property
+    def _bearable_load(self) -> float:
+        """A pool that is not Hard may never have been above its bound."""
+        return self.bound if self.pool.level == "Hard" else min(self.bound, WAITING_PRESSURE * self.pool.size)
+
     def _corrected(self, share: Share) -> Share:
         back_off = self._back_offs.get(share.pod.workload)
         if back_off and share.starved and share.cause:
@@ -130,7 +132,7 @@ class Source:
 
     def _recovering(self) -> Blocker | None:
         leaving, without = self._leaving_load(), "without pods that are leaving, the"
-        if (load := self.pool.load - leaving) <= self.bound:
+        if (load := self.pool.load - leaving) <= self._bearable_load:
             return Blocker(
                 Reason.RECOVERING, f"{without if leaving else 'the latest'} load is {max(load, 0):.1f}"
             )
@@ -143,7 +145,7 @@ class Source:
         starting = [each for each in self.staying if each.cause and self._is_starting(each.pod)]
         load = self.pool.load - self._leaving_load()
         load -= sum(max(0.0, each.load - each.request) for each in starting)
-        if load <= self.bound:
+        if load <= self._bearable_load:
             return Blocker(Reason.START_UP_BURST, f"without starting pods, the load is {max(load, 0):.1f}")
         demand = self.demand - sum(max(0.0, each.demand.cpus - each.request) for each in starting)
         if demand <= self._resolved.capacity < self.demand:

@@ -162,6 +162,13 @@ def test_a_filler_with_no_request_that_starves_nobody_is_left_alone():
     assert (fleet.run(300).moved(), fleet.blockers("filler")) == ([], {"harmless"})
 
 
+def test_a_service_with_no_request_whose_work_has_grown_is_no_filler():
+    fleet = services([0.3], nodes={"hot": 2, "idle": 16}, cpu=0.5)
+    fleet.add("grown", "hot", 0.2, cpu=0)
+    fleet.run(60).set_need("grown", 2.2)
+    assert (fleet.run(120).moved(), fleet.starved()) == (["grown"], set())
+
+
 def test_a_service_with_no_request_is_moved_once_its_need_is_known():
     fleet = services([0.3], cpu=0)
     fleet.add("paid-for", "hot", 0.2, cpu=0.9)

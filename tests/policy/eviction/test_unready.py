@@ -95,6 +95,18 @@ def test_bouts_that_a_probe_ends_before_the_node_is_hard_are_relieved(probe):
     assert fleet.moved() == (["web-hot"] if probe else [])
 
 
+@pytest.mark.parametrize("fails", [True, False])
+def test_a_pod_that_is_down_does_not_wait_for_a_mild_overload_to_turn_hard(fails):
+    fleet = Fleet({"hot": 4, "other": 16, "idle": 16}, eviction={"protect": {}})
+    for node in ("hot", "other"):
+        fleet.add(f"web-{node}", node, 1, 5, cpu=0.5, app="web")
+    fleet.run(60).set_need("web-hot", 5)
+    fleet.run(30)
+    if fails:
+        fleet.fail_probe("web-hot")
+    assert fleet.run(10).moved() == (["web-hot"] if fails else [])
+
+
 @pytest.mark.parametrize(("newcomer", "moved"), [({}, ["web-0"]), ({"restarted_at": 0.0}, [])])
 def test_new_replicas_are_waited_for_but_not_for_good_unless_they_are_failing(newcomer, moved):
     fleet = beside_a_job()
