@@ -42,6 +42,13 @@ def test_the_second_waits_while_the_first_replacement_is_not_ready():
     assert (fleet.run(120).moved(), fleet.blockers("web-1")) == (["web-0"], {"awaiting-outcome"})
 
 
+def test_a_cause_does_not_wait_for_the_outcome_of_a_sibling_that_was_rescued():
+    fleet = beside_a_job(["hot", "other", "spare"])
+    assert fleet.run(30).moved() == ["web-0"]
+    fleet.set_need("web-1", 6)
+    assert fleet.run(60).moved() == ["web-0", "web-1"]
+
+
 def test_a_back_off_holds_a_victim_only_while_it_is_ready():
     fleet = beside_a_job()
     fleet.ledger = Ledger(back_offs={"default/Deployment/web": BackOff(1, fleet.now + 600)})
