@@ -8,7 +8,7 @@ from benchmarks.soak.history import ROUNDING, Call, History, Json
 from benchmarks.soak.marks import misplaced_marks
 from benchmarks.soak.pods import own_request, owner, ready_since
 from benchmarks.soak.protections import is_suffering, protections
-from benchmarks.soak.reports import hard_pools, readings_of
+from benchmarks.soak.reports import fresh_pools, hard_pools, readings_of
 from benchmarks.soak.room import lack_of_room, usage
 from benchmarks.soak.rules import Rules
 from benchmarks.soak.surges import faulty_surges, surges
@@ -76,7 +76,7 @@ def objections(
 def _pressure(history: History, call: Call, versions: list[Json], rules: Rules) -> Iterator[str]:
     pod = versions[-1]
     node = pod["spec"]["nodeName"]
-    pools = hard_pools(history, node, call.at, rules)
+    pools = hard_pools(history, node, call.at, rules) or _pools_that_fail_probes(history, call, node, rules)
     readings = readings_of(pod, pools)
     down = readings and any(
         not ready_since(each) and is_suffering(history, call, each, rules) for each in versions
@@ -87,6 +87,15 @@ def _pressure(history: History, call: Call, versions: list[Json], rules: Rules) 
         yield "it used no more than its request"
     elif lack := lack_of_room(history, call.at, pod, readings, rules):
         yield lack
+
+
+def _pools_that_fail_probes(history: History, call: Call, node: str, rules: Rules) -> list[Json]:
+    def suffers(uid: str) -> bool:
+        other = call._replace(pod=history.pod_names.get(uid, ""))
+        return any(is_suffering(history, other, each, rules) for each in history.bound_lately(other))
+
+    full = (pool for pool in fresh_pools(history, node, call.at) if pool["load"] > pool["size"])
+    return [pool for pool in full if any(suffers(each["uid"]) for each in pool.get("pods", []))]
 
 
 def _limits(call: Call, pod: Json, earlier: Earlier, cool_down: float, rules: Rules) -> Iterator[str]:
