@@ -48,6 +48,7 @@ class _Strategy(Wire):
 class _Spec(Wire):
     replicas: int = 1
     paused: bool = False
+    pod_management_policy: str = ""
     strategy: _Strategy = msgspec.field(default_factory=_Strategy)
     template: _Template = msgspec.field(default_factory=_Template)
 
@@ -87,6 +88,7 @@ def _reduce_workload(kind: str, group: str, wire: _Workload, now: float) -> Work
         starts_first=wire.spec.strategy.starts_first,
         paused=wire.spec.paused,
         controller=next((each.kind for each in metadata.owner_references or () if each.controller), ""),
+        ordered=wire.spec.pod_management_policy == "OrderedReady",
     )
 
 

@@ -27,6 +27,7 @@ class Workload(Struct, frozen=True, gc=False, kw_only=True):
     starts_first: bool = False  # at one replica, its strategy has the new pod Ready before the old one goes
     paused: bool = False
     controller: str = ""  # the kind that owns it
+    ordered: bool = False  # a StatefulSet that makes its pods one after the other
 
 
 class DisruptionBudget(Struct, frozen=True, gc=False, kw_only=True):

@@ -3,7 +3,10 @@
 from msgspec.structs import replace
 
 from extender.policy.config.grouping import Mode
+from extender.policy.diagnose.report import ResolvedPool
+from extender.policy.diagnose.shares import shares_of
 from extender.policy.eviction.ledger import INTENT_TIMEOUT, Action, Boost, State, refused
+from extender.policy.eviction.protections import Protections
 from extender.policy.eviction.snapshot import Snapshot
 
 # A contention that comes and goes must not resize the pod each time.
@@ -31,17 +34,38 @@ def advance_boost(boost: Boost, snapshot: Snapshot, now: float) -> Boost | None:
 
 
 def is_over(boost: Boost, snapshot: Snapshot, now: float) -> bool:
-    if not snapshot.is_in_force(boost):
+    if (pod := snapshot.boosted_pod(boost)) is None or not snapshot.is_in_force(boost):
         return False
+    if (
+        snapshot.autoscaler_of(pod)
+        or Protections(snapshot, now).from_boosts(pod)
+        or _harms(boost, snapshot, now)
+    ):
+        return True
     config = snapshot.board.nodes[boost.node].rules.config
     on = config.eviction.enabled and config.load.enabled and not snapshot.paused
     allowed = on and snapshot.allows(boost.node, Mode.EVICT) and snapshot.may(Action.BOOST, boost.node)
     return not allowed or (boost.calm_since is not None and now >= boost.calm_since + _KEPT_FOR)
 
 
+def _pool_of(boost: Boost, snapshot: Snapshot, now: float) -> ResolvedPool | None:
+    pools = snapshot.board.nodes[boost.node].judged_pools(now)
+    return next((each for each in pools if each.status.name == boost.pool), None)
+
+
+def _harms(boost: Boost, snapshot: Snapshot, now: float) -> bool:
+    """The pod has itself become the cause, and its own contention would keep the boost for ever."""
+    if (pool := _pool_of(boost, snapshot, now)) is None:
+        return False
+    shares = shares_of(pool, snapshot.board.nodes[boost.node].pods)
+    causes = [each for each in shares if each.cause]
+    ours = any(each.pod.uid == boost.uid for each in causes) and all(each.boost for each in causes)
+    # The hog that it was boosted against goes short too, but still has more than it used to.
+    return ours and any(each.victim and pool.findings[each.pod.uid].taken.fell for each in shares)
+
+
 def _watched(boost: Boost, snapshot: Snapshot, now: float) -> Boost:
-    state = snapshot.board.nodes[boost.node]
-    pool = next((each for each in state.judged_pools(now) if each.status.name == boost.pool), None)
+    state, pool = snapshot.board.nodes[boost.node], _pool_of(boost, snapshot, now)
     calm = pool is None or not pool.contended
     boost = replace(boost, calm_since=(boost.calm_since or now) if calm else None)
     if boost.state != State.EVICTED:

@@ -73,7 +73,7 @@ class Boosts:
             yield _cannot("its busy containers would restart, request no CPU, or are at their limits")
         if autoscalers is None and self._snapshot.supposed != Action.BOOST:
             yield _cannot("the HorizontalPodAutoscalers cannot be read")
-        elif autoscalers and pod.workload and (found := autoscalers.get(pod.workload)):
+        elif found := self._snapshot.autoscaler_of(pod):
             yield _cannot(f"the {found.kind} {found.name} goes by its request")
         elif pod.sized_by_vpa:
             yield _cannot("a VerticalPodAutoscaler sets its request")

@@ -12,7 +12,7 @@ from extender.policy.diagnose.report import ResolvedPool
 from extender.policy.diagnose.shares import Share, shares_of
 from extender.policy.eviction.ledger import Effect, Eviction
 from extender.policy.eviction.readiness import ready_for, replacement_of
-from extender.policy.eviction.sources import sampled_since_gone
+from extender.policy.eviction.sources import is_urgent, sampled_since_gone
 from extender.policy.state.view import BoardView
 
 _ALL_PREDICTED = 0.9  # of a demand, less the noise
@@ -71,11 +71,14 @@ def effect_of(eviction: Eviction, board: BoardView, now: float, overdue: bool) -
 
 
 def overloads_again(eviction: Eviction, board: BoardView, now: float) -> bool:
-    """Whether the workload of a cause that was moved has since made a pool Hard, wherever that is."""
+    """Whether the workload of a cause that was moved has since made a pool Hard or urgent, anywhere."""
     for node in board.replicas.by_node(eviction.workload) if eviction.cause else ():
         state = board.nodes[node]
         for pool in state.judged_pools(now):
-            shares = shares_of(pool, state.pods) if pool.status.level == "Hard" else ()
+            hard = pool.status.level == "Hard"
+            shares = shares_of(pool, state.pods) if hard or pool.contended else ()
+            if not (hard or is_urgent(pool, shares, state, now)):
+                continue
             causes = {
                 each.pod.uid for each in shares if each.cause and each.pod.workload == eviction.workload
             }

@@ -148,6 +148,7 @@ class BackOff(Struct, frozen=True, omit_defaults=True):
     failures: int
     until: float
     filled: float = 0.0  # the CPUs that a replacement took and still starved
+    unreplaced: bool = False  # the latest replacement never became Ready
 
 
 class Ledger(Struct, frozen=True, kw_only=True, rename="camel"):

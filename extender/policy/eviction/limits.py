@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.workload import DisruptionBudget
 from extender.policy.eviction.blockers import Blocker, Reason
-from extender.policy.eviction.ledger import MOST_EVICTIONS, Eviction, State
+from extender.policy.eviction.ledger import MOST_EVICTIONS, Action, Eviction, State
 from extender.policy.eviction.readiness import replacement_of
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.scheduler.selector_index import SelectorIndex
@@ -58,13 +58,14 @@ class Limits:
         own, latest = self._by_uid.get(pod.uid), self._open.get(pod.workload)
         if own and own.counts and not own.refusal:
             yield Blocker(Reason.ALREADY_EVICTED, "in this dry run" if own.state == State.REHEARSED else "")
-        elif own and (own.counts or own.until > self._now):
+        # A surge that was refused says nothing against an eviction.
+        elif own and (own.counts or own.until > self._now) and (surging or own.action != Action.SURGE):
             yield Blocker(Reason.REFUSED, own.refusal)
         elif latest and not (in_batch or ((down or victim or latest.victim) and self._is_replaced(latest))):
             yield Blocker(Reason.AWAITING_OUTCOME, f"{latest.name} was just moved")
         back_off = self._snapshot.ledger.back_offs.get(pod.workload)
-        # A victim that is down has nothing to lose, and takes no problem with it.
-        if back_off and back_off.until > self._now and not (down and victim):
+        # A victim that is down takes no problem with it, and has nothing to lose if its replacement starts.
+        if back_off and back_off.until > self._now and (back_off.unreplaced or not (down and victim)):
             left = back_off.until - self._now
             failed = plural(back_off.failures, "failed eviction")
             yield Blocker(Reason.BACKED_OFF, f"{left:.0f}s left after {failed}")

@@ -174,7 +174,8 @@ def _learn(back_offs: dict[str, BackOff], eviction: Eviction, snapshot: Snapshot
     if eviction.state in FAILURES and eviction.effect != Effect.PARTLY_HELPED:
         seconds = min(config.back_off * 2.0 ** min(earlier.failures, 30), config.max_back_off)
         filled = max(earlier.filled, cpus_filled(eviction, snapshot.board, now))
-        back_offs[eviction.workload] = BackOff(earlier.failures + 1, now + seconds, filled)
+        unreplaced = eviction.state != State.NOT_COOLED
+        back_offs[eviction.workload] = BackOff(earlier.failures + 1, now + seconds, filled, unreplaced)
 
 
 def _config_on(node: str, snapshot: Snapshot) -> EvictionConfig:

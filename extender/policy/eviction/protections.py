@@ -1,7 +1,7 @@
 """The one home of the pods that are not evicted, however hot their node is."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -182,10 +182,15 @@ class Protections:
         if seen.revisions > 1 or (workload and workload.rolling_out):
             yield Blocker(Reason.ROLLING_OUT)
         # Moving a pod that is down leaves as many Ready, and an autoscaler may go on adding pods for ever.
-        if plight.down or (plight.overdue and all(map(self._is_ready_or_new, self._live_pods[pod.workload]))):
+        created = wanted if workload is None or workload.created is None else workload.created
+        siblings, all_bound = self._live_pods[pod.workload], seen.bound >= created
+        excused = plight.down or (plight.overdue and all_bound and all(map(self._is_ready_or_new, siblings)))
+        # An ordered StatefulSet makes no pod while one before it is not Ready.
+        in_turn = not (workload and workload.ordered) or (all_bound and _is_next(pod, siblings))
+        if excused and in_turn:
             return
-        if workload and workload.created is not None and workload.created < wanted:
-            yield Blocker(Reason.SCALING_UP, f"{workload.created} of {wanted} replicas exist")
+        if created < wanted:
+            yield Blocker(Reason.SCALING_UP, f"{created} of {wanted} replicas exist")
         if ready < wanted:
             yield Blocker(Reason.SHORT_OF_REPLICAS, f"{ready} of {wanted} are ready")
 
@@ -200,3 +205,9 @@ class Protections:
 
     def _state(self, pod: Pod) -> NodeState:
         return self._snapshot.board.nodes[pod.node]
+
+
+def _is_next(pod: Pod, siblings: Iterable[Pod]) -> bool:
+    """Whether those with lower ordinals are Ready. Their names differ only in that."""
+    before = (each for each in siblings if (len(each.name), each.name) < (len(pod.name), pod.name))
+    return all(each.ready_since is not None for each in before)

@@ -57,6 +57,13 @@ class Snapshot(Struct, frozen=True):
         owner = f"{pod.namespace}/{pod.owner.kind}/{pod.owner.name}" if pod.owner else ""
         return self.workloads.get(pod.workload) or self.workloads.get(owner)
 
+    def autoscaler_of(self, pod: Pod) -> CpuAutoscaler | None:
+        """One that aims at the kind that owns its Deployment is taken to be its own."""
+        known, workload = self.cpu_autoscalers or {}, self.workload_of(pod)
+        owner = f"{pod.namespace}/{workload.controller}/" if workload and workload.controller else ""
+        above = (each for key, each in known.items() if key.startswith(owner))
+        return (known.get(pod.workload) if pod.workload else None) or (next(above, None) if owner else None)
+
     def volume_of(self, pod: Pod, claim: str) -> Volume | None:
         return self.volumes.get(self.claims.get(f"{pod.namespace}/{claim}", ""))
 

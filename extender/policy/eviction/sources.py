@@ -1,10 +1,11 @@
 """Whether this is the moment to evict from a node's pool, and how much must go."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.report import PoolStatus, Report
 from extender.policy.diagnose.demand import Evidence, unproven
+from extender.policy.diagnose.report import ResolvedPool
 from extender.policy.diagnose.shares import Share, shares_of
 from extender.policy.eviction._relief import Excess
 from extender.policy.eviction.blockers import Blocker, Reason
@@ -30,6 +31,11 @@ def sampled_since_gone(eviction: Eviction, report: Report, sample_period: float)
     """A sample covers the period before it, and a report may repeat an old sample."""
     sampled = min(report.written_at, report.status.sampled_at.timestamp() + eviction.clock_offset)
     return eviction.gone_at is not None and sampled >= eviction.gone_at + sample_period
+
+
+def is_urgent(pool: ResolvedPool, shares: Iterable[Share], state: NodeState, now: float) -> bool:
+    lasting = now - pool.contended_since >= _URGENT * state.rules.config.load.sample_period
+    return lasting and any(each.starved and fails_probes(each.pod, state, now) for each in shares)
 
 
 class Source:
@@ -80,9 +86,7 @@ class Source:
 
     @property
     def urgent(self) -> bool:
-        return self._contended_for >= _URGENT * self.config.load.sample_period and any(
-            each.starved and fails_probes(each.pod, self._state, self._now) for each in self.staying
-        )
+        return is_urgent(self._resolved, self.staying, self._state, self._now)
 
     def plight_of(self, share: Share) -> Plight:
         pod = share.pod

@@ -12,6 +12,7 @@ from extender.policy.eviction.successor import successor_of
 from extender.policy.state.overview import describe_node
 from extender.policy.state.workloads import rank_workloads
 from tests.support.thread_pools import Fleet
+from tests.support.values import a_config
 
 WEB = "default/Deployment/web"
 
@@ -175,3 +176,35 @@ def test_a_dry_run_and_explain_say_that_a_boost_would_have_helped():
     assert plan_node(fleet.snapshot(), "hot", fleet.now).would_help == ("boost",)
     fleet.known["dry_run"] = True
     assert "boost would have helped, but is not in eviction.actions" in wording.why_not(*fleet.plan().nodes)
+
+
+def test_an_autoscaler_of_the_resource_that_owns_the_deployment_counts():
+    fleet, key = starving(), "default/Collector/traces"
+    fleet.add_deployment("web", 3, controller="Collector")
+    fleet.known["cpu_autoscalers"] = {key: CpuAutoscaler(key, "HorizontalPodAutoscaler", "traces")}
+    assert fleet.run(45).resizes == []
+
+
+@pytest.mark.parametrize("change", ["autoscaler", "scope"])
+def test_a_boost_ends_when_it_would_no_longer_be_given(change):
+    fleet = starving().run(60)
+    assert fleet.pods["web"].cpu_request > 0.125
+    if change == "autoscaler":
+        fleet.known["cpu_autoscalers"] = {WEB: CpuAutoscaler(WEB, "HorizontalPodAutoscaler", "web")}
+    else:
+        eviction = {"actions": ["boost"], "scope": {"excludeNamespaces": ["default"]}}
+        fleet.board.configure(a_config(eviction=eviction), fleet.now)
+    assert fleet.run(60).pods["web"].cpu_request == 0.125
+
+
+def test_a_boosted_pod_that_runs_away_loses_its_boost():
+    fleet = Fleet({"hot": 4}, eviction={"actions": ["boost"]})
+    fleet.add("web", "hot", 1.5, cpu=0.125)
+    fleet.add("api", "hot", 0.2, cpu=0.2)
+    fleet.add("job", "hot", 0.1, 8, cpu=1, kind="Job")
+    fleet.run(60).set_need("job", 8)
+    fleet.run(60).set_need("job", 0.0)
+    fleet.set_need("api", 1.2)
+    assert fleet.run(120).pods["web"].cpu_request > 0.125
+    fleet.set_need("web", 32)
+    assert (fleet.run(120).pods["web"].cpu_request, fleet.starved()) == (0.125, {"web"})

@@ -117,10 +117,64 @@ def test_a_pod_that_is_down_does_not_wait_for_a_mild_overload_to_turn_hard(fails
 @pytest.mark.parametrize(("newcomer", "moved"), [({}, ["web-0"]), ({"restarted_at": 0.0}, [])])
 def test_new_replicas_are_waited_for_but_not_for_good_unless_they_are_failing(newcomer, moved):
     fleet = beside_a_job()
-    fleet.add_deployment("web", 6, created=4)
+    fleet.add_deployment("web", 6, created=3)
     fleet.add("web-new", "idle", 0.1, app="web", running_for=0, ready_since=None, **newcomer)
     assert (fleet.run(30).moved(), fleet.blockers("web-0")) == ([], {"scaling-up", "short-of-replicas"})
     assert fleet.run(30).moved() == moved
+
+
+def test_a_replica_that_has_no_node_is_waited_for():
+    fleet = beside_a_job()
+    fleet.add_deployment("web", 3, created=3, ready=2)
+    assert (fleet.run(300).moved(), fleet.blockers("web-0")) == ([], {"short-of-replicas"})
+
+
+@pytest.mark.parametrize(("ordered", "moved"), [(True, []), (False, ["web-1"])])
+def test_an_ordered_set_loses_no_pod_that_it_would_not_make_again(ordered, moved):
+    fleet = beside_a_job(["other", "hot"])
+    fleet.add_deployment("web", 2, ordered=ordered)
+    for name in ("web-0", "web-1"):
+        fleet.fail_probe(name)
+    assert fleet.run(15).moved() == moved
+
+
+def test_the_last_pod_stays_after_a_replacement_that_never_started():
+    fleet = beside_a_job(["hot", "hot"])
+    for name in ("web-0", "web-1"):
+        fleet.fail_probe(name)
+    fleet.run(10).change("web-0", ready_since=None)
+    assert (fleet.run(600).moved(), fleet.blockers("web-1")) == (["web-0"], {"backed-off"})
+
+
+def test_a_pod_that_is_down_is_evicted_if_its_surge_is_refused():
+    fleet = Fleet({"hot": 4, "idle": 16}, eviction={"actions": ["evict", "surge"], "protect": {}})
+    fleet.add_deployment("web", 1)
+    fleet.add("web", "hot", 1.5)
+    fleet.add("job", "hot", 0.1, 8, cpu=1, kind="Job")
+    fleet.run(60).set_need("job", 8)
+    fleet.run(30).fail_probe("web")
+    tried = []
+    for _ in range(3):
+        for intent in fleet.run(5, evicting=False).plan().intents:
+            tried.append(intent.action)
+            fleet.ledger = fleet.ledger.record([intent]).refuse(intent, "forbidden", fleet.now)
+    assert tried == ["surge", "evict"]
+
+
+def test_a_runaway_that_its_liveness_probe_restarts_is_not_moved_for_ever():
+    eviction = {"protect": {}, "scaleUp": True, "taint": {"effect": "NoSchedule"}}
+    fleet = Fleet({"a": 4, "b": 4, "c": 4}, eviction=eviction)
+    fleet.add_deployment("web", 2)
+    fleet.add("web", "a", 0.3, cpu=0.5, app="web")
+    fleet.add("sibling", "c", 0.3, cpu=0.5, app="web")
+    for _ in range(6):
+        moves = len(fleet.moves)
+        fleet.run(210).set_need("web", 64)
+        fleet.run(30).set_need("web", 0.3)
+        if len(fleet.moves) == moves:
+            fleet.fail_probe("web")
+            fleet.change("web", ready_since=fleet.now, unready_since=None, restarted_at=fleet.now)
+    assert (fleet.moved(), fleet.effects) == (["web"], ["cooled", "moved-the-problem"])
 
 
 def test_the_most_harmed_are_rescued_first():
