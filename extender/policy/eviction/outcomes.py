@@ -56,7 +56,7 @@ def review(snapshot: Snapshot, now: float) -> Review:
             recovered.append(new)
         if (old.open or old.state == State.HELPED) and new.state in CONCLUSIONS and new.state != old.state:
             concluded.append(new)
-            _learn(back_offs, new, snapshot, now)
+            _learn(back_offs, new, old.state == State.HELPED, snapshot, now)
         if new.open or new.undo == "due" or now < _needed_until(new, _config_on(new.node, snapshot)):
             kept.append(new)
         elif new.state == State.HELPED and back_offs.get(new.workload, BackOff(0, 0.0)).until <= new.at:
@@ -166,13 +166,18 @@ def _live_pods(eviction: Eviction, snapshot: Snapshot) -> Iterator[Pod]:
         yield from (pod for pod in pods if pod.workload == eviction.workload and not pod.terminating)
 
 
-def _learn(back_offs: dict[str, BackOff], eviction: Eviction, snapshot: Snapshot, now: float) -> None:
+def _learn(
+    back_offs: dict[str, BackOff], eviction: Eviction, had_helped: bool, snapshot: Snapshot, now: float
+) -> None:
     config = snapshot.board.config.eviction.outcome
     earlier = back_offs.get(eviction.workload, BackOff(0, 0.0))
-    if earlier.until > now:
+    if earlier.until >= now:
         return  # a sibling of the same batch has just failed
     if eviction.state in FAILURES and eviction.effect != Effect.PARTLY_HELPED:
         seconds = min(config.back_off * 2.0 ** min(earlier.failures, 30), config.max_back_off)
+        # One overload after a move that helped may be a new one. `filled` still holds a runaway.
+        if had_helped and not earlier.failures:
+            seconds = 0.0
         filled = max(earlier.filled, cpus_filled(eviction, snapshot.board, now))
         unreplaced = eviction.state != State.NOT_COOLED
         back_offs[eviction.workload] = BackOff(earlier.failures + 1, now + seconds, filled, unreplaced)

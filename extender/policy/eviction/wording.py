@@ -136,8 +136,8 @@ def outcome(eviction: Eviction, back_off: BackOff | None, now: float) -> str:
         text += f" The replacement went to {eviction.destination}."
     if back_off and back_off.until > now:
         text += f" No pod of {eviction.workload} will be evicted for {back_off.until - now:.0f}s."
-        if back_off.filled:
-            text += f" Give it a CPU limit: the replacement took {back_off.filled:.2f} CPUs and wanted more."
+    if back_off and back_off.filled and eviction.state != State.HELPED:
+        text += f" Give it a CPU limit: the replacement took {back_off.filled:.2f} CPUs and wanted more."
     return text
 
 

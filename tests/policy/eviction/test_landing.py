@@ -99,3 +99,12 @@ def test_a_move_has_not_helped_while_a_service_still_starves_there():
     fleet.run(60).set_need("job", 8)
     (move,) = fleet.run(300).ledger.evictions
     assert (move.state, move.effect, fleet.ledger.back_offs) == ("not-cooled", "partly-helped", {})
+
+
+def test_a_second_overload_after_a_move_that_helped_is_relieved_and_a_third_is_not():
+    fleet = Fleet({"a": 4, "b": 4, "c": 4, "idle": 32}, eviction={"budgets": {"workload": 9}})
+    for node in "abc":
+        fleet.add(f"web-{node}", node, 1, cpu=0.5, app="web")
+    for node in "abc":
+        fleet.run(300).set_need(f"web-{node}", 5)
+    assert (fleet.run(120).moved(), fleet.blockers("web-c")) == (["web-a", "web-b"], {"backed-off"})
