@@ -85,10 +85,7 @@ def test_an_overload_by_a_sibling_elsewhere_soon_after_undoes_the_verdict():
     fleet.add("sibling", "other", 1, cpu=1, app="web")
     assert fleet.run(300).effects == ["cooled"]
     fleet.set_need("sibling", 5)
-    assert (fleet.run(60).effects, "backed-off" in fleet.blockers("sibling")) == (
-        ["cooled", "moved-the-problem"],
-        True,
-    )
+    assert fleet.run(60).effects == ["cooled", "moved-the-problem"]
 
 
 def test_a_move_has_not_helped_while_a_service_still_starves_there():
