@@ -18,6 +18,7 @@ def summary(clusters: list[dict]) -> dict:
         "all": incidents,
         "several replicas, Ready or not": groups[READY] + groups[UNREADY],
         "a bystander starved": [each for each in incidents if each["bystanders"]],
+        "another node had room for the cause": [e for e in incidents if e["nodes with room for it"]],
         "no other node had room for the cause": [e for e in incidents if not e["nodes with room for it"]],
     }
 
