@@ -1,5 +1,6 @@
 """What the Kubernetes API shows of a case: what happens to its pods, reports and Events."""
 
+import json
 import time
 from collections import Counter
 from dataclasses import dataclass
@@ -62,7 +63,10 @@ class Observer:
         self._last_resize: dict[str, Resize] = {}
 
     def look(self) -> None:
+        since = self._version
         now, placed, templates = time.time(), self._placed_pods(), self._pod_templates()
+        if self._placed.keys() - placed.keys():
+            self._note_last_moments(placed, since, now)
         self.rollouts += [
             Sighting(name, now) for name in templates if templates[name] != self._templates[name]
         ]
@@ -95,6 +99,15 @@ class Observer:
             if uid and move.destination is None:
                 move.destination = self._early.pop(uid).node
 
+    def _note_last_moments(self, placed: dict[str, _Pod], since: str, now: float) -> None:
+        """A pod may fail its probe and be evicted between two looks."""
+        params = {"watch": "1", "resourceVersion": since, "timeoutSeconds": "1"}
+        with self._client.stream(PODS_PATH, params, silence=5) as chunks:
+            versions = [json.loads(line)["object"] for line in b"".join(chunks).splitlines()]
+        last = {each["metadata"]["uid"]: each for each in versions if _is_placed(each)}
+        for uid in last.keys() & self._placed.keys() - placed.keys():
+            self._note_changes(uid, _read(last[uid]), now)
+
     def _note_changes(self, uid: str, pod: _Pod, now: float) -> None:
         before = self._placed[uid]
         if pod.restarts > before.restarts:
@@ -112,11 +125,13 @@ class Observer:
         return {each["metadata"]["name"]: each["spec"]["template"] for each in deployments}
 
     def _placed_pods(self) -> dict[str, _Pod]:
-        return {
-            pod["metadata"]["uid"]: _read(pod)
-            for pod in self._client.get(PODS_PATH)["items"]
-            if pod["spec"].get("nodeName") and "deletionTimestamp" not in pod["metadata"]
-        }
+        listed = self._client.get(PODS_PATH)
+        self._version = listed["metadata"]["resourceVersion"]
+        return {pod["metadata"]["uid"]: _read(pod) for pod in listed["items"] if _is_placed(pod)}
+
+
+def _is_placed(pod: dict) -> bool:
+    return bool(pod["spec"].get("nodeName")) and "deletionTimestamp" not in pod["metadata"]
 
 
 def _read(pod: dict) -> _Pod:
