@@ -60,9 +60,12 @@ class Snapshot(Struct, frozen=True):
     def autoscaler_of(self, pod: Pod) -> CpuAutoscaler | None:
         """One that aims at the kind that owns its Deployment is taken to be its own."""
         known, workload = self.cpu_autoscalers or {}, self.workload_of(pod)
-        owner = f"{pod.namespace}/{workload.controller}/" if workload and workload.controller else ""
-        above = (each for key, each in known.items() if key.startswith(owner))
-        return (known.get(pod.workload) if pod.workload else None) or (next(above, None) if owner else None)
+        if pod.workload and pod.workload in known:
+            return known[pod.workload]
+        if not (workload and workload.controller):
+            return None
+        owners = f"{pod.namespace}/{workload.controller}/"
+        return next((each for key, each in known.items() if key.startswith(owners)), None)
 
     def volume_of(self, pod: Pod, claim: str) -> Volume | None:
         return self.volumes.get(self.claims.get(f"{pod.namespace}/{claim}", ""))
