@@ -1,5 +1,7 @@
 import json
 import shutil
+import signal
+import sys
 import tempfile
 from pathlib import Path
 
@@ -31,6 +33,7 @@ def main(
 ) -> None:
     """Run the named cases, or all of them, on two real nodes of one CPU, and end with one JSON line."""
     overrides, results = _parse(changes), {}
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the cluster is stopped
     try:
         with tempfile.TemporaryDirectory() as scratch, TwoNodes() as cluster:
             for name in names or CASES:

@@ -188,7 +188,12 @@ class World:
         self._single_out(self._pick("bait-"))
 
     def _heat_lone(self) -> None:
-        self._single_out(self._pick("lone-"))
+        """One that can be surged: on a node in mode evict, with neighbours that overload it."""
+        nodes = {name for name, group in self._groups.items() if RULES.groups[group].mode == "evict"}
+        nodes -= {AGENT_NODE, *self._collected}
+        lone = (pod for pod in self._kubelets.pods() if pod.name.startswith("lone-") and pod.node in nodes)
+        if crowded := [pod for pod in lone if len(self._neighbours(pod)) > 1]:
+            self._single_out(self._chance.choice(crowded))
 
     def _single_out(self, pod: Pod) -> None:
         for each in self._neighbours(pod):
