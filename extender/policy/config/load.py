@@ -93,7 +93,7 @@ class LoadConfig(Section, frozen=True):
             "A pool whose CPUs are full, with work waiting, turns Hard after this long even below the hard "
             "bound. 0s is never, and is the default in a file that sets upperBoundRatio.",
         ),
-    ] = 120.0
+    ] = 60.0
     reclaim: ReclaimConfig = ReclaimConfig()
 
     def __post_init__(self) -> None:

@@ -176,13 +176,22 @@ def test_a_service_with_no_request_is_moved_once_its_need_is_known():
     assert (fleet.run(120).moved(), fleet.starved()) == (["service-0"], set())
 
 
-def test_cpu_bound_pods_below_the_hard_bound_are_relieved_within_three_minutes():
+def test_cpu_bound_pods_below_the_hard_bound_are_relieved_within_two_minutes():
     fleet = Fleet({"hot": 10, "idle": 10})
     for index in range(13):
         fleet.add(f"worker-{index}", "hot", 1, 1, cpu=0.5)
-    assert fleet.run(115).moved() == []
+    assert fleet.run(55).moved() == []
     assert (len(fleet.run(65).moves), fleet.starved()) == (3, set())
     assert len(fleet.run(600).moves) == 3
+
+
+def test_a_start_up_that_fills_the_cpus_for_over_a_minute_moves_nobody():
+    fleet = Fleet({"hot": 10, "idle": 20})
+    fleet.add("settled", "hot", 4, 4, cpu=1)
+    fleet.run(30).add("starting", "hot", 9, 9, cpu=1, running_for=-30)
+    assert "start-up-burst" in fleet.run(90).plan().nodes[0].reasons
+    fleet.set_need("starting", 1)
+    assert fleet.run(300).moved() == []
 
 
 def test_a_neighbour_makes_way_for_a_cpu_bound_cause_that_fits_nowhere_else():

@@ -27,13 +27,13 @@ def seconds_to_hard(stretches, **config):
 @pytest.mark.parametrize(
     ("stretches", "config", "seconds"),
     [
-        pytest.param([(600, FULL)], {}, 120, id="lasting"),
+        pytest.param([(600, FULL)], {}, 60, id="lasting"),
         pytest.param([(600, FULL)], {"hard_after": 300}, 300, id="later"),
         pytest.param([(600, FULL)], {"hard_after": 0}, None, id="off"),
-        pytest.param([(600, (13, None))], {}, 120, id="a source with no usage"),
-        pytest.param([(100, FULL), (5, CALM), (100, FULL)], {}, 130, id="one calm sample"),
+        pytest.param([(600, (13, None))], {}, 60, id="a source with no usage"),
+        pytest.param([(40, FULL), (5, CALM), (100, FULL)], {}, 70, id="one calm sample"),
         pytest.param([(30, FULL), (60, CALM)] * 20, {}, None, id="spikes"),
-        pytest.param([(90, FULL), (600, CALM)], {}, None, id="a start-up"),
+        pytest.param([(55, FULL), (600, CALM)], {}, None, id="a burst"),
         pytest.param([(3600, BUSY)], {}, None, id="waiting at 85%"),
         pytest.param([(3600, (10.3, 10))], {}, None, id="just full"),
         pytest.param([(600, FULL)], {"lower_bound_ratio": 1.5}, None, id="within what is admitted"),
@@ -61,12 +61,12 @@ def test_use_before_the_contention_is_reported_only_during_it():
 @pytest.mark.parametrize(
     ("document", "expected"),
     [
-        ({}, (120, 3, 30)),
-        ({"load": {"ringSize": 5}}, (120, 3, 30)),
+        ({}, (60, 3, 30)),
+        ({"load": {"ringSize": 5}}, (60, 3, 30)),
         ({"load": {"upperBoundRatio": 1.8}}, (0, 3, 30)),
         ({"load": {"upperBoundRatio": 1.8, "hardAfter": "5m"}}, (300, 3, 30)),
-        ({"eviction": {"victimOrder": "highest-load"}}, (120, 1, 120)),
-        ({"eviction": {"victimOrder": "highest-load", "topN": 2}}, (120, 2, 120)),
+        ({"eviction": {"victimOrder": "highest-load"}}, (60, 1, 120)),
+        ({"eviction": {"victimOrder": "highest-load", "topN": 2}}, (60, 2, 120)),
     ],
 )
 def test_a_file_that_chose_a_hard_bound_or_katalysts_order_keeps_its_meaning(document, expected):
