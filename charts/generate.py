@@ -22,6 +22,7 @@ _COPIES = {
     "opt-in-policy.yaml": "manifests/namespace-opt-in/policy.yaml",
     "packing.yaml": "scheduler-config/packing/kube-scheduler.yaml",
     "pod-monitor.yaml": "manifests/components/monitoring/pod-monitor.yaml",
+    "pressureincident.crd.yaml": "manifests/crd/pressureincident.crd.yaml",
     "surge-policy.yaml": "manifests/components/surge/policy.yaml",
     "viewer.yaml": "manifests/components/core/viewer.yaml",
 }

@@ -14,6 +14,7 @@ _COMMANDS = {
     "assess": "assess.command",
     "top": "top.command",
     "explain": "explain.command",
+    "incidents": "incidents.command",
     "doctor": "doctor.command",
     "agent": "agent.command",
     "collect": "collect.command",
@@ -57,6 +58,7 @@ def main() -> None:
       pressure-extender demo                 see it work on a throwaway control plane
       pressure-extender top                  which nodes are short of CPU?
       pressure-extender explain node NAME    who would be evicted, and what blocks it?
+      pressure-extender incidents            who starved this week, and was that relieved?
       pressure-extender doctor               is everything wired up?
     """
 

@@ -1,6 +1,21 @@
 # promtool test rules monitoring/alerts.test.yaml
 rule_files: [alerts.yaml]
 tests:
+  - name: the workload that has starved for five minutes, and not one that was relieved sooner
+    interval: 1m
+    input_series:
+      - {series: 'pressure_extender_workload_starved_seconds{workload="shop/Deployment/web"}', values: 0+60x10}
+      - {series: 'pressure_extender_workload_starved_seconds{workload="shop/Deployment/api"}', values: 0 60 120 stale}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: PressureExtenderWorkloadStarving}
+      - eval_time: 5m
+        alertname: PressureExtenderWorkloadStarving
+        exp_alerts:
+          - exp_labels: {severity: warning, workload: shop/Deployment/web}
+            exp_annotations:
+              summary: shop/Deployment/web has been short of CPU for 5m 0s.
+              description: Run `pressure-extender explain workload shop/Deployment/web`, which says why and what to do.
+
   - name: a node that is Hard for half an hour, and not one that cools in time
     interval: 1m
     input_series:

@@ -2,6 +2,12 @@
 groups:
   - name: pressure-extender.cluster
     rules:
+      - alert: PressureExtenderWorkloadStarving
+        expr: max by (workload) (pressure_extender_workload_starved_seconds) >= 300
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.workload }} has been short of CPU for {{ $value | humanizeDuration }}."
+          description: Run `pressure-extender explain workload {{ $labels.workload }}`, which says why and what to do.
       - alert: PressureExtenderNodesStayHard
         expr: max(pressure_extender_nodes{level="Hard"}) > 0
         for: 30m

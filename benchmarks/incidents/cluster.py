@@ -5,6 +5,7 @@ import os
 import random
 import resource
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from typing import NamedTuple
 
 from benchmarks.incidents import judge
 from benchmarks.incidents.agents import Agents
+from benchmarks.incidents.agreement import compare
 from benchmarks.incidents.history import Overload
 from benchmarks.incidents.manifests import manifests, node_manifest
 from benchmarks.incidents.metrics import metrics_api
@@ -109,6 +111,7 @@ class _Cluster:
             "cores": {name: round(each, 3) for name, each in cores.items()},
             "longest lag": max(self._lags),
             "late steps": sum(lag > 1 for lag in self._lags),
+            "the record": self._agreement(incidents) if self._agents else {},
             "tracebacks": sum(child.log().count("Traceback") for child in self._plane.children),
         }
 
@@ -205,6 +208,18 @@ class _Cluster:
             ticks = sum(int(each) for stat in stats for each in stat.rpartition(")")[2].split()[11:13])
             spent[child.log_file.stem.rpartition("-")[0]] = ticks / os.sysconf("SC_CLK_TCK")
         return spent
+
+    def _agreement(self, incidents: list[dict]) -> dict[str, int]:
+        """As a user would ask, once the last overloads are over."""
+        self._pass(_WAVE - _WATCH)
+        command = [sys.executable, "-m", "extender", "incidents", f"--kubeconfig={self._plane.kubeconfig}"]
+        page = [f"--html={self._logs}/record.html"] if self._logs else []
+        listed = subprocess.run([*command, *page, "-o", "json"], capture_output=True, check=True).stdout
+        counts, differences = compare(incidents, json.loads(listed)["incidents"], _WATCH)
+        if self._logs:
+            (self._logs / "record.json").write_bytes(listed)
+            (self._logs / "differences.json").write_text(json.dumps(differences))
+        return counts
 
     def _publish(self, wave: int, records: list[dict]) -> None:
         relieved = sum(each["result"] == "relieved" for each in records)

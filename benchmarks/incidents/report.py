@@ -28,6 +28,9 @@ def summary(clusters: list[dict]) -> dict:
     return {
         "causes": {name: _share(group) for name, group in groups.items()},
         "results": Counter(each["result"] for each in drawn),
+        "the record": dict(
+            sorted(sum((Counter(each["the record"]) for each in clusters), Counter()).items())
+        ),
         "figures": {
             "pods restarted by our actions": total("restarted"),
             "resizes": total("resizes"),
@@ -67,6 +70,9 @@ def print_table(rows: dict[str, dict]) -> None:
     table.add_section()
     for name in first["figures"]:
         table.add_row(name, *(str(row["figures"][name]) for row in rows.values()))
+    table.add_section()
+    for name in sorted({name for row in rows.values() for name in row["the record"]}):
+        table.add_row(name, *(str(row["the record"].get(name, "")) for row in rows.values()))
     Console(width=160).print(table)
 
 

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, Self
 import urllib3
 import yaml
 
-from extender.adapters.kube.client import Client
+from extender.adapters.kube.client import Client, ignoring
+from extender.adapters.kube.incidents import INCIDENTS
 from extender.adapters.kube.reports import REPORTS
 from extender.sandbox.children import Child, free_port, wait_for
 from extender.sandbox.programs import kubernetes_programs, missing_extra
@@ -46,7 +47,7 @@ class Serving(NamedTuple):
 
 
 class ControlPlane:
-    """Entering starts etcd and the API server and installs the CRD. Leaving removes everything."""
+    """Entering starts etcd and the API server and installs the CRDs. Leaving removes everything."""
 
     # Both wait for parts that are absent here: kubelets and the service account controller.
     disabled_admission = "TaintNodesByCondition,ServiceAccount"
@@ -103,8 +104,14 @@ class ControlPlane:
         )
 
     def install_crd(self) -> None:
-        self.client.create(CRDS, shipped("manifests/crd/nodepressure.crd.yaml"))
-        wait_for("the CRD to be served", lambda: self.client.get(REPORTS.path()))
+        """Both, or the one that is missing."""
+        for kind in ("nodepressure", "pressureincident"):
+            with ignoring(409):
+                self.client.create(CRDS, shipped(f"manifests/crd/{kind}.crd.yaml"))
+        wait_for(
+            "the CRDs to be served",
+            lambda: all(self.client.get(each.path()) for each in (REPORTS, INCIDENTS)),
+        )
 
     def wait_for_api_server(self) -> None:
         self.api_server.wait_until("the API server", lambda: self.client.request("GET", "/readyz"), 300)

@@ -1,3 +1,3 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [nodepressure.crd.yaml]
+resources: [nodepressure.crd.yaml, pressureincident.crd.yaml]

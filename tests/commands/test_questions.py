@@ -3,6 +3,7 @@
 import json
 
 from extender.adapters.kube.heartbeats import list_heartbeats
+from extender.adapters.kube.incidents import INCIDENTS
 from extender.adapters.kube.ledger import CONFIG_MAPS, LEDGER_NAME
 from extender.sandbox.children import wait_for
 from tests.support.evicting import HotCluster
@@ -80,7 +81,7 @@ def test_explain_answers_for_an_evicted_pod_from_the_ledger_and_then_from_its_ev
     page = words(inspect(cluster, "explain", "pod", hog.full_name).stdout)
     for phrase in (
         "was evicted",
-        "from hot. The node is short of CPU",
+        "for a shortage of CPU on hot. It was a cause",
         "none has been seen",
         "not known yet",
     ):
@@ -100,6 +101,7 @@ def test_explain_answers_for_an_evicted_pod_from_the_ledger_and_then_from_its_ev
 
     evict.kill()
     cluster.client.delete(CONFIG_MAPS.path(LEDGER_NAME, cluster.client.namespace))
+    cluster.client.delete(INCIDENTS.path())
     later = inspect_json(cluster, "explain", "pod", hog.full_name)["evicted"]
     assert (later["why"], later["outcome"], later["helped"]) == (evicted["why"], evicted["outcome"], True)
     assert "The replacement went to cool-2" in later["outcome"]

@@ -28,7 +28,7 @@ def node(tmp_path):
         version = node.client.get("/version")["gitVersion"]
         names = [f"pressure-extender:{project_version()}", f"registry.k8s.io/kube-scheduler:{version}"]
         node.plane.start_scheduler(None)
-        node.client.delete(f"{CRDS}/nodepressures.cpu.pressure-extender")  # the chart brings its own
+        node.client.delete(CRDS)  # the chart brings its own
         write_host_image(tmp_path / "image.tar", names, [node.plane.programs / "kube-scheduler"])
         node.import_image(tmp_path / "image.tar")
         (tmp_path / "image.tar").unlink()

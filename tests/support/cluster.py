@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack
 
 from extender.adapters.kube.client import APPLY_PATCH, STRATEGIC_PATCH, ignoring
+from extender.adapters.kube.incidents import INCIDENTS
 from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.reports import API_VERSION, REPORTS
@@ -23,6 +24,7 @@ _NAMESPACED = {
 }
 _CLUSTER_WIDE = [
     REPORTS.path(),
+    INCIDENTS.path(),
     NODES.path(),
     "/api/v1/persistentvolumes",
     "/apis/storage.k8s.io/v1/csinodes",

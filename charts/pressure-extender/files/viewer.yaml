@@ -1,9 +1,9 @@
-# For people who run top, explain and doctor. Nobody is bound to it.
+# For people who run top, explain, incidents and doctor. Nobody is bound to it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: pressure-extender-viewer}
 rules:
-  - {apiGroups: [cpu.pressure-extender], resources: [nodepressures], verbs: [get, list, watch]}
+  - {apiGroups: [cpu.pressure-extender], resources: [nodepressures, pressureincidents], verbs: [get, list, watch]}
   - apiGroups: [""]
     resources: [namespaces, nodes, pods, events, persistentvolumeclaims, persistentvolumes, resourcequotas]
     verbs: [get, list, watch]

@@ -58,6 +58,7 @@
 - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
 - {apiGroups: [""], resources: [events], verbs: [create, get, patch]}
+- {apiGroups: [cpu.pressure-extender], resources: [pressureincidents], verbs: [list, create, patch, delete]}
 {{- if .plansBoosts }}
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
 - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list, watch]}
@@ -80,6 +81,8 @@
 {{- if not .enforces }}
 {{- /* The pause switch. */}}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [pressure-extender-ledger], verbs: [get]}
+{{- /* A dry run records incidents only while no other `evict` leads. */}}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [pressure-extender-evict], verbs: [get]}
 {{- end }}
 {{- include "pressure-extender.rules.leader" (printf "pressure-extender-evict%s" $suffix) }}
 {{- end -}}
@@ -114,7 +117,7 @@
 
 {{- define "pressure-extender.rules.uninstall" }}
 {{- include "pressure-extender.rules.cleanup" (list "evict" "scheduler") }}
-- {apiGroups: [cpu.pressure-extender], resources: [nodepressures], verbs: [list, delete]}
+- {apiGroups: [cpu.pressure-extender], resources: [nodepressures, pressureincidents], verbs: [list, delete]}
 - {apiGroups: [""], resources: [events], verbs: [list, delete]}
 {{- end -}}
 

@@ -1,3 +1,3 @@
-{{- /* For people who run top, explain and doctor. Nobody is bound to it. */ -}}
+{{- /* For people who run top, explain, incidents and doctor. Nobody is bound to it. */ -}}
 {{- $rules := (.Files.Get "files/viewer.yaml" | fromYaml).rules | toYaml -}}
 {{ include "pressure-extender.role" (dict "root" . "name" "pressure-extender-viewer" "clusterWide" true "rules" $rules) }}

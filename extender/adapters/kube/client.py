@@ -38,6 +38,7 @@ _TIMEOUT = 15.0
 _PATIENT_RETRIES = 10  # as kubectl
 _LONGEST_WAIT = 60.0
 _HEADERS = {"Accept": JSON, "User-Agent": "pressure-extender"}
+_OUR_KINDS = {"nodepressures": "NodePressure", "pressureincidents": "PressureIncident"}
 _NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 Params = Mapping[str, str | int]
@@ -65,10 +66,9 @@ def refusal(action: str, body: bytes, status: int = 0, retry_after: str = "") ->
     except (msgspec.DecodeError, UnicodeDecodeError):
         reply = _Status(message=body[:200].decode(errors="replace").strip())
     status, details = status or reply.code, reply.details or _Details()
-    if status == 404 and "/nodepressures" in action and not reply.message.startswith("nodepressures"):
-        reply.message = (
-            "the NodePressure CRD is not installed; install the Helm chart, or apply manifests/crd"
-        )
+    for plural, kind in _OUR_KINDS.items():
+        if status == 404 and f"/{plural}" in action and not reply.message.startswith(plural):
+            reply.message = f"the {kind} CRD is not installed; install the Helm chart, or apply manifests/crd"
     causes = tuple(cause.reason for cause in details.causes)
     wait = max(details.retry_after_seconds, float(retry_after) if retry_after.isdecimal() else 0.0)
     return ApiError(f"{action}: {reply.message} (HTTP {status})", status, causes, wait)

@@ -29,6 +29,7 @@ from extender.policy.words import sentence
 from extender.runtime.config_file import read_config
 from extender.runtime.inspecting import in_plain_words
 from extender.runtime.options import config_option, context_option, kubeconfig_option
+from extender.runtime.page import write_page
 from extender.runtime.terminal import as_json
 
 # Just beyond Prometheus's own limit, whose error lets a query be split.
@@ -82,7 +83,7 @@ def assess(sample: bool, output: str, html: Path | None, config: Path | None, **
     where = _Where(**{name: flags.pop(name) for name in _Where._fields})
     _check(where, sample)
     question = Question(*period(**flags, now=time.time()), read_config(config))
-    write_page = _page_writer(html) if html else None
+    save_page = _page_writer(html) if html else None
     with ExitStack() as stack:
         progress = stack.enter_context(_progress())
         if sample:
@@ -94,8 +95,8 @@ def assess(sample: bool, output: str, html: Path | None, config: Path | None, **
         click.echo(as_json(findings.assessment))
     else:
         show(findings.assessment)
-    if write_page:
-        write_page(findings)
+    if save_page:
+        save_page(findings)
 
 
 def _check(where: _Where, sample: bool) -> None:
@@ -149,14 +150,7 @@ def _page_writer(path: Path) -> Callable[[Findings], None]:
     if not os.path.isdir(path.parent):  # noqa: PTH112, as Path.is_dir raises for too long a name
         raise ExtenderError(f"cannot write {path}: there is no folder {path.parent}")
 
-    def write(findings: Findings) -> None:
-        try:
-            path.write_text(render(findings), "utf-8")
-        except OSError as error:
-            raise ExtenderError(f"cannot write {path}: {error.strerror}") from error
-        click.echo(f"Wrote {click.format_filename(path)}", err=True)
-
-    return write
+    return lambda findings: write_page(path, render(findings))
 
 
 @contextmanager

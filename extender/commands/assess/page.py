@@ -1,14 +1,9 @@
-"""`--html`: one page with no scripts, which loads nothing."""
-
-from importlib.resources import files
-
-import jinja2
+"""The page of `--html`."""
 
 from extender.commands.assess import tables
 from extender.commands.assess.charts import chart_style, episode_chart, heat_map
 from extender.commands.assess.records import Findings
-from extender.policy import words
-from extender.runtime.logs import printable
+from extender.runtime.page import render_page
 
 
 def render(findings: Findings) -> str:
@@ -20,11 +15,6 @@ def render(findings: Findings) -> str:
             at: episode_chart(at, episodes[at], fine, examined[at])
             for at in sorted(examined, key=lambda at: -episodes[at].seconds)
         }
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, finalize=_visible)
-    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    return template.render(found=assessment, overview=overview, charts=charts, tables=tables, words=words)
-
-
-def _visible(value: object) -> object:
-    """Not the charts, which are markup already."""
-    return printable(value) if type(value) is str else value
+    return render_page(
+        "commands/assess/page.html", found=assessment, overview=overview, charts=charts, tables=tables
+    )

@@ -1,10 +1,9 @@
 """The findings in words, the same in the terminal and on the page."""
 
 from collections import defaultdict
-from typing import NamedTuple
 
 from extender.commands.assess.records import Assessment, EpisodeRecord
-from extender.policy.eviction.blockers import Reason
+from extender.policy.eviction.main_obstacle import meaning
 from extender.policy.eviction.remedies import Obstacle
 from extender.policy.history.advice import Change
 from extender.policy.history.comparison import Comparison
@@ -12,6 +11,7 @@ from extender.policy.history.patches import quantity
 from extender.policy.history.ranking import Sufferer
 from extender.policy.history.replay import Replay
 from extender.policy.words import duration, plural, some, when
+from extender.runtime.tables import Table
 from extender.runtime.terminal import NOTHING, number
 
 _EVIDENCE = {
@@ -19,26 +19,6 @@ _EVIDENCE = {
     "siblings": "used less than its other replicas",
     "fair-share": "got only the share that its request guarantees",
 }
-# The commonest blockers. The planner's own name follows each, for looking it up.
-_BLOCKERS: dict[str, str] = {
-    Reason.NOT_HARD: "the overload was too mild for a move",
-    Reason.CIRCUIT_BREAKER: "too many nodes were overloaded at once",
-    Reason.START_UP_BURST: "pods were only just starting",
-    Reason.JOB: "a job would lose its work",
-    Reason.DAEMONSET: "it runs on every node",
-    Reason.BARE_POD: "nothing would replace it",
-    Reason.ONLY_REPLICA: "it is the only replica",
-    Reason.NO_DESTINATION: "no other node could take it",
-    Reason.WOULD_NOT_HELP: "moving it would not help",
-    Reason.WITHIN_REQUEST: "it kept within its request",
-}
-
-
-class Table(NamedTuple):
-    title: str
-    about: str
-    headers: list[str]
-    rows: list[list[str]]
 
 
 def episode_table(assessment: Assessment) -> Table:
@@ -147,9 +127,7 @@ def replay_lines(replay: Replay) -> list[str]:
 
 
 def _obstacle(obstacle: Obstacle) -> str:
-    if plain := _BLOCKERS.get(obstacle.reason):
-        return f"{plain} ({obstacle.reason})"
-    return f"{obstacle.reason} ({obstacle.detail or obstacle.remedy})"
+    return f"{meaning(obstacle.reason)} ({obstacle.reason})"
 
 
 def _cpus(value: float | None) -> str:

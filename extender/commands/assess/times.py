@@ -1,41 +1,19 @@
-"""Times on the command line."""
-
-import re
-from contextlib import suppress
-from datetime import UTC, datetime
+"""The period that is asked about."""
 
 import click
 
-from extender.policy.units import parse_duration
+from extender.runtime.times import parse_time
 
-_DAYS = re.compile(r"(?:([0-9]+(?:\.[0-9]+)?)([dw]))?(.*)")
-_UNIX = re.compile(r"[0-9]{9,10}(\.[0-9]+)?")
 _SHORTEST = 600.0
 _LONGEST = 100 * 86400.0
 
 
 def period(since: str, until: str | None, split: str | None, now: float) -> tuple[float, float, float | None]:
-    end = min(now, _parse("--until", until, now)) if until and until != "now" else now
-    start = _parse("--since", since, end)
+    end = min(now, parse_time("--until", until, now)) if until and until != "now" else now
+    start = parse_time("--since", since, end)
     if not (_SHORTEST <= end - start <= _LONGEST and start > 0):
         raise click.UsageError("the period from --since to --until must be between 10 minutes and 100 days")
-    middle = _parse("--split", split, end) if split else None
+    middle = parse_time("--split", split, end) if split else None
     if middle is not None and not start < middle < end:
         raise click.UsageError("--split must be within the period from --since to --until")
     return start, end, middle
-
-
-def _parse(flag: str, text: str, end: float) -> float:
-    """A duration counts back from `end`. A time with no zone is in UTC, like those that are printed."""
-    if _UNIX.fullmatch(text):
-        return float(text)
-    if text and (match := _DAYS.fullmatch(text)):
-        with suppress(ValueError):
-            days = float(match[1] or 0) * (7 if match[2] == "w" else 1)
-            return end - days * 86400 - parse_duration(match[3] or "0")
-    with suppress(ValueError):
-        time = datetime.fromisoformat(text)
-        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
-    raise click.UsageError(
-        f"{flag} is {text!r}; allowed: a duration such as 7d or 12h, or a time such as 2026-05-01T14:00Z"
-    )

@@ -7,7 +7,6 @@ from rich.text import Text
 
 from extender.commands.assess.records import Assessment, EpisodeRecord
 from extender.commands.assess.tables import (
-    Table,
     change_title,
     comparison_table,
     episode_table,
@@ -17,9 +16,9 @@ from extender.commands.assess.tables import (
 from extender.policy.history.advice import Change
 from extender.policy.words import plural, when
 from extender.runtime.logs import printable
-from extender.runtime.terminal import Column, Terminal, text
+from extender.runtime.tables import MOST_ROWS, Table, draw_table, heading, the_rest
+from extender.runtime.terminal import Terminal, text
 
-_MOST_ROWS = 10
 _MOST_REPLAYS = 3
 _STYLES = {"not-needed": "bold green", "too-little-data": "bold yellow", "short-bursts": "bold yellow"}
 
@@ -41,53 +40,35 @@ def _parts(terminal: Terminal, assessment: Assessment) -> Iterator[RenderableTyp
     yield text(assessment.verdict.summary, _STYLES.get(assessment.verdict.kind, "bold"))
     yield text(f"From {assessment.source}, {when(assessment.since)} to {when(assessment.until)} UTC.", "dim")
     if assessment.comparison:
-        yield from _table(terminal, comparison_table(assessment.comparison))
+        yield from draw_table(terminal, comparison_table(assessment.comparison))
     if assessment.episodes:
-        yield from _table(terminal, _longest(episode_table(assessment), assessment.episodes))
+        yield from draw_table(terminal, _longest(episode_table(assessment), assessment.episodes))
     for table in workload_tables(assessment):
-        yield from _table(terminal, table)
+        yield from draw_table(terminal, table)
     yield from _changes(assessment.changes)
     yield from _replays(assessment.episodes)
     if assessment.not_seen:
-        yield from _heading("What could not be seen")
+        yield from heading("What could not be seen")
         yield from (text(f"- {each}") for each in assessment.not_seen)
-
-
-def _heading(title: str) -> Iterator[RenderableType]:
-    yield text("")
-    yield text(title, "bold cyan")
-
-
-def _table(terminal: Terminal, table: Table) -> Iterator[RenderableType]:
-    yield from _heading(table.title)
-    yield text(table.about, "dim")
-    *first, last = (header.upper() for header in table.headers)
-    yield terminal.table([*map(Column, first), Column(last, wraps=True)], table.rows[:_MOST_ROWS])
-    yield from _rest(len(table.rows) - _MOST_ROWS)
 
 
 def _longest(table: Table, episodes: Sequence[EpisodeRecord]) -> Table:
     """If not all fit, those come first."""
-    if len(episodes) <= _MOST_ROWS:
+    if len(episodes) <= MOST_ROWS:
         return table
     order = sorted(range(len(episodes)), key=lambda at: -episodes[at].seconds)
     return table._replace(title="Episodes, the longest first", rows=[table.rows[at] for at in order])
 
 
-def _rest(count: int) -> Iterator[RenderableType]:
-    if count > 0:
-        yield text(f"And {count} more, with --html or -o json.", "dim")
-
-
 def _changes(changes: Sequence[Change]) -> Iterator[RenderableType]:
     if changes:
-        yield from _heading("What to change")
-    for each in changes[:_MOST_ROWS]:
+        yield from heading("What to change")
+    for each in changes[:MOST_ROWS]:
         yield text(f"{change_title(each)}.")
         yield from (text(f"  Warning: {warning}", "yellow") for warning in each.warnings)
         if each.command:
             yield _Command(printable(f"  {each.command}"))
-    yield from _rest(len(changes) - _MOST_ROWS)
+    yield from the_rest(len(changes) - MOST_ROWS)
 
 
 def _replays(episodes: Sequence[EpisodeRecord]) -> Iterator[RenderableType]:
@@ -95,9 +76,9 @@ def _replays(episodes: Sequence[EpisodeRecord]) -> Iterator[RenderableType]:
     replays = [(each, each.replay) for each in longest if each.replay]
     if not replays:
         return
-    yield from _heading("What we would have done")
+    yield from heading("What we would have done")
     moved = sum(bool(replay.moves) for _, replay in replays)
     yield text(f"We would have moved a pod in {moved} of {plural(len(replays), 'episode')}.", "dim")
     for episode, replay in replays[:_MOST_REPLAYS]:
         yield text(f"{episode.node} at {when(replay.at)}: {' '.join(replay_lines(replay))}")
-    yield from _rest(len(replays) - _MOST_REPLAYS)
+    yield from the_rest(len(replays) - _MOST_REPLAYS)

@@ -79,6 +79,10 @@ def take_census(patient: Patient, deployed: Iterable[Deployed] = ()) -> Census:
     )
 
 
+def lasting_reasons(pod: Pod, snapshot: Snapshot, protections: Protections, limits: Limits) -> set[Reason]:
+    return _reasons(pod, snapshot, protections, limits) - _PASSING
+
+
 def _reasons(pod: Pod, snapshot: Snapshot, protections: Protections, limits: Limits) -> set[Reason]:
     """Against a surge where its Deployment allows one, and otherwise against an eviction."""
     deployment = lone_deployment(pod, snapshot) if snapshot.may(Action.SURGE, pod.node) else None

@@ -9,6 +9,8 @@ from extender.commands.doctor.crd import check_crd
 from extender.commands.doctor.evictable import Census, check_evictable, take_census
 from extender.commands.doctor.findings import Check, Finding, Patient
 from extender.commands.doctor.groups import check_group_order, check_groups
+from extender.commands.doctor.helpless import check_helpless
+from extender.commands.doctor.incidents import check_incidents
 from extender.commands.doctor.leaders import check_leaders
 from extender.commands.doctor.permissions import (
     check_own_permissions,
@@ -50,7 +52,9 @@ def examine(
         *check_leaders(patient, deployed),
         *check_scheduler(patient),
         *check_scheduler_version(client, deployed),
+        *check_incidents(patient),
         *check_evictable(census),
+        *check_helpless(patient, deployed),
     ]
     return findings, census
 

@@ -20,6 +20,7 @@ PERMISSIONS = Check("permissions")
 
 _REVIEWS = "/apis/authorization.k8s.io/v1"
 _REPORTS = "nodepressures.cpu.pressure-extender"
+_INCIDENTS = "pressureincidents.cpu.pressure-extender"
 _LEASES = "leases.coordination.k8s.io"
 _IN_OUR_NAMESPACE = ("configmaps", _LEASES)
 _WORKLOADS = "deployments.apps replicasets.apps statefulsets.apps"
@@ -57,6 +58,7 @@ def _evicting(lease: str, ledger: str) -> list[Need]:
         *_may("create", "configmaps"),
         *_may("get patch", "configmaps", ledger),
         *_leading(lease),
+        *_may("list create patch delete", _INCIDENTS),
     ]
 
 
@@ -74,7 +76,7 @@ _OWN_FURTHER_NEEDS = [
     *_may("get", "configmaps", DRY_RUN_LEDGER_NAME),
     *_may("get", "configmaps", CONFIG_MAP),
     *_may("get", "customresourcedefinitions.apiextensions.k8s.io", _REPORTS),
-    *_may("list", f"events namespaces {_CONSULTED} {_AUTOSCALERS}"),
+    *_may("list", f"events namespaces {_INCIDENTS} {_CONSULTED} {_AUTOSCALERS}"),
     *_may("watch", f"nodes pods {_REPORTS}"),
 ]
 NEEDS = {
@@ -88,7 +90,8 @@ NEEDS = {
         *_may("create get patch", "events"),
     ],
     "evict --dry-run": _evicting(DRY_RUN_LEASE_NAME, DRY_RUN_LEDGER_NAME)
-    + _may("get", "configmaps", LEDGER_NAME),
+    + _may("get", "configmaps", LEDGER_NAME)
+    + _may("get", _LEASES, LEASE_NAME),
     "evict": _evicting(LEASE_NAME, LEDGER_NAME) + _EVICTING + _may("patch", "nodes nodes/status"),
 }
 

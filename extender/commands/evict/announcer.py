@@ -2,16 +2,20 @@
 
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import islice
 
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.events import EVICTED, FUTILE, HELPED, SURGED, Event, Subject, record_event
 from extender.adapters.kube.evictions import Answer, Reply
 from extender.errors import ApiError
+from extender.policy.config import Config
 from extender.policy.eviction import wording
 from extender.policy.eviction.blockers import Reason
 from extender.policy.eviction.ledger import Action, BackOff, Boost, Eviction, Intent, State
 from extender.policy.eviction.plans import Candidate, NodePlan
+from extender.policy.incidents.answers import ANYONE, audience_of
+from extender.policy.incidents.notices import of_action
 from extender.policy.words import sentence
 from extender.runtime.logs import printable
 
@@ -32,25 +36,28 @@ _TAKEN: dict[str, tuple[str, str]] = {
 _REPEAT_SECONDS = 300.0
 _LONGEST_MESSAGE = 8192
 # So that a storm of hot nodes, or a slow server, does not hold up the next pass. The rest follow then.
-_MOST_BLOCKED_IN_A_PASS = 25
+_MOST_BLOCKED_IN_A_PASS = 10
 _MOST_SECONDS_IN_A_PASS = 2.0
 # Small pods drift in and out of these from one report to the next.
 _NO_NEWS = {Reason.WITHIN_REQUEST, Reason.MINOR_LOAD, Reason.WOULD_NOT_HELP}
 
+Examine = Callable[[list[NodePlan]], list[NodePlan]]
+
 
 class Announcer:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, config: Callable[[], Config] = Config) -> None:
         self._client = client
+        self._config = config
         self._said: dict[str, float] = {}  # by the Event's name
 
     def evicted(self, plan: NodePlan, victim: Candidate, intent: Intent) -> None:
         """Or surged, or boosted."""
-        message = f"{wording.past_tense(intent.action).title()} {_why(plan, victim, intent)}"
-        self._on_pod_and_node(intent, *_TAKEN[intent.action], message, _evidence(plan, victim))
+        self._on_action(
+            plan, victim, intent, *_TAKEN[intent.action], wording.past_tense(intent.action).title()
+        )
 
     def rehearsed(self, plan: NodePlan, victim: Candidate, intent: Intent) -> None:
-        message = f"Dry run: would {intent.action} {_why(plan, victim, intent)}"
-        self._on_pod_and_node(intent, "Normal", WOULD_EVICT, message, _evidence(plan, victim))
+        self._on_action(plan, victim, intent, "Normal", WOULD_EVICT, f"Dry run: would {intent.action}")
 
     def recovered(self, eviction: Intent) -> None:
         if isinstance(eviction, Boost):
@@ -62,11 +69,10 @@ class Announcer:
         self._on_pod_and_node(eviction, *_TAKEN[eviction.action], message, {})
 
     def refused(self, plan: NodePlan, victim: Candidate, intent: Intent, reply: Reply) -> None:
-        message = (
-            f"Could not {intent.action} {victim.pod.full_name}: {reply.answer} ({reply.detail}). "
-            f"The plan was to {intent.action} {_why(plan, victim, intent)}"
+        refusal = f"Could not {intent.action} {victim.pod.full_name}: {reply.answer} ({reply.detail})"
+        self._on_action(
+            plan, victim, intent, "Warning", REFUSED, f"{refusal}. The plan was to {intent.action}"
         )
-        self._on_pod_and_node(intent, "Warning", REFUSED, message, _evidence(plan, victim))
 
     def taken_back(self, intent: Intent, reply: Reply) -> None:
         pod = f"{intent.namespace}/{intent.name}"
@@ -94,36 +100,40 @@ class Announcer:
         fields |= {"result": eviction.state, "effect": eviction.effect or None}
         self._on_pod_and_node(eviction, kind, reason, wording.outcome(eviction, back_off, now), fields)
 
-    def left_alone(self, plans: Iterable[NodePlan]) -> None:
-        now, said = time.monotonic(), 0
-        deadline = now + _MOST_SECONDS_IN_A_PASS
+    def left_alone(self, plans: Iterable[NodePlan], examine: Examine = list) -> None:
+        """`examine` finds what a plan did not look for, so that the Event agrees with `explain`."""
+        now = time.monotonic()
         self._said = {name: at for name, at in self._said.items() if now - at < _REPEAT_SECONDS}
-        for plan in plans:
-            occasion = ",".join([*sorted(plan.reasons - _NO_NEWS), *plan.would_help])
-            event = Event(Subject.node(plan.node), "Warning", BLOCKED, "", occasion)
-            if (
-                event.name not in self._said
-                and said < _MOST_BLOCKED_IN_A_PASS
-                and time.monotonic() < deadline
-            ):
-                said += 1
-                self._said[event.name] = now
-                fields = _evidence(plan) | {"blockers": sorted(plan.reasons)}
-                self._say([event._replace(message=wording.why_not(plan))], fields)
+        news = (each for each in plans if _blocked(each).name not in self._said)
+        due = list(islice(news, _MOST_BLOCKED_IN_A_PASS))
+        for plan, examined in zip(due, examine(due) if due else (), strict=True):
+            event = _blocked(plan)
+            self._said[event.name] = now
+            message = wording.why_not(plan if examined.steps else examined)
+            fields = _evidence(plan) | {"blockers": sorted(plan.reasons)}
+            self._say([event._replace(message=message)], message, fields)
+            if time.monotonic() > now + _MOST_SECONDS_IN_A_PASS:
+                return
+
+    def _on_action(
+        self, plan: NodePlan, victim: Candidate, intent: Intent, kind: str, reason: str, verb: str
+    ) -> None:
+        audiences = audience_of(intent.namespace, self._config()), ANYONE
+        to_pod, to_node = (f"{verb} {of_action(plan, victim, intent, each)}" for each in audiences)
+        fields = {"action": intent.action, **_evidence(plan, victim)}
+        self._say(
+            _events(intent, kind, reason, to_pod, to_node), f"{verb} {_why(plan, victim, intent)}", fields
+        )
 
     def _on_pod_and_node(
         self, eviction: Intent, kind: str, reason: str, message: str, fields: dict[str, object]
     ) -> None:
-        subjects = (
-            Subject("Pod", eviction.name, eviction.uid, eviction.namespace),
-            Subject.node(eviction.node),
+        self._say(
+            _events(eviction, kind, reason, message, message), message, {"action": eviction.action, **fields}
         )
-        occasion = eviction.uid if eviction.action != Action.BOOST else f"boost/{eviction.uid}"
-        events = [Event(subject, kind, reason, message, occasion) for subject in subjects]
-        self._say(events, {"action": eviction.action, **fields})
 
-    def _say(self, events: list[Event], fields: dict[str, object]) -> None:
-        log.info("%s", events[0].message, extra={"fields": {"event": events[0].reason, **fields}})
+    def _say(self, events: list[Event], line: str, fields: dict[str, object]) -> None:
+        log.info("%s", line, extra={"fields": {"event": events[0].reason, **fields}})
         for event in events:
             try:
                 # People read Events in terminals, and the names in them are anyone's to choose.
@@ -132,6 +142,19 @@ class Announcer:
                 )
             except ApiError as error:
                 log.warning("cannot record the Event %s: %s", event.reason, error)
+
+
+def _blocked(plan: NodePlan) -> Event:
+    occasion = ",".join([*sorted(plan.reasons - _NO_NEWS), *plan.would_help])
+    return Event(Subject.node(plan.node), "Warning", BLOCKED, "", occasion)
+
+
+def _events(intent: Intent, kind: str, reason: str, to_pod: str, to_node: str) -> list[Event]:
+    occasion = intent.uid if intent.action != Action.BOOST else f"boost/{intent.uid}"
+    return [
+        Event(Subject("Pod", intent.name, intent.uid, intent.namespace), kind, reason, to_pod, occasion),
+        Event(Subject.node(intent.node), kind, reason, to_node, occasion),
+    ]
 
 
 def _why(plan: NodePlan, victim: Candidate, intent: Intent) -> str:

@@ -1,13 +1,15 @@
 """`pressure-extender cleanup`."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import click
 
 from extender.adapters.kube.client import Client, ignoring
 from extender.adapters.kube.events import COMPONENT, events_path
 from extender.adapters.kube.heartbeats import HEARTBEAT_KEY
+from extender.adapters.kube.incidents import INCIDENTS
 from extender.adapters.kube.leadership import leases_path
 from extender.adapters.kube.leases import read_lease
 from extender.adapters.kube.ledger import CONFIG_MAPS, DRY_RUN_LEDGER_NAME, LEDGER_NAME
@@ -15,6 +17,7 @@ from extender.adapters.kube.node_signals import lift_taints, remove_conditions
 from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.reports import REPORTS
+from extender.adapters.kube.resource import Resource
 from extender.commands.evict._dependents import dependents, objects, replaceable_waiting_pods
 from extender.commands.evict._leftovers import boosts_in_force, take_back, unfinished_surges
 from extender.commands.evict._objections import (
@@ -93,10 +96,10 @@ def cleanup(
 ) -> None:
     """Remove everything that pressure-extender wrote to the cluster.
 
-    That is boosts, unfinished surges, taints, node conditions, NodePressures, ledgers, Leases and Events.
-    It also lists the workloads that still name the second scheduler. Stop the processes first, or they
-    write it all again. It refuses while `evict` runs (a dry run excepted), because that would reset its
-    budgets and undo a pause.
+    That is boosts, unfinished surges, taints, node conditions, NodePressures, the record of incidents,
+    ledgers, Leases and Events. It also lists the workloads that still name the second scheduler.
+    Stop the processes first, or they write it all again. It refuses while `evict` runs (a dry run
+    excepted), because that would reset its budgets and undo a pause.
     """
     if check_scheduler:
         _check_scheduler(client)
@@ -131,9 +134,10 @@ def _scope(after: Collection[str]) -> _Scope:
         "taints": _taints,
         "node conditions": _conditions,
     }
-    written = {
+    written: dict[str, Callable[[Client], _Found]] = {
         **marks,
-        "NodePressures": _reports,
+        "NodePressures": partial(_custom_objects, REPORTS),
+        "PressureIncidents": partial(_custom_objects, INCIDENTS),
         "ConfigMaps": _ledgers,
         "Leases": _leases,
         "Events": _events,
@@ -219,11 +223,11 @@ def _conditions(client: Client) -> _Found:
     return _Found([f"{node}: {kind}" for node, kinds in ours.items() for kind in kinds], remove)
 
 
-def _reports(client: Client) -> _Found:
+def _custom_objects(resource: Resource[Any], client: Client) -> _Found:
     names = []
     with ignoring(404):  # the CRD has gone already
-        names = [each["metadata"]["name"] for each in objects(client, REPORTS.path())]
-    return _deletable(client, {name: REPORTS.path(name) for name in names})
+        names = [each["metadata"]["name"] for each in objects(client, resource.path())]
+    return _deletable(client, {name: resource.path(name) for name in names})
 
 
 def _ledgers(client: Client) -> _Found:

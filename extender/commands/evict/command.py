@@ -12,6 +12,7 @@ from extender.commands.evict.announcer import Announcer
 from extender.commands.evict.doors import Door, DryRunDoor, EvictionDoor
 from extender.commands.evict.evictor import Evictor
 from extender.commands.evict.journal import Journal
+from extender.commands.evict.recorder import Recorder
 from extender.commands.evict.signaller import Signaller
 from extender.runtime.node_metrics import gauge_nodes
 from extender.runtime.options import ProcessOptions, process_options
@@ -26,7 +27,7 @@ _LONGEST_PERIOD = 1.0
 def evict(options: ProcessOptions, dry_run: bool) -> None:
     """Relieve nodes that are short of CPU, by the actions in eviction.actions, when that will help.
 
-    It also keeps each node's CPUPressure condition and, if configured, its taint up to date.
+    It also records incidents, and keeps each node's CPUPressure condition and, if configured, its taint.
 
     \b
     Examples:
@@ -39,7 +40,7 @@ def evict(options: ProcessOptions, dry_run: bool) -> None:
     feed = SnapshotFeed(client, process.config)
     leadership = Leadership(client, DRY_RUN_LEASE_NAME if dry_run else LEASE_NAME)
     journal = Journal(client, DRY_RUN_LEDGER_NAME if dry_run else LEDGER_NAME)
-    announcer = Announcer(client)
+    announcer = Announcer(client, lambda: process.config)
 
     def period() -> float:
         return min(_LONGEST_PERIOD, process.config.load.sample_period)
@@ -60,5 +61,8 @@ def evict(options: ProcessOptions, dry_run: bool) -> None:
         signaller = Signaller(client, feed, leadership)
         process.repeat_in_background("signals", signaller.one_pass, period)
         door = EvictionDoor(client, leadership, journal, announcer, signaller)
-    process.repeat("evict", Evictor(client, feed, leadership, journal, announcer, door).one_pass, period)
+    evictor = Evictor(client, feed, leadership, journal, announcer, door)
+    recorder = Recorder(client, leadership, lambda: evictor.latest)
+    process.repeat_in_background("incidents", recorder.one_pass, period)
+    process.repeat("evict", evictor.one_pass, period)
     leadership.stop()

@@ -17,7 +17,7 @@ from extender.errors import ApiError
 from extender.policy.config.eviction import EvictionConfig
 from extender.policy.eviction.ledger import State
 from extender.policy.eviction.outcomes import Review, review
-from extender.policy.eviction.planner import plan
+from extender.policy.eviction.planner import plan, plan_nodes
 from extender.policy.eviction.plans import NodePlan, Plan
 from extender.policy.eviction.signals import with_imagined_taints
 from extender.policy.eviction.snapshot import Snapshot
@@ -35,10 +35,12 @@ class Evictor:
     announcer: Announcer
     door: Door
     _status: str = ""
+    latest: tuple[Snapshot, float] | None = None  # what it last decided on, and when
 
     def one_pass(self) -> None:
         if idle := self._why_idle():
             self._note(idle)
+            self.latest = None
             metrics.observe_idle()
             return
         self.journal.read()
@@ -52,10 +54,11 @@ class Evictor:
             snapshot = self._snapshot()
             reviewed = review(snapshot, self.client.clock.now())
             snapshot = replace(snapshot, ledger=reviewed.ledger)
-            planned = plan(snapshot, self.client.clock.now())
+            now = self.client.clock.now()
+            self.latest, planned = (snapshot, now), plan(snapshot, now)
         if self._store(reviewed):
             try:
-                self._act_on(planned, snapshot)
+                self._act_on(planned, snapshot, now)
             finally:
                 for intent in reviewed.to_take_back:
                     self.door.take_back(intent)
@@ -84,7 +87,7 @@ class Evictor:
                 self.announcer.boost_concluded(boost)
         return True
 
-    def _act_on(self, planned: Plan, snapshot: Snapshot) -> None:
+    def _act_on(self, planned: Plan, snapshot: Snapshot, now: float) -> None:
         due = [(node, premises(snapshot, node)) for node in planned.due]
         metrics.observe(planned, self.journal.stored, sum(map(snapshot.is_in_force, snapshot.ledger.boosts)))
         failures = []
@@ -98,7 +101,10 @@ class Evictor:
                     raise
                 failures.append(error)  # it may concern this node alone
         metrics.observe_workloads(rank_workloads(snapshot.board, self.client.clock.now()))
-        self.announcer.left_alone(node for node in planned.nodes if not node.steps)
+        self.announcer.left_alone(
+            (node for node in planned.nodes if not node.steps),
+            lambda nodes: plan_nodes(snapshot, (each.node for each in nodes), now),
+        )
         if failures:
             raise failures[0]
 

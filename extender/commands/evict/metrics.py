@@ -1,6 +1,8 @@
 """What `evict` counts. Every label takes its values from an enum, or from the few worst workloads."""
 
 from collections import Counter as Tally
+from collections.abc import Mapping
+from heapq import nlargest
 
 from prometheus_client import Counter, Gauge, Histogram
 
@@ -8,6 +10,7 @@ from extender.adapters.kube.evictions import Answer, Reply
 from extender.adapters.kube.ledger import StoredLedger
 from extender.policy.eviction.blockers import Reason
 from extender.policy.eviction.ledger import CONCLUSIONS, Action, Boost, Effect, Intent, State
+from extender.policy.eviction.main_obstacle import blockers_that_matter, main_obstacle
 from extender.policy.eviction.plans import Plan
 from extender.policy.state.workloads import Roles
 
@@ -26,12 +29,13 @@ _UNREADABLE = Gauge("pressure_extender_ledger_unreadable", "1 while the ledger i
 TAINTED = Gauge("pressure_extender_tainted_nodes", "Nodes that should carry our taint.")
 _HARD = Gauge("pressure_extender_hard_nodes", "Known nodes under hard pressure.")
 _BLOCKED = Gauge("pressure_extender_eviction_blockers", "Hard nodes left alone, by each blocker.", ["reason"])
+_OBSTACLES = Gauge("pressure_extender_eviction_obstacles", "The same, each by its main obstacle.", ["reason"])
 _BUDGET = Gauge("pressure_extender_eviction_budget_left", "Evictions left in the cluster's window.")
 _CAUSES = Gauge("pressure_extender_cause_cpus", "The worst causes' use beyond their requests.", ["workload"])
 _SUFFERERS = Gauge("pressure_extender_sufferer_cpus", "The CPUs that the worst sufferers lack.", ["workload"])
 
 _MOST_WORKLOADS = 10
-_shown: dict[Gauge, set[str]] = {_CAUSES: set(), _SUFFERERS: set()}
+_shown: dict[Gauge, set[str]] = {}
 
 for _answer in Answer:
     EVICTIONS.labels(_answer)
@@ -70,9 +74,12 @@ def concluded(eviction: Intent) -> None:
 
 
 def observe(plan: Plan, stored: StoredLedger, boosted: int = 0) -> None:
-    blocked = Tally(reason for node in plan.nodes if not node.steps for reason in node.reasons)
+    left = [node for node in plan.nodes if not node.steps]
+    blocked = Tally(reason for node in left for reason in blockers_that_matter(node))
+    obstacles = Tally(found.reason for node in left if (found := main_obstacle(node)))
     for reason in Reason:
         _BLOCKED.labels(reason).set(blocked[reason])
+        _OBSTACLES.labels(reason).set(obstacles[reason])
     _HARD.set(len(plan.nodes))
     _BUDGET.set(plan.budget_left)
     _BOOSTED.set(boosted)
@@ -82,12 +89,16 @@ def observe(plan: Plan, stored: StoredLedger, boosted: int = 0) -> None:
 
 def observe_workloads(roles: Roles) -> None:
     for gauge, views in ((_CAUSES, roles.causes), (_SUFFERERS, roles.sufferers)):
-        worst = {each.workload: each.cpus for each in views[:_MOST_WORKLOADS]}
-        for workload in _shown[gauge] - worst.keys():
-            gauge.remove(workload)
-        for workload, cpus in worst.items():
-            gauge.labels(workload).set(cpus)
-        _shown[gauge] = set(worst)
+        show_worst(gauge, {each.workload: each.cpus for each in views})
+
+
+def show_worst(gauge: Gauge, by_workload: Mapping[str, float]) -> None:
+    worst = set(nlargest(_MOST_WORKLOADS, by_workload, key=by_workload.__getitem__))
+    for workload in _shown.get(gauge, set()) - worst:
+        gauge.remove(workload)
+    for workload in worst:
+        gauge.labels(workload).set(by_workload[workload])
+    _shown[gauge] = worst
 
 
 def observe_idle() -> None:

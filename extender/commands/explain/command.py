@@ -6,18 +6,19 @@ from difflib import get_close_matches
 from typing import Any
 
 import click
-from msgspec.structs import replace
 from rich.console import RenderableType
 
 from extender.adapters.kube.client import Client
+from extender.adapters.kube.incidents import recall_incidents
 from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.reports import REPORTS
 from extender.adapters.kube.resource import Resource
-from extender.commands.explain.departure import PodEvicted, read_departure
+from extender.commands.explain.departure import PodEvicted, departure_answer, read_departure
 from extender.commands.explain.eviction import Situation, read_situation
-from extender.commands.explain.subjects import explain_node, explain_pod
-from extender.commands.explain.view import draw_evicted, draw_node, draw_pod
+from extender.commands.explain.subjects import explain_node, explain_pod, remember_pod
+from extender.commands.explain.view import draw_answer, draw_evicted, draw_incidents, draw_node, draw_pod
+from extender.commands.explain.workload import draw_workload, explain_workload
 from extender.errors import ExtenderError
 from extender.runtime.inspecting import ConfigInForce, Inspection, deployed_config, inspecting
 from extender.runtime.terminal import Terminal, as_json
@@ -36,10 +37,10 @@ def _completing(
 ) -> Callable[[click.Context, click.Parameter, str], list[str]]:
     def complete(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
         flags = Inspection(kubeconfig=context.params.get("kubeconfig"), context=context.params.get("context"))
-        namespace = typed.rpartition("/")[0] if resource is PODS else ""
+        namespace = typed.partition("/")[0] if "/" in typed else ""
         try:
             names = map(name_of, resource.list(flags.connect(), namespace))
-            return [name for name in names if name.startswith(typed)]
+            return list(dict.fromkeys(name for name in names if name.startswith(typed)))
         except ExtenderError:
             return []
 
@@ -53,14 +54,14 @@ def _situation(inspection: Inspection, client: Client, in_force: ConfigInForce) 
 
 class _Subjects(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """As in kubectl, flags may come before `node` or `pod` too."""
+        """As in kubectl, flags may come before the subject too."""
         at = next((at for at, word in enumerate(args) if word in self.commands), 0)
         return super().parse_args(ctx, args[at : at + 1] + args[:at] + args[at + 1 :])
 
 
 @click.group(cls=_Subjects)
 def explain() -> None:
-    """Show how a node or a pod is judged, and why.
+    """Show how a node, a pod or a workload is judged, and why.
 
     It shows what `serve` and `evict` would decide now, and changes nothing. It uses the config that is
     deployed. With --config, it shows what would happen if that file were deployed instead.
@@ -99,9 +100,9 @@ def node(inspection: Inspection, name: str, limit: int) -> None:
 @_limit_option
 @inspecting()
 def pod(inspection: Inspection, name: str, limit: int) -> None:
-    """A pod's expected demand, the ranking of nodes for it, and whether it would be evicted.
+    """Why a pod starves or was evicted, and what to do. Then whether it would be moved, and where.
 
-    For a pod that has been evicted: why, where its replacement went, and whether that helped.
+    A pod that has gone is known for 30 days, if it was part of an incident.
 
     \b
     Examples:
@@ -113,20 +114,44 @@ def pod(inspection: Inspection, name: str, limit: int) -> None:
         raise click.UsageError(f"{name!r} is not NAMESPACE/NAME, such as default/web-0")
     client, in_force = inspection.open()
     client.get(REPORTS.path(), {"limit": 1})  # a missing CRD is the more useful news
-    found, departure, terminal = (
-        PODS.get(client, parts[1], parts[0]),
-        read_departure(client, *parts),
-        Terminal(),
-    )
+    past = [each for each in recall_incidents(client) or () if each.workload_of(name)]
+    found, terminal = PODS.get(client, parts[1], parts[0]), Terminal()
+    departure = read_departure(client, parts[0], parts[1], past)
     if found:
-        explained = explain_pod(_situation(inspection, client, in_force), found, in_force.origin)
-        explained = replace(explained, evicted=departure)
+        explained = explain_pod(
+            _situation(inspection, client, in_force), found, in_force.origin, departure, past
+        )
         _show(inspection, terminal, explained, draw_pod(terminal, explained, limit))
     elif departure:
-        evicted = PodEvicted(pod=name, evicted=departure)
-        _show(inspection, terminal, evicted, draw_evicted(terminal, evicted))
+        lines = tuple(departure_answer(name, departure))
+        evicted = PodEvicted(pod=name, evicted=departure, answer=lines, incidents=tuple(past))
+        _show(inspection, terminal, evicted, draw_evicted(terminal, evicted, limit))
+    elif past:
+        gone = remember_pod(name, past, client.clock.now())
+        _show(inspection, terminal, gone, [*draw_answer(gone.answer), *draw_incidents(terminal, past, limit)])
     else:
         raise ExtenderError(f"there is no pod {name!r}, and no eviction of one is on record")
+
+
+@explain.command()
+@click.argument(
+    "name", metavar="NAMESPACE/KIND/NAME", shell_complete=_completing(PODS, lambda pod: pod.workload_name)
+)
+@_limit_option
+@inspecting()
+def workload(inspection: Inspection, name: str, limit: int) -> None:
+    """Whether a workload's pods starve or starve others, and its incidents of the last 30 days.
+
+    \b
+    Examples:
+      pressure-extender explain workload shop/Deployment/web
+    """
+    if len(parts := name.split("/")) != 3 or not all(parts):
+        raise click.UsageError(f"{name!r} is not NAMESPACE/KIND/NAME, such as default/Deployment/web")
+    client, in_force = inspection.open()
+    situation, incidents = _situation(inspection, client, in_force), recall_incidents(client)
+    explained, terminal = explain_workload(situation, name, incidents, in_force.origin), Terminal()
+    _show(inspection, terminal, explained, draw_workload(terminal, explained, limit))
 
 
 def _show(inspection: Inspection, terminal: Terminal, record: object, page: Iterable[RenderableType]) -> None:

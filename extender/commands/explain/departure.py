@@ -1,15 +1,19 @@
-"""What became of a pod that was evicted. The ledger and the Events each remember a part, for a while."""
+"""What became of a pod that was moved: by the ledger, then by the record, and failing both by Events."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
+
+from msgspec.structs import replace
 
 from extender.adapters.kube.client import Client, ignoring
 from extender.adapters.kube.events import COMPONENT, EVICTED, FUTILE, HELPED, SURGED, events_path
 from extender.adapters.kube.ledger import read_ledger
 from extender.adapters.kube.pods import PODS
 from extender.policy.eviction import wording
-from extender.policy.eviction.ledger import Eviction, State
+from extender.policy.eviction.ledger import Action, Eviction, State
+from extender.policy.incidents import answers
+from extender.policy.incidents.record import PENDING, Incident, Step, step_of
 from extender.policy.words import age
 from extender.runtime.terminal import Cell, Record
 
@@ -21,28 +25,97 @@ class Departure(Record, frozen=True, kw_only=True):
     why: str
     outcome: str
     helped: bool | None  # None while that is not known
-    # These come from the ledger. Once it has let go, only `why` and `outcome` tell them.
+    # These are None if only Events remember it.
     node: str | None = None
     replacement: str | None = None
     replacement_node: str | None = None
+    action: str = Action.EVICT
+    reason: str | None = None  # in one sentence
+    to_do: str | None = None
 
 
 class PodEvicted(Record, frozen=True, kw_only=True):
     pod: str
     evicted: Departure
+    answer: tuple[str, ...] = ()
+    incidents: tuple[Incident, ...] = ()
 
 
-def read_departure(client: Client, namespace: str, name: str) -> Departure | None:
-    """Of the last pod of that name to be evicted."""
+def read_departure(
+    client: Client, namespace: str, name: str, incidents: Sequence[Incident] = ()
+) -> Departure | None:
+    """Of the last pod of that name to be moved."""
     entries = (
         each
         for each in read_ledger(client).ledger.evictions
         if (each.namespace, each.name) == (namespace, name)
     )
-    entry = max((each for each in entries if _took_place(each)), key=lambda each: each.at, default=None)
-    events, now = _events(client, namespace, name, entry), client.clock.now()
-    if entry:
-        return _from_ledger(entry, events.get(EVICTED), _replacement(client, entry), now)
+    recorded = [
+        (step, each) for each in incidents for step in each.actions if step.pod == f"{namespace}/{name}"
+    ]
+    # By UID, so that the ledger has the last word.
+    moves = {step.uid: (step, each.node) for step, each in recorded if step.action != Action.BOOST}
+    moves |= {each.uid: (step_of(each, _replacement(client, each)), each.node) for each in entries}
+    found = max((each for each in moves.values() if each[0].moved), key=lambda each: each[0].at, default=None)
+    events, now = _events(client, namespace, name, found[0].uid if found else None), client.clock.now()
+    if found is None:
+        return _from_events(events, now)
+    step, node = found
+    incident = next((each for one, each in recorded if one.uid == step.uid), None)
+    departure = _from_step(step, node, incident, now)
+    return replace(departure, why=events[EVICTED]["message"]) if EVICTED in events else departure
+
+
+def departure_answer(pod: str, departure: Departure) -> list[str]:
+    moved = "evicted" if departure.action == Action.EVICT else "replaced by a surge"
+    where = f" on {departure.node}" if departure.node else ""
+    return [
+        f"Pod {pod} was {moved} {age(departure.age_seconds)} ago, for a shortage of CPU{where}.",
+        departure.reason or departure.why,
+        *([f"To do: {departure.to_do}."] if departure.to_do else []),
+    ]
+
+
+def departure_facts(departure: Departure) -> Iterator[tuple[str, Cell]]:
+    yield (
+        "Evicted",
+        f"{age(departure.age_seconds)} ago" + (f", from {departure.node}" if departure.node else ""),
+    )
+    if departure.node:
+        landed = (
+            departure.replacement_node
+            and f"{departure.replacement or 'a pod that has since gone'}, on {departure.replacement_node}"
+        )
+        yield "Replacement", landed or "none has been seen on a node"
+    yield "Outcome", departure.outcome
+
+
+def _replacement(client: Client, entry: Eviction) -> str | None:
+    pods = PODS.list(client, entry.namespace) if entry.replacement else ()
+    return next((pod.name for pod in pods if pod.uid == entry.replacement), None)
+
+
+def _from_step(step: Step, node: str, incident: Incident | None, now: float) -> Departure:
+    causes = [each.workload for each in incident.causes] if incident else []
+    reason, done = answers.why_moved(step, causes), wording.past_tense(step.action)
+    result = f"After {step.pod} was {done} from {node}, {wording.result_in_words(step.outcome, step.effect)}."
+    if step.replacement_node:
+        result += f" The replacement went to {step.replacement_node}."
+    return Departure(
+        age_seconds=now - step.at.timestamp(),
+        why=f"{done.title()} {step.pod} from {node}, which was short of CPU. {reason}",
+        outcome=_PENDING if step.outcome == PENDING else result,
+        helped=None if step.outcome in (PENDING, State.UNVERIFIED) else step.outcome == State.HELPED,
+        node=node,
+        replacement=step.replacement,
+        replacement_node=step.replacement_node,
+        action=step.action,
+        reason=reason,
+        to_do=answers.after_a_move(step, causes, incident.cpus if incident else 0.0),
+    )
+
+
+def _from_events(events: dict[str, Any], now: float) -> Departure | None:
     verdict = events.get(FUTILE) or events.get(HELPED)  # a move that seemed to help may have failed since
     if (last := events.get(EVICTED) or verdict) is None:
         return None
@@ -54,43 +127,7 @@ def read_departure(client: Client, namespace: str, name: str) -> Departure | Non
     )
 
 
-def departure_facts(departure: Departure) -> Iterator[tuple[str, Cell]]:
-    yield (
-        "Evicted",
-        f"{age(departure.age_seconds)} ago" + (f", from {departure.node}" if departure.node else ""),
-    )
-    yield "Why", departure.why
-    if departure.node:
-        landed = (
-            departure.replacement_node
-            and f"{departure.replacement or 'a pod that has since gone'}, on {departure.replacement_node}"
-        )
-        yield "Replacement", landed or "none has been seen on a node"
-    yield "Outcome", departure.outcome
-
-
-def _took_place(eviction: Eviction) -> bool:
-    return eviction.counts and not (eviction.refusal or eviction.undo) and eviction.state != State.INTENDED
-
-
-def _replacement(client: Client, entry: Eviction) -> str | None:
-    pods = PODS.list(client, entry.namespace) if entry.replacement else ()
-    return next((pod.name for pod in pods if pod.uid == entry.replacement), None)
-
-
-def _from_ledger(entry: Eviction, event: Any, replacement: str | None, now: float) -> Departure:
-    return Departure(
-        age_seconds=now - entry.at,
-        why=event["message"] if event else wording.why_in_brief(entry),
-        outcome=_PENDING if entry.open else wording.outcome(entry, None, now),
-        helped=None if entry.open or entry.state == State.UNVERIFIED else entry.state == State.HELPED,
-        node=entry.node,
-        replacement=replacement,
-        replacement_node=entry.destination if entry.replacement else None,
-    )
-
-
-def _events(client: Client, namespace: str, name: str, entry: Eviction | None) -> dict[str, Any]:
+def _events(client: Client, namespace: str, name: str, uid: str | None) -> dict[str, Any]:
     """By reason. A StatefulSet's pods take turns at one name, so only those of one UID count."""
     found = []
     with ignoring(403):
@@ -99,7 +136,7 @@ def _events(client: Client, namespace: str, name: str, entry: Eviction | None) -
     found = [each for each in found if each["reason"] in (EVICTED, SURGED, HELPED, FUTILE)]
     if not found:
         return {}
-    uid = entry.uid if entry else max(found, key=lambda each: each["firstTimestamp"])["involvedObject"]["uid"]
+    uid = uid or max(found, key=lambda each: each["firstTimestamp"])["involvedObject"]["uid"]
     return {
         each["reason"].replace(SURGED, EVICTED): each
         for each in found

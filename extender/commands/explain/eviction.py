@@ -16,6 +16,7 @@ from extender.policy.cluster.pod import Pod
 from extender.policy.config import Config
 from extender.policy.eviction.ledger import Action, Eviction, Intent
 from extender.policy.eviction.limits import Limits
+from extender.policy.eviction.main_obstacle import main_obstacle
 from extender.policy.eviction.planner import plan, plan_node
 from extender.policy.eviction.plans import Candidate, NodePlan
 from extender.policy.eviction.protections import Protections
@@ -70,6 +71,7 @@ class Evictions(Record, frozen=True, kw_only=True):
     aim: str | None = None
     would_help: tuple[str, ...] = ()  # actions that are off
     boosted: tuple[str, ...] = ()  # the pods whose request is raised now, and how
+    obstacle: Obstacle | None = None  # the main one, unless the plan relieves the node
 
 
 class Situation(NamedTuple):
@@ -109,7 +111,7 @@ def _evictor(client: Client) -> Evictor:
 
 
 def of_node(situation: Situation, name: str) -> Evictions:
-    decided = _decide(situation, name)
+    decided = decide(situation, name)
     candidates = map(_judged, decided.candidates) if decided else ()
     return _evictions(situation, decided, candidates, lambda past: past.node == name)
 
@@ -120,7 +122,7 @@ def of_pod(situation: Situation, pod: Pod) -> Evictions | None:
     state = snapshot.board.nodes.get(pod.node)
     if state is None or pod.uid not in state.pods:
         return None
-    decided = _decide(situation, pod.node)
+    decided = decide(situation, pod.node)
     if found := [each for each in (decided.candidates if decided else ()) if each.pod.uid == pod.uid]:
         judged = _judged(found[0])
     else:
@@ -132,12 +134,12 @@ def of_pod(situation: Situation, pod: Pod) -> Evictions | None:
 def board_for_replacement(situation: Situation, pod: Pod) -> BoardView:
     """A victim's replacement would find the eviction in the ledger, and be costed and steered by it."""
     board, ledger = situation.snapshot.board, situation.snapshot.ledger
-    decided = _decide(situation, pod.node) if pod.node in board.nodes else None
+    decided = decide(situation, pod.node) if pod.node in board.nodes else None
     intents = [each for each in (decided.intents if decided else ()) if each.uid == pod.uid]
     return board.supposing(moves_of(ledger.record(intents))) if intents else board
 
 
-def _decide(situation: Situation, name: str) -> NodePlan | None:
+def decide(situation: Situation, name: str) -> NodePlan | None:
     """Every blocker, unless hotter nodes take the budget or the room first and so change the outcome."""
     snapshot, now = situation.snapshot, situation.now
     alone, planned = plan_node(snapshot, name, now), plan(snapshot, now)
@@ -174,6 +176,7 @@ def _evictions(
         excess=decided.excess if decided and decided.pool.level == "Hard" else None,
         aim=decided.aim if decided else None,
         would_help=decided.would_help if decided else (),
+        obstacle=main_obstacle(decided) if decided else None,
         boosted=tuple(
             f"{each.namespace}/{each.name}: {raises(each)}"
             for each in snapshot.ledger.boosts

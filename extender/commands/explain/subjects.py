@@ -1,12 +1,17 @@
 """All that is said of a node, or of a pod."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
-from extender.commands.explain import eviction
-from extender.commands.explain.departure import Departure
+from extender.commands.explain import answer, eviction
+from extender.commands.explain.departure import Departure, departure_answer
 from extender.commands.explain.eviction import Evictions, Situation
 from extender.commands.explain.placement import Placement, explain_placement
 from extender.policy.cluster.pod import Pod
+from extender.policy.diagnose.shares import shares_of
+from extender.policy.incidents.answers import shortage
+from extender.policy.incidents.record import Incident
 from extender.policy.state.overview import NodeView, describe_node
 from extender.runtime.terminal import Record
 
@@ -18,6 +23,7 @@ class NodeExplained(Record, frozen=True, kw_only=True):
     serving: bool
     placement: Placement  # of a pod that has no request, no siblings and no constraints
     eviction: Evictions
+    answer: tuple[str, ...] = ()
 
 
 class PodExplained(Record, frozen=True, kw_only=True):
@@ -34,6 +40,16 @@ class PodExplained(Record, frozen=True, kw_only=True):
     eviction: Evictions | None
     evicted: Departure | None = None  # this pod, which is still leaving, or an earlier one of its name
     throttled: str | None = None  # which of its containers is held at its own limit
+    answer: tuple[str, ...] = ()
+    incidents: tuple[Incident, ...] = ()  # that name it
+
+
+class PodRemembered(Record, frozen=True, kw_only=True):
+    """It has gone, but not by our doing."""
+
+    pod: str
+    answer: tuple[str, ...]
+    incidents: tuple[Incident, ...]
 
 
 def explain_node(situation: Situation, name: str, origin: str) -> NodeExplained:
@@ -54,15 +70,32 @@ def explain_node(situation: Situation, name: str, origin: str) -> NodeExplained:
         serving=situation.serving,
         placement=explain_placement(board, newcomer, now),
         eviction=eviction.of_node(situation, name),
+        answer=tuple(answer.of_node(situation, name)),
     )
 
 
-def explain_pod(situation: Situation, pod: Pod, origin: str) -> PodExplained:
+def explain_pod(
+    situation: Situation,
+    pod: Pod,
+    origin: str,
+    departure: Departure | None = None,
+    past: Sequence[Incident] = (),
+) -> PodExplained:
     board = eviction.board_for_replacement(situation, pod)
     state = board.nodes.get(pod.node)
     held = describe_node(state, situation.now, 0).throttled if state else ()
+    throttled = next((each.throttling for each in held if each.name == pod.full_name), None)
+    lines = answer.of_trouble(situation, pod)
+    if not lines and departure:
+        lines = departure_answer(pod.full_name, departure)
+    if not lines:
+        earlier = answer.of_the_past("It", pod.workload_name, past[-1], situation.now) if past else [""]
+        lines = [f"{_whereabouts(situation, pod, throttled)} {earlier[0]}".rstrip(), *earlier[1:]]
     return PodExplained(
-        throttled=next((each.throttling for each in held if each.name == pod.full_name), None),
+        answer=tuple(lines),
+        incidents=tuple(past),
+        evicted=departure,
+        throttled=throttled,
         config=origin,
         pod=pod.full_name,
         node=pod.node or None,
@@ -75,3 +108,26 @@ def explain_pod(situation: Situation, pod: Pod, origin: str) -> PodExplained:
         placement=explain_placement(board, pod, situation.now, situation.snapshot.volumes_of(pod)),
         eviction=eviction.of_pod(situation, pod),
     )
+
+
+def remember_pod(name: str, past: Sequence[Incident], now: float) -> PodRemembered:
+    lines = answer.of_the_past(f"Pod {name} has gone. It", past[-1].workload_of(name) or "", past[-1], now)
+    return PodRemembered(pod=name, answer=tuple(lines), incidents=tuple(past))
+
+
+def _whereabouts(situation: Situation, pod: Pod, throttled: str | None) -> str:
+    """Of a pod that has no part in an incident now."""
+    state = situation.snapshot.board.nodes.get(pod.node)
+    pools = state.judged_pools(situation.now) if state else ()
+    share = next((each for pool in pools for each in shares_of(pool, {pod.uid: pod})), None)
+    if not pod.node:
+        return f"Pod {pod.full_name} has no node yet."
+    if throttled:
+        how = f"where {throttled}. No move would help: raise that limit"
+    elif share is None:
+        how = "and no fresh report measures it, so we cannot tell whether it is short of CPU"
+    elif share.starved:
+        how = f"and gets only what others leave: {shortage(share)}"
+    else:
+        how = "and that node does not starve it"
+    return f"Pod {pod.full_name} is on {pod.node}, {how}."

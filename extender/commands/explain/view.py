@@ -1,11 +1,11 @@
 """The pages of `explain node` and `explain pod`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 from rich.text import Text
 
-from extender.commands.explain.departure import PodEvicted, departure_facts
+from extender.commands.explain.departure import PodEvicted, departure_answer, departure_facts
 from extender.commands.explain.eviction_view import draw_evictions
 from extender.commands.explain.placement_view import (
     cost_in_words,
@@ -16,8 +16,11 @@ from extender.commands.explain.placement_view import (
 )
 from extender.commands.explain.subjects import NodeExplained, PodExplained
 from extender.policy.cluster.report import UNKNOWN_AFTER
+from extender.policy.incidents.record import Incident
 from extender.policy.state.overview import MemoryView, NodeView, PoolView
 from extender.policy.words import age, some
+from extender.runtime.incident_table import incident_table
+from extender.runtime.tables import draw_rows
 from extender.runtime.terminal import LEVEL_STYLES, Cell, Column, Terminal, clipped, number, size, text
 
 _STATES = {
@@ -52,10 +55,13 @@ _POOL_COLUMNS = (
 def draw_node(terminal: Terminal, explained: NodeExplained, limit: int) -> Iterator[RenderableType]:
     node, placement = explained.node, explained.placement
     yield Text.assemble(text(f"Node {node.name} is ", "bold"), text(node.level, LEVEL_STYLES[node.level]))
+    yield from map(text, explained.answer)
     yield terminal.facts(_node_facts(explained))
     if node.pools:
         yield ""
         yield terminal.table(_POOL_COLUMNS, map(_pool_row, node.pools))
+    yield from _heading("Eviction")
+    yield from draw_evictions(terminal, explained.eviction, limit)
     yield from _heading("Placement of a new pod")
     facts = [
         ("This node", standing_in_words(placement, node.name)),
@@ -63,17 +69,16 @@ def draw_node(terminal: Terminal, explained: NodeExplained, limit: int) -> Itera
     ]
     yield terminal.facts([*facts, *filter_facts(placement, explained.serving)])
     yield from draw_ranking(terminal, placement, node.name, limit)
-    yield from _heading("Eviction")
-    yield from draw_evictions(terminal, explained.eviction, limit)
 
 
 def draw_pod(terminal: Terminal, explained: PodExplained, limit: int) -> Iterator[RenderableType]:
-    where = f"is on {explained.node}" if explained.node else "has no node yet"
     cpu_limit = "no limit" if explained.limit is None else f"limit {explained.limit:g}"
-    yield text(f"Pod {explained.pod} {where}", "bold")
+    yield from draw_answer(explained.answer)
+    yield ""
     yield terminal.facts(
         [
             ("Workload", explained.workload or "none: a bare pod"),
+            *([("Node", explained.node)] if explained.node else []),
             ("Scheduler", explained.scheduler),
             ("CPU", f"request {explained.request:g}, {cpu_limit}, pool {clipped(explained.pool) or 'none'}"),
             *([("Throttled", explained.throttled)] if explained.throttled else []),
@@ -82,7 +87,11 @@ def draw_pod(terminal: Terminal, explained: PodExplained, limit: int) -> Iterato
     )
     if explained.evicted:
         yield from _heading("The last eviction of a pod of this name")
-        yield terminal.facts(departure_facts(explained.evicted))
+        yield terminal.facts([*departure_facts(explained.evicted), ("Why", explained.evicted.why)])
+    yield from draw_incidents(terminal, explained.incidents, limit)
+    if explained.eviction:
+        yield from _heading("Eviction")
+        yield from draw_evictions(terminal, explained.eviction, limit)
     yield from _heading("Placement of a replacement" if explained.node else "Placement")
     yield terminal.facts(
         [
@@ -92,14 +101,25 @@ def draw_pod(terminal: Terminal, explained: PodExplained, limit: int) -> Iterato
         ]
     )
     yield from draw_ranking(terminal, explained.placement, explained.node, limit)
-    if explained.eviction:
-        yield from _heading("Eviction")
-        yield from draw_evictions(terminal, explained.eviction, limit)
 
 
-def draw_evicted(terminal: Terminal, explained: PodEvicted) -> Iterator[RenderableType]:
-    yield text(f"Pod {explained.pod} was evicted", "bold")
+def draw_evicted(terminal: Terminal, explained: PodEvicted, limit: int = 0) -> Iterator[RenderableType]:
+    yield from draw_answer(explained.answer or departure_answer(explained.pod, explained.evicted))
+    yield ""
     yield terminal.facts(departure_facts(explained.evicted))
+    yield from draw_incidents(terminal, explained.incidents, limit)
+
+
+def draw_answer(lines: Sequence[str]) -> Iterator[RenderableType]:
+    yield from (text(line, "" if at else "bold") for at, line in enumerate(lines))
+
+
+def draw_incidents(terminal: Terminal, incidents: Sequence[Incident], limit: int) -> Iterator[RenderableType]:
+    if incidents:
+        table = incident_table(incidents, limit or len(incidents))
+        yield from _heading(table.title)
+        yield text(table.about, "dim")
+        yield draw_rows(terminal, table.headers, table.rows)
 
 
 def _heading(title: str) -> Iterator[RenderableType]:

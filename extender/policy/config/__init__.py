@@ -5,6 +5,7 @@ from typing import Annotated
 from extender.policy.config.collect import CollectConfig
 from extender.policy.config.eviction import EvictionConfig
 from extender.policy.config.groups import ModeName, NodeGroup
+from extender.policy.config.incidents import IncidentsConfig
 from extender.policy.config.load import LoadConfig
 from extender.policy.config.placement import PlacementConfig, ScoringConfig
 from extender.policy.config.scheduler import SchedulerConfig
@@ -31,3 +32,4 @@ class Config(Section, frozen=True):
     node_groups: Annotated[
         tuple[NodeGroup, ...], about("Sets of nodes with settings of their own. The first match wins.")
     ] = ()
+    incidents: IncidentsConfig = IncidentsConfig()

@@ -18,6 +18,7 @@ _ADDED = (
     "collect.prometheus.queries.nodeMemory",
     "collect.prometheus.queries.podMemory",
     "eviction.actions",
+    "incidents",
 )
 # A release that knows `nodeGroups` reads them strictly too. These hold one value for each group.
 _ADDED_TO_GROUPS = ("eviction.actions",)

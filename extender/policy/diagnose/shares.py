@@ -54,6 +54,11 @@ class Share(NamedTuple):
         )
 
     @property
+    def suffers(self) -> bool:
+        """It starves, and somebody minds. That is what makes an incident."""
+        return self.starved and not self.may_go_short
+
+    @property
     def held(self) -> list[Container]:
         """Those at their own limits."""
         return held_containers(self.pod.containers, self.taken, self.by_container)
@@ -65,14 +70,27 @@ def shares_of(pool: ResolvedPool, pods: Mapping[str, Pod]) -> list[Share]:
     return [_share(pool, each, pods[uid]) for uid, each in listed.items()]
 
 
+def starves_a_service(pool: ResolvedPool, pods: Mapping[str, Pod]) -> bool:
+    """Without the pods' usage, any overload is taken to."""
+    return any(each.suffers for each in shares_of(pool, pods)) if pool.findings else pool.overloaded
+
+
+def cause_workloads(shares: Iterable[Share], outside: float) -> list[str]:
+    """The worst first. `outside` is as in ResolvedPool."""
+    totals: defaultdict[str, float] = defaultdict(float, {OUTSIDE_PODS: outside} if outside else {})
+    for each in shares:
+        if each.cause:
+            totals[each.pod.workload_name] += each.overuse
+    return sorted(totals, key=lambda workload: -totals[workload])
+
+
 def cause_names(shares: Iterable[Share], outside: float) -> list[str]:
-    """The pods of the worst workload first. `outside` is as in ResolvedPool."""
-    causes = [(each.pod.workload_name, each.overuse, each.pod.full_name) for each in shares if each.cause]
-    causes += [(OUTSIDE_PODS, outside, OUTSIDE_PODS)] if outside else []
-    totals: defaultdict[str, float] = defaultdict(float)
-    for workload, cpus, _ in causes:
-        totals[workload] += cpus
-    return [name for _, _, name in sorted(causes, key=lambda each: (-totals[each[0]], -each[1]))]
+    """The pods of the worst workload first."""
+    causes = sorted((each for each in shares if each.cause), key=lambda each: -each.overuse)
+    names = defaultdict(list, {OUTSIDE_PODS: [OUTSIDE_PODS]})
+    for each in causes:
+        names[each.pod.workload_name].append(each.pod.full_name)
+    return [name for workload in cause_workloads(causes, outside) for name in names[workload]]
 
 
 def victim_names(shares: Iterable[Share]) -> list[str]:

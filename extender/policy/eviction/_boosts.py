@@ -9,7 +9,8 @@ from extender.policy.diagnose.shares import Share
 from extender.policy.diagnose.starvation import weight_of
 from extender.policy.eviction._relief import most_harmed_first
 from extender.policy.eviction.blockers import Blocker, Reason
-from extender.policy.eviction.ledger import INTENT_TIMEOUT, MOST_EVICTIONS, Action, Boost, State
+from extender.policy.eviction.boostable import MILLI, below_limit, can_be_raised, cannot, why_no_boost
+from extender.policy.eviction.ledger import INTENT_TIMEOUT, MOST_EVICTIONS, Boost, State
 from extender.policy.eviction.protections import Protections
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.eviction.sources import Source
@@ -18,7 +19,6 @@ from extender.policy.words import age
 
 # With just the share that it needs, a service is served but slow, and its backlog never drains.
 _HEADROOM = 1.5
-_MILLI = 0.001
 
 Verdict = Boost | list[Blocker]
 
@@ -50,33 +50,21 @@ class Boosts:
 
     def _on_pool(self, source: Source, multiple: float) -> Iterator[Blocker]:
         if not self._snapshot.can_resize:
-            yield _cannot("the cluster does not resize pods in place, as Kubernetes does from 1.33")
+            yield cannot("the cluster does not resize pods in place, as Kubernetes does from 1.33")
         if multiple <= 0:
-            yield _cannot("no pod takes enough beyond its request to get the CPU back from")
+            yield cannot("no pod takes enough beyond its request to get the CPU back from")
             return
         for each in source.staying:
             squeezed = not (each.starved or each.cause) and each.demand.cpus > multiple * weight_of(
                 each.pod.cpu_request
             )
             if squeezed and any(self._on_pod(each)):
-                yield _cannot(f"{each.pod.full_name} would starve in its place")
+                yield cannot(f"{each.pod.full_name} would starve in its place")
                 return
 
     def _on_pod(self, share: Share) -> Iterator[Blocker]:
-        pod, autoscalers = share.pod, self._snapshot.cpu_autoscalers
-        yield from self._protections.from_boosts(pod)
-        if pod.qos_class != "Burstable":
-            yield _cannot(f"it would no longer be {pod.qos_class}")
-        elif pod.has_pod_level_resources:
-            yield _cannot("it has resources of the whole pod")
-        elif not _raisable(share):
-            yield _cannot("its busy containers would restart, request no CPU, or are at their limits")
-        if autoscalers is None and self._snapshot.supposed != Action.BOOST:
-            yield _cannot("the HorizontalPodAutoscalers cannot be read")
-        elif found := self._snapshot.autoscaler_of(pod):
-            yield _cannot(f"the {found.kind} {found.name} goes by its request")
-        elif pod.sized_by_vpa:
-            yield _cannot("a VerticalPodAutoscaler sets its request")
+        yield from self._protections.from_boosts(share.pod)
+        yield from why_no_boost(share.pod, self._snapshot, bool(_raisable(share)))
 
     def _waits(self, pod: Pod) -> Iterator[Blocker]:
         known = self._known.get(pod.uid)
@@ -85,7 +73,7 @@ class Boosts:
         elif known and (known.open or known.until > self._now):
             yield Blocker(Reason.AWAITING_OUTCOME, f"it was boosted {age(self._now - known.at)} ago")
         elif pod.resizing:
-            yield _cannot("it is being resized")
+            yield cannot("it is being resized")
         # A quarter of the ledger is kept for moves.
         if not known and self._entries >= 0.75 * MOST_EVICTIONS:
             yield Blocker(Reason.LEDGER_FULL)
@@ -98,10 +86,10 @@ class Boosts:
         wanted = _HEADROOM * max(ample, pod.cpu_request) - pod.cpu_request
         room, scarce = min(self._rooms(pod, source))
         more = _divided(min(wanted, room), share)
-        if not more or sum(more.values()) < needed - pod.cpu_request - _MILLI * len(more):
-            return [_cannot(f"{scarce if room < wanted else 'its limit'} leaves too little to serve it")]
+        if not more or sum(more.values()) < needed - pod.cpu_request - MILLI * len(more):
+            return [cannot(f"{scarce if room < wanted else 'its limit'} leaves too little to serve it")]
         for tally, key in ((self._by_namespace, pod.namespace), (self._by_node, pod.node)):
-            tally[key] += round(sum(more.values()) / _MILLI)
+            tally[key] += round(sum(more.values()) / MILLI)
         self._entries += pod.uid not in self._known
         return Boost(
             uid=pod.uid,
@@ -121,11 +109,11 @@ class Boosts:
         promised = sum(
             each.cpu_request for each in board.nominated.values() if each.nominated_node == pod.node
         )
-        taken = board.nodes[pod.node].cpu_requested + promised + self._by_node[pod.node] * _MILLI
+        taken = board.nodes[pod.node].cpu_requested + promised + self._by_node[pod.node] * MILLI
         yield source.node.cpus - taken, "the node's unrequested CPU"
         for quota in self._snapshot.quotas:
             if quota.namespace == pod.namespace:
-                left = quota.room_for(pod, "cpu", "requests.cpu") - self._by_namespace[pod.namespace] * _MILLI
+                left = quota.room_for(pod, "cpu", "requests.cpu") - self._by_namespace[pod.namespace] * MILLI
                 yield left, f"the ResourceQuota {quota.name}"
 
     def _raises(self, pod: Pod, more: dict[str, float]) -> dict[str, Raise]:
@@ -161,9 +149,7 @@ def _raisable(share: Share) -> dict[Container, float]:
     return {
         each: usages[each.name]
         for each in containers
-        # A request that was added could not be taken away again.
-        if each.cpu_request and not each.restarts_on_resize and _below_limit(each) >= _MILLI
-        if usages.get(each.name, 0.0) > each.cpu_request * multiple / 2
+        if can_be_raised(each) and usages.get(each.name, 0.0) > each.cpu_request * multiple / 2
     }
 
 
@@ -171,20 +157,10 @@ def _divided(cpus: float, share: Share) -> dict[str, float]:
     """Among its containers by their usage, in whole millicores."""
     usages = _raisable(share)
     parts = {
-        each.name: min(cpus * used / sum(usages.values()), _below_limit(each))
-        for each, used in usages.items()
+        each.name: min(cpus * used / sum(usages.values()), below_limit(each)) for each, used in usages.items()
     }
     return {
-        name: millis * _MILLI
+        name: millis * MILLI
         for name, part in parts.items()
-        if (millis := math.floor(round(part / _MILLI, 3))) > 0
+        if (millis := math.floor(round(part / MILLI, 3))) > 0
     }
-
-
-def _below_limit(container: Container) -> float:
-    """Short of it, as a request that meets it may make the pod Guaranteed."""
-    return (container.cpu_limit or math.inf) - container.cpu_request - _MILLI
-
-
-def _cannot(why: str) -> Blocker:
-    return Blocker(Reason.CANNOT_BOOST, why)

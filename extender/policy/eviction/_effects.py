@@ -1,6 +1,5 @@
 """Whether an eviction did what was predicted, at its source and at its destination."""
 
-from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 from extender.policy.cluster.pod import Pod
 from extender.policy.config import Config
 from extender.policy.diagnose.report import ResolvedPool
-from extender.policy.diagnose.shares import Share, shares_of
+from extender.policy.diagnose.shares import Share, shares_of, starves_a_service
 from extender.policy.eviction.ledger import Effect, Eviction
 from extender.policy.eviction.readiness import ready_for, replacement_of
 from extender.policy.eviction.sources import is_urgent, sampled_since_gone
@@ -59,7 +58,7 @@ def effect_of(eviction: Eviction, board: BoardView, now: float, overdue: bool) -
         return None
     state = board.nodes.get(eviction.node)
     source = state.resolved.named(eviction.pool) if state and state.resolved else None
-    starving = bool(state and source and _starves_a_service(source, state.pods))
+    starving = bool(state and source and starves_a_service(source, state.pods))
     if eviction.relieved and not (source and starving and source.status.level == "Hard"):
         return Effect.COOLED
     report, config = (state.report, state.rules.config) if state else (None, board.config)
@@ -85,13 +84,6 @@ def overloads_again(eviction: Eviction, board: BoardView, now: float) -> bool:
             if eviction.replacement in causes or (causes and eviction.at < pool.contended_since <= now):
                 return True
     return False
-
-
-def _starves_a_service(pool: ResolvedPool, pods: Mapping[str, Pod]) -> bool:
-    """Without the pods' usage, any overload is taken to."""
-    if not pool.findings:
-        return pool.overloaded
-    return any(each.starved and not each.may_go_short for each in shares_of(pool, pods))
 
 
 def cpus_filled(eviction: Eviction, board: BoardView, now: float) -> float:

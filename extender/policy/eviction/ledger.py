@@ -95,6 +95,8 @@ class Eviction(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     fault: str = ""  # with which the server answered, so that it may or may not have happened
     mark_before: str = ""  # what a surge found in the Deployment's annotation
     undo: Literal["", "due", "done"] = ""  # of a surge whose new pod did not come
+    request: float | None = None  # the pod's own, of CPU
+    usage: float | None = None
 
     @property
     def counts(self) -> bool:
@@ -111,6 +113,11 @@ class Eviction(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     @property
     def victim(self) -> bool:
         return self.starved and not self.cause
+
+    @property
+    def rescue(self) -> bool:
+        """It was moved for its own sake, and promised its node nothing."""
+        return self.cooled_at_demand == 0
 
     def made(self, mark: str) -> bool:
         """Whether this value of the surge's annotation is its own."""
@@ -156,6 +163,10 @@ class Ledger(Struct, frozen=True, kw_only=True, rename="camel"):
     back_offs: dict[str, BackOff] = {}  # by workload
     boosts: tuple[Boost, ...] = ()  # one for each pod
 
+    @property
+    def intents(self) -> tuple[Intent, ...]:
+        return *self.evictions, *self.boosts
+
     def record(self, evictions: Iterable[Intent]) -> "Ledger":
         moves, boosts = {each.uid: each for each in self.evictions}, {each.uid: each for each in self.boosts}
         for each in evictions:
@@ -177,7 +188,7 @@ class Ledger(Struct, frozen=True, kw_only=True, rename="camel"):
 
     def refuse(self, intent: Intent, cause: str, now: float, seconds: float = REFUSAL_SECONDS) -> "Ledger":
         """Costs no budget and starts no cool-down, and lets the next candidate have its turn."""
-        if intent not in (*self.evictions, *self.boosts):
+        if intent not in self.intents:
             return self  # a later leader has settled it
         return self.record([refused(intent, cause, now, seconds)])
 

@@ -12,6 +12,8 @@ from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.scheduler.selector_index import SelectorIndex
 from extender.policy.words import plural
 
+IN_A_DRY_RUN = "in this dry run"
+
 
 class Limits:
     def __init__(self, snapshot: Snapshot, now: float) -> None:
@@ -57,7 +59,7 @@ class Limits:
         """
         own, latest = self._by_uid.get(pod.uid), self._open.get(pod.workload)
         if own and own.counts and not own.refusal:
-            yield Blocker(Reason.ALREADY_EVICTED, "in this dry run" if own.state == State.REHEARSED else "")
+            yield Blocker(Reason.ALREADY_EVICTED, IN_A_DRY_RUN if own.state == State.REHEARSED else "")
         # A surge that was refused says nothing against an eviction.
         elif own and (own.counts or own.until > self._now) and (surging or own.action != Action.SURGE):
             yield Blocker(Reason.REFUSED, own.refusal)

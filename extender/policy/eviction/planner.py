@@ -1,6 +1,6 @@
 """Which pods to boost and to move now, and why each other Hard node is left alone."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
 
 from msgspec.structs import replace
@@ -44,23 +44,28 @@ def plan_node(snapshot: Snapshot, name: str, now: float) -> NodePlan | None:
     It goes on past what settles the matter, to find every blocker of every candidate.
     """
     state = snapshot.board.nodes.get(name)
-    if not (state and state.judged_pools(now)):
-        return None
-    return _with_what_would_help([_Planner(snapshot, now, thorough=True).decide(name)], snapshot, now)[0]
+    return plan_nodes(snapshot, [name], now)[0] if state and state.judged_pools(now) else None
+
+
+def plan_nodes(snapshot: Snapshot, names: Iterable[str], now: float) -> list[NodePlan]:
+    """As `plan_node`, for several known nodes in turn."""
+    planner = _Planner(snapshot, now, thorough=True)
+    return _with_what_would_help([planner.decide(name) for name in names], snapshot, now)
 
 
 def _with_what_would_help(plans: list[NodePlan], snapshot: Snapshot, now: float) -> list[NodePlan]:
-    """For each node that is left alone, the actions that are off and would have been taken."""
+    """For each node that is not relieved, the actions that are off and would have been taken."""
     supposing = cache(lambda action: _Planner(replace(snapshot, supposed=action), now, thorough=False))
 
-    def would_help(action: Action, plan: NodePlan) -> bool:
-        if plan.steps or snapshot.may(action, plan.node):
-            return False
-        return any(intent.action == action for _, intent in supposing(action).decide(plan.node).steps)
+    def completed(plan: NodePlan) -> NodePlan:
+        off = (each for each in Action if not (plan.relieves or snapshot.may(each, plan.node)))
+        others = {action: supposing(action).decide(plan.node) for action in off}
+        taken = [each for each in others if any(intent.action == each for _, intent in others[each].steps)]
+        return plan._replace(
+            would_help=tuple(taken), would_relieve=tuple(each for each in taken if others[each].relieves)
+        )
 
-    return [
-        plan._replace(would_help=tuple(each for each in Action if would_help(each, plan))) for plan in plans
-    ]
+    return list(map(completed, plans))
 
 
 class _Planner:
@@ -223,6 +228,8 @@ class _Planner:
             scale_up=source.config.eviction.require_destination and destination is None,
             action=candidate.action.value,
             cause=share.cause,
+            request=share.request,
+            usage=None if share.usage is None else round(share.usage, _DIGITS),
             mark_before=surged.surge_mark if surged else "",
         )
         self.limits.spend(pod, intent)

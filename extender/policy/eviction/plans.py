@@ -46,6 +46,7 @@ class NodePlan(NamedTuple):
     aim: Aim | None = None  # of the victims
     outside: float = 0.0  # the CPUs that go to no pod, if they are a cause
     would_help: tuple[Action, ...] = ()  # actions that are off; only a dry run and `plan_node` look for them
+    would_relieve: tuple[Action, ...] = ()  # those of them that would leave no service starving
 
     @property
     def victims(self) -> list[Candidate]:
@@ -60,6 +61,13 @@ class NodePlan(NamedTuple):
         """Every action, the boosts first."""
         boosts = ((each, each.boost) for each in self.candidates if each.boost)
         return [*boosts, *((each, each.intent) for each in self.candidates if each.intent)]
+
+    @property
+    def relieves(self) -> bool:
+        """Whether its steps leave no service starving, with those that may follow in the next passes."""
+        sufferers = (each for each in self.candidates if each.share and each.share.suffers)
+        helped = all(each.boost or (self.aim and not each.blockers) for each in sufferers)
+        return bool(self.steps) and (self.aim == Aim.RELIEF or helped)
 
     @property
     def reasons(self) -> frozenset[Reason]:

@@ -19,7 +19,7 @@ from extender.policy.state.node_state import NodeState
 MAX_SOURCE_AGE = 30.0
 # In samples of contention. So many establish it, and so many make it as good as Hard if probes fail:
 # that is an outage, and a restart or the loss of its traffic may end each bout before the pool is Hard.
-_ESTABLISHED, _URGENT = 2.5, 4.0
+ESTABLISHED, _URGENT = 2.5, 4.0
 # How long an overload waits for a workload's new replicas, which may well end it.
 _PATIENCE = 75.0
 _LEAST_EXCESS = 0.02  # of a pool's CPUs
@@ -82,7 +82,7 @@ class Source:
 
     @property
     def established(self) -> bool:
-        return self._contended_for >= _ESTABLISHED * self.config.load.sample_period
+        return self._contended_for >= ESTABLISHED * self.config.load.sample_period
 
     @property
     def urgent(self) -> bool:
@@ -102,7 +102,7 @@ class Source:
         if self.pool.level != "Hard" and not self.urgent:
             yield Blocker(Reason.NOT_HARD, f"the pool is {self.pool.level}")
         elif passing := self._recovering() or self._start_up_burst():
-            yield passing
+            yield self._rehearsal() or passing
         yield from self.doubts()
         yield from self._waits()
 
@@ -133,6 +133,13 @@ class Source:
             demand = unproven(taken, _AFTER_FILLING * back_off.filled, Evidence.FILLED_A_NODE)
             return share._replace(demand=demand) if demand.cpus > share.demand.cpus else share
         return share
+
+    def _rehearsal(self) -> Blocker | None:
+        """A dry run goes on as if its victims had left, but the node does not recover by that."""
+        for each in self._past.values():
+            if each.state == State.REHEARSED and each.uid in self.pods:
+                return Blocker(Reason.MODE, f"a dry run would {each.action} {each.namespace}/{each.name}")
+        return None
 
     def _recovering(self) -> Blocker | None:
         leaving, without = self._leaving_load(), "without pods that are leaving, the"

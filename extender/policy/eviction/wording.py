@@ -1,4 +1,4 @@
-"""Plans and outcomes in words, the same in Events and logs."""
+"""Plans and outcomes in words, with all of their evidence."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from extender.policy.diagnose.demand import Evidence
 from extender.policy.diagnose.shares import cause_names, victim_names
 from extender.policy.eviction.ledger import Action, BackOff, Boost, Effect, Eviction, State
+from extender.policy.eviction.main_obstacle import main_obstacle, meaning
 from extender.policy.eviction.plans import Aim, Candidate, NodePlan
+from extender.policy.eviction.remedies import Obstacle
 from extender.policy.words import some
 
 _MOST_NAMED = 5
@@ -115,18 +117,26 @@ def why_in_brief(eviction: Eviction) -> str:
 
 def why_not(plan: NodePlan) -> str:
     blocked = sorted((each for each in plan.candidates if each.blockers), key=lambda each: each.innocent)
+    obstacle = main_obstacle(plan)
     sentences = [
         f"Evicting nothing from {plan.node}, although it is short of CPU",
-        f"Blocked by: {'; '.join([*map(str, plan.blockers), *_blocked(blocked)])}",
+        *([f"{hindrance(obstacle, obstacle.pod)}. To do: {obstacle.remedy}"] if obstacle else []),
         *([f"The action {what_would_help(plan.would_help)}"] if plan.would_help else []),
+        f"Blocked by: {'; '.join([*map(str, plan.blockers), *_blocked(blocked)])}",
         *_overload(plan),
-        f"For what to do, run: pressure-extender explain node {plan.node}",
+        f"For more, run: pressure-extender explain node {plan.node}",
     ]
     return ". ".join(sentences)
 
 
+def hindrance(obstacle: Obstacle, pod: str | None) -> str:
+    """`pod` is what to call the obstacle's own. Its detail is left out, as that may name anyone."""
+    what = f"We cannot move {pod}" if pod else "We move nothing"
+    return f"{what}, as {meaning(obstacle.reason)} ({obstacle.reason})"
+
+
 def result_in_words(state: str, effect: str | None) -> str:
-    return _EFFECTS.get(effect or "") or _STATES[state]
+    return _EFFECTS.get(effect or "") or _STATES.get(state, state)
 
 
 def outcome(eviction: Eviction, back_off: BackOff | None, now: float) -> str:

@@ -48,6 +48,27 @@ class Need(NamedTuple):
     caveat: str = ""
 
 
+def request_to_set(
+    cause: bool, usage: float, demand: float, request: float, node_cpus: float
+) -> float | None:
+    """For a whole pod. None where that is no change worth making."""
+    cpus = min(_wanted(cause, usage, demand), _MOST_OF_A_NODE * node_cpus)
+    return _rounded_up(cpus) if _is_worth_changing(request, cpus) else None
+
+
+def _wanted(cause: bool, usage: float, demand: float) -> float:
+    """What a cause would take with no bounds says little, so it is to ask for what it took."""
+    return usage if cause else _HEADROOM * demand
+
+
+def _rounded_up(cpus: float) -> float:
+    return round(math.ceil(round(cpus / _LEAST_CHANGE, 1)) * _LEAST_CHANGE, 3)
+
+
+def _is_worth_changing(current: float, cpus: float) -> bool:
+    return cpus >= max(_WORTH_CHANGING * current, _LEAST_CHANGE)
+
+
 def request_needs(parts: Sequence[Part], node_cpus: float) -> Iterator[Need]:
     for part in parts:
         if not (part.pod.described and part.usage and (part.cause or part.evidence)):
@@ -55,8 +76,7 @@ def request_needs(parts: Sequence[Part], node_cpus: float) -> Iterator[Need]:
         # A filler takes only what is left, and a request would let it take from the others.
         if not part.pod.request and part.cause and not any(each.victim for each in parts):
             continue
-        # What a cause would take with no bounds says little, so it is to ask for what it took.
-        wanted = part.usage if part.cause else _HEADROOM * part.demand
+        wanted = _wanted(part.cause, part.usage, part.demand)
         granted = min(wanted, _MOST_OF_A_NODE * node_cpus)
         caveat = ""
         if granted < wanted:
@@ -101,12 +121,12 @@ def advise(
 
 def _change(need: Need, template: Template | None, autoscaler: str | None, replicas: int) -> Change | None:
     now = template.containers.get(need.container, need.then) if template else need.then
-    wanted = round(math.ceil(round(need.cpus / _LEAST_CHANGE, 1)) * _LEAST_CHANGE, 3)
+    wanted = _rounded_up(need.cpus)
     if need.field == "requests":
         current, suggested = now.request, min(wanted, now.limit or math.inf)
     else:
         current, suggested = now.limit or math.inf, wanted
-    if min(need.cpus, suggested) < max(_WORTH_CHANGING * current, _LEAST_CHANGE):
+    if not _is_worth_changing(current, min(need.cpus, suggested)):
         return None
     command, obstacle = _command(need, now, suggested, template)
     warnings = [obstacle, need.caveat]

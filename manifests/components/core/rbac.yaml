@@ -17,6 +17,7 @@ rules:
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create, get, patch]}
+  - {apiGroups: [cpu.pressure-extender], resources: [pressureincidents], verbs: [list, create, patch, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -38,6 +39,8 @@ rules:
     verbs: [get, update]
   # The pause switch.
   - {apiGroups: [""], resources: [configmaps], resourceNames: [pressure-extender-ledger], verbs: [get]}
+  # A dry run records incidents only while no other `evict` leads.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [pressure-extender-evict], verbs: [get]}
   # RBAC cannot limit `create` to a name.
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}

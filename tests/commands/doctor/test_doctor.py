@@ -51,6 +51,26 @@ def test_with_nothing_deployed_it_fails_on_coverage_and_says_what_to_apply(clust
     assert "1 failure, 1 warning." in result.stdout
 
 
+def test_it_names_the_kinds_of_workload_that_no_enabled_action_could_help(cluster):
+    add_varied_nodes(cluster)
+    cluster.add_pod("idle", node="calm", owner="Job/idle", cpu=None, running_for=900)
+
+    def helpless(*actions):
+        found = inspect_json(cluster, "doctor", config={"eviction": {"actions": actions}})["findings"]
+        return {
+            each["message"].split(" of kind ")[1]: each["fix"]
+            for each in found
+            if each["check"] == "helpless"
+        }
+
+    job = "Job (default/Job/idle): a job would lose its work (job)"
+    stateful = "StatefulSet (default/StatefulSet/db): it is the only Ready replica (only-replica)"
+    assert helpless("evict")[stateful] == "add boost to eviction.actions"
+    assert "ReplicaSet" not in " ".join(helpless("evict"))
+    assert helpless("evict", "boost")[job] == "give each a CPU request that covers what it needs"
+    assert stateful not in helpless("evict", "boost")
+
+
 def test_warnings_do_not_fail_it_and_pods_are_counted_by_blocker(cluster):
     add_varied_nodes(cluster)
     result = inspect(cluster, "doctor", config=ANY_AGE)

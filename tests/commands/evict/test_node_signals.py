@@ -6,6 +6,7 @@ import pytest
 
 from extender.adapters.kube.client import STRATEGIC_PATCH
 from extender.adapters.kube.heartbeats import Heartbeat, write_heartbeat
+from extender.adapters.kube.incidents import write_incident
 from extender.adapters.kube.leadership import leases_path
 from extender.adapters.kube.ledger import CONFIG_MAPS
 from extender.adapters.kube.node_signals import set_taint
@@ -15,6 +16,7 @@ from extender.policy.cluster.node import Taint
 from extender.policy.eviction.taints import TAINT_KEY
 from extender.sandbox.children import wait_for
 from tests.support.evicting import MeasuredCluster
+from tests.support.recording import an_incident
 
 FOREIGN = {"key": "example.com/other", "effect": "NoSchedule", "timeAdded": "2026-01-01T00:00:00Z"}
 
@@ -110,12 +112,13 @@ def test_cleanup_removes_all_that_we_wrote_and_nothing_else(hot, cluster):
     cluster.add_deployment("plain", 1)
     cluster.add_pod("lone", schedulerName="second")
 
+    write_incident(cluster.client, an_incident("earlier"))
     listed = cluster.run("cleanup", "--dry-run").stdout
     result = cluster.run("cleanup", config={"eviction": {"schedulerNames": ["second", "default-scheduler"]}})
 
     assert result.returncode == 0, result.stderr
     counts = re.findall(r"Removed (.+: [1-9]\d*)", result.stdout)
-    assert len(counts) == 6
+    assert len(counts) == 7
     assert re.findall(r"Would remove (.+: [1-9]\d*)", listed) == counts
     assert {"  hot", "  cool-1: CPUPressureRelieved", "  pressure-extender/serve-1"} < {*listed.splitlines()}
     assert [line.split()[1] for line in result.stdout.splitlines() if "schedulerName:" in line] == [

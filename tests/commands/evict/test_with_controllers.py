@@ -26,11 +26,10 @@ def test_the_hog_is_evicted_its_replacement_steered_away_and_the_outcome_checked
     hot.background["hot"] = 7.5
     hot.loads |= {hog.uid: 6, calm.uid: 1.5}
     hot.wait_for_report("hot", 15)
-    hot.start_evict()
+    evict = hot.start_evict()
 
-    event = hot.wait_for_event(
-        "CPUPressureEviction", hog.name, "15.0 threads on 8 CPUs", "hard bound of 14.4"
-    )
+    event = hot.wait_for_event("CPUPressureEviction", hog.name, "which was short of CPU", "To do: raise")
+    assert "15.0 threads on 8 CPUs, and 100% of recent samples exceed the hard bound of 14.4" in evict.log()
     assert "cool-2 has room" in event["message"]
     hot.background["hot"] = 0
     hot.wait_for_event("CPUPressureResolved", "the node recovered and the replacement is ready")
@@ -56,9 +55,10 @@ def test_a_pod_under_a_disruption_budget_is_passed_over_and_a_futile_eviction_ba
     hot.background["hot"] = 10
     hot.loads |= {guarded.uid: 6, other.uid: 4}
     hot.wait_for_report("hot", 20)
-    hot.start_evict(coolDown="0s", outcome={"timeout": "2s"})
+    evict = hot.start_evict(coolDown="0s", outcome={"timeout": "2s"})
 
-    hot.wait_for_event("CPUPressureEviction", f"Evicted default/{other.name}", "PodDisruptionBudget strict")
+    hot.wait_for_event("CPUPressureEviction", f"Evicted default/{other.name}")
+    assert "PodDisruptionBudget strict" in evict.log()
     # No scheduler runs, so the replacement stays pending.
     hot.wait_for_event("CPUPressureUnresolved", "did not become ready", "No pod of default/Deployment/other")
     hot.wait_for_blocker(guarded.name, "disruption-budget")

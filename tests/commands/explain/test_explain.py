@@ -30,7 +30,7 @@ def test_a_hard_node_shows_its_victim_and_every_blocker_of_the_others(cluster):
         "evict; throttled has room",
         "not running, so nothing is really evicted",
         "no serve is running",
-        "bare-pod never evicted",
+        "bare-pod run it from a Deployment",
     ):
         assert phrase in page
 

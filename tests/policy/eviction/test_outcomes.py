@@ -167,7 +167,7 @@ def test_a_dry_run_goes_on_as_if_its_victim_had_moved(world):
     world.add_hog("next", 4)
     world.set(ledger=Ledger().confirm(*world.plan().intents, NOW, State.REHEARSED))
     world.wait(599)
-    assert world.blockers().keys() == {"recovering"}
+    assert world.blockers() == {"mode": "a dry run would evict default/hog"}
     world.wait(1)
     assert (world.victims(), world.snapshot.ledger) == (["hog"], Ledger())
 

@@ -10,7 +10,7 @@ from extender.policy.config import Config
 from extender.policy.config.document import keys
 from extender.policy.eviction.blockers import Reason
 from extender.policy.eviction.ledger import State
-from extender.policy.eviction.main_obstacle import main_obstacle
+from extender.policy.eviction.main_obstacle import blockers_that_matter, main_obstacle
 from extender.policy.eviction.planner import plan_node
 from extender.policy.eviction.protections import EVICT_ANNOTATION
 from extender.policy.eviction.remedies import REMEDIES
@@ -37,8 +37,8 @@ ONLY_EXPLAINED = {
 }
 # Only a Fleet models limits, containers and a demand that must be guessed. Each has a test of its own.
 IN_A_FLEET = {"harmless", "insatiable", "cannot-boost"}
-# These come with another blocker, which is the main one.
-ACCOMPANYING = {"cannot-surge", "scale-up-pending"}
+# It comes with another blocker, which is the main one.
+ACCOMPANYING = {"cannot-surge"}
 # After their advice, no pod is left that needs an action.
 SETTLED = {"recovering", "unknown-constraint"}
 SET = "default/StatefulSet/hog"
@@ -213,6 +213,7 @@ def test_ten_bystanders_do_not_hide_what_blocks_the_cause():
         fleet.add(f"bystander-{index}", "hot", 0.45 if index % 2 else 0.15, cpu=0.5 if index % 2 else 0.1)
     assert explained(fleet.run(60)).reasons == {"host-path", "within-request", "minor-load"}
     assert (obstacle(fleet).pod, obstacle(fleet).reason) == ("default/cause", "host-path")
+    assert blockers_that_matter(explained(fleet)) == {"host-path"}
 
 
 @pytest.mark.parametrize("load", [15, 20], ids=["would have cooled", "would still be hot"])

@@ -1,0 +1,55 @@
+"""Whether incidents are recorded, and whether any is going on."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from extender.adapters.kube.evictions import LEASE_NAME
+from extender.adapters.kube.incidents import read_incidents
+from extender.adapters.kube.leases import read_lease
+from extender.commands.doctor.findings import INSTALL, Check, Finding, Patient, some
+from extender.errors import ApiError
+from extender.policy.eviction.main_obstacle import meaning
+from extender.policy.eviction.remedies import Obstacle
+from extender.policy.incidents.chronicle import Chronicle
+from extender.policy.incidents.record import Incident
+from extender.policy.words import age, plural
+
+_INCIDENTS = Check("incidents")
+
+
+def check_incidents(patient: Patient) -> Iterator[Finding]:
+    """By the cluster as it is now, since the record may be missing or behind."""
+    stored = []
+    try:
+        stored = read_incidents(patient.client)
+    except ApiError as error:
+        if error.status == 404:
+            yield _INCIDENTS.warn("none is recorded, as the PressureIncident CRD is not installed", INSTALL)
+        elif error.status != 403:  # the check of permissions will say so
+            raise
+    lease, chronicle = read_lease(patient.client, LEASE_NAME), Chronicle(stored)
+    chronicle.observe(replace(patient.snapshot, dry_run=not (lease and lease.live)), patient.now)
+    by_obstacle = defaultdict(list)
+    for each in chronicle.latest.values():
+        if each.end is None:
+            by_obstacle[
+                each.obstacle and Obstacle(None, each.obstacle.reason, "", each.obstacle.remedy)
+            ].append(each)
+    if not by_obstacle:
+        yield _INCIDENTS.ok("none is open")
+    for obstacle, incidents in sorted(by_obstacle.items(), key=lambda each: -len(each[1])):
+        yield _warning(obstacle, incidents)
+
+
+def _warning(obstacle: Obstacle | None, incidents: list[Incident]) -> Finding:
+    longest = max(incidents, key=lambda each: each.seconds)
+    where = f"on {some(each.node for each in incidents)}, for up to {age(longest.seconds)}"
+    message = f"{plural(len(incidents), 'incident')} open and unrelieved, {where}"
+    explain = f"pressure-extender explain node {longest.node}"
+    if obstacle is None:
+        return _INCIDENTS.warn(message, f"see {explain}")
+    return _INCIDENTS.warn(
+        f"{message}: {meaning(obstacle.reason)} ({obstacle.reason})", f"{obstacle.remedy}; see {explain}"
+    )

@@ -1,0 +1,98 @@
+"""Keeping the record of incidents. It has a thread of its own, so that relief never waits for it."""
+
+import logging
+import time
+from collections.abc import Callable
+
+from extender.adapters.kube.client import Client, ignoring
+from extender.adapters.kube.evictions import LEASE_NAME
+from extender.adapters.kube.incidents import INCIDENTS
+from extender.adapters.kube.leadership import Leadership
+from extender.adapters.kube.leases import read_lease
+from extender.commands.evict import incident_metrics
+from extender.commands.evict.archive import Archive
+from extender.commands.evict.owners import Owners
+from extender.errors import ApiError
+from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.incidents.chronicle import Chronicle
+
+log = logging.getLogger(__name__)
+
+# For a CRD, or the right to it, to arrive. In sample periods.
+_RETRY_AFTER = 6
+
+Sight = tuple[Snapshot, float]
+
+
+class Recorder:
+    """The leader of `evict` records. That of a dry run does so only while there is no other."""
+
+    def __init__(self, client: Client, leadership: Leadership, latest: Callable[[], Sight | None]) -> None:
+        self._client = client
+        self._leadership = leadership
+        self._latest = latest
+        self._looked_at = 0.0
+        self._term: _Term | None = None
+
+    def one_pass(self) -> None:
+        sight = self._latest()
+        if not self._leadership.held() or (sight and sight[0].dry_run and self._is_outranked()):
+            self._term = None
+            incident_metrics.observe(Chronicle(), 0)
+        elif sight and sight[1] != self._looked_at:
+            if self._term is None or self._term.number != self._leadership.term:
+                self._term = _Term(self._client, self._leadership)
+            self._looked_at = sight[1]
+            self._term.look(*sight)
+
+    def _is_outranked(self) -> bool:
+        with ignoring(403):
+            return bool((lease := read_lease(self._client, LEASE_NAME)) and lease.live)
+        return False
+
+
+class _Term:
+    """What we know holds only while we lead, as the next leader writes the same objects."""
+
+    def __init__(self, client: Client, leadership: Leadership) -> None:
+        self.number = leadership.term
+        self._client = client
+        self._leadership = leadership
+        self._chronicle, self._archive, self._owners = Chronicle(), Archive(client), Owners(client)
+        self._read = self._warned = False
+        self._not_before = 0.0
+
+    def look(self, snapshot: Snapshot, now: float) -> None:
+        """Metrics and Events go on while nothing can be stored."""
+        pause = _RETRY_AFTER * snapshot.board.config.load.sample_period
+        if not self._read:
+            self._attempt(lambda: self._recall(now), pause)
+        for old, new in self._chronicle.observe(snapshot, now):
+            incident_metrics.changed(old, new)
+            self._archive.note(old, new, now)
+        incident_metrics.observe(self._chronicle, len(self._archive))
+        try:
+            if self._read:
+                self._attempt(lambda: self._archive.flush(now, self._leadership.held), pause)
+        finally:
+            self._owners.tell(self._chronicle, snapshot, now)
+
+    def _recall(self, now: float) -> None:
+        stored = list(INCIDENTS.list(self._client))
+        self._archive.adopt(stored)
+        for each in self._chronicle.adopt(stored):
+            self._archive.note(None, each, now)
+        self._read, self._warned = True, False
+
+    def _attempt(self, call: Callable[[], None], pause: float) -> None:
+        if time.monotonic() < self._not_before:
+            return
+        try:
+            call()
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            self._not_before = time.monotonic() + pause
+            if not self._warned:
+                self._warned = True
+                log.warning("incidents are not recorded: %s", error)

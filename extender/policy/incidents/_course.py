@@ -1,0 +1,146 @@
+"""How one incident goes on, ends, and is or is not ours to claim."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from extender.policy.cluster.pod import Pod
+from extender.policy.diagnose.shares import Share
+from extender.policy.eviction.blockers import Blocker, Reason
+from extender.policy.eviction.ledger import Action, Boost, Eviction, Intent, State
+from extender.policy.eviction.readiness import has_lapsed, replacement_of
+from extender.policy.eviction.remedies import Obstacle
+from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.incidents.record import MOST_STEPS, Incident, Result, Step, second_of, step_of
+from extender.policy.incidents.scene import Scene, scene_of
+
+# Starving that returns within this time is the same incident.
+_JOINED_WITHIN = 180.0
+# A longer gap between two looks at a node is not counted as starved.
+_LONGEST_GAP = 120
+
+
+class Course:
+    """One look at an incident that is not settled."""
+
+    def __init__(self, incident: Incident, intents: Sequence[Intent], snapshot: Snapshot, now: float) -> None:
+        self._incident = incident
+        self._snapshot = snapshot
+        self._now = now
+        self._state = snapshot.board.nodes.get(incident.node)
+        self._config = self._state.rules.config if self._state else snapshot.board.config
+        self._intents = [each for each in intents if each.at >= incident.start.timestamp()]
+        self._moves = [each for each in self._intents if isinstance(each, Eviction) and step_of(each).moved]
+
+    def advanced(self, scene: Scene | None) -> Incident:
+        incident = replace(self._incident, actions=self._steps())
+        if scene:
+            return self._starved(incident, scene)
+        if pod := self._starving_replacement():
+            blocker = Blocker(Reason.BACKED_OFF, f"its replacement has overloaded {pod.node}")
+            return replace(self._starved(incident, None), obstacle=Obstacle.of(blocker, pod.full_name))
+        if incident.end is None:
+            return self._recovering(incident)
+        quiet = self._now - incident.end.timestamp() >= _JOINED_WITHIN
+        return replace(incident, settled=quiet and not any(each.open for each in self._intents))
+
+    def _steps(self) -> tuple[Step, ...]:
+        steps = {(each.uid, each.action): each for each in self._incident.actions}
+        for intent in self._intents:
+            pod = replacement_of(intent, self._snapshot.board) if isinstance(intent, Eviction) else None
+            old = steps.get((intent.uid, intent.action))
+            new = step_of(intent, pod.name if pod else old.replacement if old else None)
+            if new.took_place or not (old and old.took_place and new.outcome == State.REFUSED):
+                steps[intent.uid, intent.action] = new
+        return fewest_steps(list(steps.values()))
+
+    def _starved(self, incident: Incident, scene: Scene | None) -> Incident:
+        """Without a `scene` of its own, that is on another node, whose own incident counts the time."""
+        now = second_of(self._now)
+        gap = int((now - incident.starved_at).total_seconds())
+        seconds = gap if scene and incident.starving and 0 < gap <= _LONGEST_GAP else 0
+        return replace(
+            incident,
+            end=None,
+            result=Result.OPEN,
+            relieved_by=None,
+            starved_at=now,
+            seen_at=now,
+            starved_seconds=incident.starved_seconds + seconds,
+            causes=scene.causes_with(incident.causes, now, seconds) if scene else incident.causes,
+            sufferers=scene.sufferers_with(incident.sufferers, now, seconds) if scene else incident.sufferers,
+        )
+
+    def _recovering(self, incident: Incident) -> Incident:
+        """Nobody is seen to starve."""
+        known = bool(self._state and self._state.judged_pools(self._now))
+        if known and incident.starving:
+            incident = replace(incident, relieved_by=self._credited())
+        now = second_of(self._now)
+        if known and not self._is_anyone_down():
+            end = now if (now - incident.seen_at).total_seconds() <= _LONGEST_GAP else incident.seen_at
+            if incident.relieved_by:
+                return replace(incident, end=end, result=Result.RELIEVED, obstacle=None, would_relieve=())
+            return replace(incident, end=end, result=Result.ENDED)
+        if self._now - incident.starved_at.timestamp() > self._config.eviction.outcome.timeout:
+            obstacle = incident.obstacle if known else Obstacle.of(Blocker(Reason.STALE_REPORT))
+            end = incident.starved_at
+            return replace(incident, end=end, result=Result.ENDED, relieved_by=None, obstacle=obstacle)
+        return replace(incident, seen_at=now) if known else incident
+
+    def _credited(self) -> str | None:
+        """The action that has just ended the starving, if one has."""
+        incident, load, pods = self._incident, self._config.load, self._state.pods if self._state else {}
+        # Reports lag, and a backlog has to drain.
+        least = incident.starved_at.timestamp() - load.ring_size * load.sample_period
+        last = {each.workload for each in incident.sufferers if each.seen_at == incident.starved_at}
+        hungry = last & {each.workload for each in incident.causes} - {each.workload for each in self._moves}
+        # A rescue of others does not feed a cause that starved too.
+        for move in reversed([each for each in self._moves if not (hungry and each.rescue)]):
+            stays = move.action == Action.SURGE and move.uid in pods and not pods[move.uid].terminating
+            if not stays and (move.gone_at or self._now) > least:
+                return move.action
+        # A boost ends no contention. If that is over, it was not the boost.
+        pools = self._state.judged_pools(self._now) if self._state else ()
+        boosts = (
+            each for each in self._intents if isinstance(each, Boost) and self._snapshot.is_in_force(each)
+        )
+        contended = {each.status.name for each in pools if each.contended}
+        return Action.BOOST.value if any(each.pool in contended for each in boosts) else None
+
+    def _is_anyone_down(self) -> bool:
+        starved, state = {each.workload for each in self._incident.sufferers}, self._state
+        if state and any(
+            pod.workload_name in starved and _is_unready(pod) and has_lapsed(pod, state)
+            for pod in state.pods.values()
+        ):
+            return True
+        unreplaced = (State.EVICTED, State.NOT_REPLACED, State.STRANDED)
+        awaited = (
+            replacement_of(each, self._snapshot.board) for each in self._moves if each.state in unreplaced
+        )
+        return any(pod is None or _is_unready(pod) for pod in awaited)
+
+    def _starving_replacement(self) -> Pod | None:
+        """Once the incident has ended, a victim of another overload is that one's alone."""
+
+        def counts(share: Share) -> bool:
+            return share.cause or (share.suffers and self._incident.end is None)
+
+        board = self._snapshot.board
+        for move in self._moves:
+            pod = replacement_of(move, board)
+            scene = scene_of(board.nodes[pod.node], self._now) if pod else None
+            if scene and any(each.pod.uid == move.replacement and counts(each) for each in scene.shares):
+                return pod
+        return None
+
+
+def fewest_steps(steps: Sequence[Step]) -> tuple[Step, ...]:
+    """In order of time. Moves are the last to be left out, as their pods' owners will ask."""
+    kept = sorted(steps, key=lambda each: (each.moved, each.at, each.uid))[-MOST_STEPS:]
+    return tuple(sorted(kept, key=lambda each: (each.at, each.uid)))
+
+
+def _is_unready(pod: Pod) -> bool:
+    return pod.ready_since is None and not pod.terminating

@@ -1,0 +1,154 @@
+"""Each node's latest incident, kept up with what the cluster shows."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from extender.policy.config.grouping import Mode
+from extender.policy.eviction.blockers import Blocker, Reason
+from extender.policy.eviction.ledger import Action, Intent, Ledger, State
+from extender.policy.eviction.main_obstacle import is_passing, main_obstacle
+from extender.policy.eviction.planner import plan_nodes
+from extender.policy.eviction.plans import NodePlan
+from extender.policy.eviction.remedies import Obstacle
+from extender.policy.eviction.signals import with_imagined_taints
+from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.eviction.sources import ESTABLISHED
+from extender.policy.incidents._course import Course, fewest_steps
+from extender.policy.incidents.record import LONGEST_DETAIL, Incident, Result, second_of, step_of
+from extender.policy.incidents.scene import Scene, scene_of
+from extender.policy.state.node_state import NodeState
+
+# In one sample period. Planning shares a process with the relief itself.
+_MOST_PLANNED = 20
+
+
+class Chronicle:
+    def __init__(self, stored: Iterable[Incident] = ()) -> None:
+        self.latest: dict[str, Incident] = {}  # by node
+        self.scenes: dict[str, Scene] = {}  # of the nodes that starved at the last look
+        self._since: dict[str, float] = {}  # since when they had
+        self._looked = False
+        self._planned_at = 0.0
+        self._turns: dict[str, float] = {}  # when each of those nodes was last planned for
+        self.adopt(stored)
+
+    def adopt(self, stored: Iterable[Incident]) -> list[Incident]:
+        """What is stored replaces what we have of its node. Returns those whose end was lost, now settled."""
+        in_order = sorted(stored, key=lambda each: each.serial)
+        self.latest |= {each.node: each for each in in_order}
+        lost = (each for each in in_order if not each.settled and each is not self.latest[each.node])
+        return [
+            replace(each, settled=True)
+            if each.end
+            else replace(each, end=each.seen_at, result=Result.ENDED, settled=True)
+            for each in lost
+        ]
+
+    def observe(self, snapshot: Snapshot, now: float) -> list[tuple[Incident | None, Incident]]:
+        """Each incident that has changed, after what it was. A dry run's own ledger is left aside."""
+        acting, before = not snapshot.dry_run, dict(self.latest)
+        snapshot = snapshot if acting else replace(snapshot, ledger=Ledger())
+        intents = defaultdict(list)
+        for each in snapshot.ledger.intents:
+            if each.state != State.INTENDED:
+                intents[each.node].append(each)
+        self._look(snapshot, now)
+        unsettled = (node for node, each in before.items() if not each.settled)
+        for node in {*self.scenes, *intents, *unsettled}:
+            self._follow(node, intents.get(node, ()), snapshot, now)
+        if now - self._planned_at >= snapshot.board.config.load.sample_period:
+            self._find_obstacles(snapshot, now, acting)
+        changed = (
+            (before.get(node), each) for node, each in self.latest.items() if each is not before.get(node)
+        )
+        return [
+            (old if old and old.serial == new.serial else None, new) for old, new in changed if new != old
+        ]
+
+    def _look(self, snapshot: Snapshot, now: float) -> None:
+        states = (each for each in snapshot.board.nodes.values() if each.managed)
+        self.scenes = {each.name: scene for each in states if (scene := scene_of(each, now))}
+        # A sample covers the period before it. At our first look, only the report knows how long it has been.
+        earliest = now - snapshot.board.config.load.sample_period if self._looked else 0.0
+        self._since = {
+            node: self._since.get(node, min(max(scene.since, earliest), now))
+            for node, scene in self.scenes.items()
+        }
+        self._looked = True
+
+    def _follow(self, node: str, intents: Sequence[Intent], snapshot: Snapshot, now: float) -> None:
+        incident, scene, state = self.latest.get(node), self.scenes.get(node), snapshot.board.nodes.get(node)
+        lasting = (
+            state and now - self._since.get(node, now) >= ESTABLISHED * state.rules.config.load.sample_period
+        )
+        if incident is None or incident.settled:
+            # Every action has its incident, even if we did not see the starving.
+            starts = [each.at for each in intents if _is_new(each, incident)]
+            if scene and (lasting or starts):
+                starts.append(self._since[node])
+            if not (starts and state):
+                return
+            incident = _opened(state, min(starts), incident)
+        elif incident.end and not lasting:
+            scene = None
+        self.latest[node] = Course(incident, intents, snapshot, now).advanced(scene)
+
+    def _find_obstacles(self, snapshot: Snapshot, now: float, acting: bool) -> None:
+        starving = (node for node in self.scenes if node in self.latest and self.latest[node].starving)
+        self._turns = {node: self._turns.get(node, 0.0) for node in starving}
+        if not (nodes := sorted(self._turns, key=self._turns.__getitem__)[:_MOST_PLANNED]):
+            return
+        self._planned_at = now
+        for plan in plan_nodes(with_imagined_taints(replace(snapshot, dry_run=True), now), nodes, now):
+            self._turns[plan.node] = now
+            enforced = acting and snapshot.allows(plan.node, Mode.EVICT)
+            self.latest[plan.node] = _with_plan(self.latest[plan.node], plan, enforced)
+
+
+def _is_new(intent: Intent, previous: Incident | None) -> bool:
+    if not step_of(intent).took_place:
+        return False
+    if previous is None:
+        return True
+    # Steps may have been left out of it, but not the last one.
+    last = max((previous.seen_at, *(each.at for each in previous.actions)))
+    return second_of(intent.at) > last
+
+
+def _opened(state: NodeState, start: float, previous: Incident | None) -> Incident:
+    begun = max(second_of(start), previous.end) if previous and previous.end else second_of(start)
+    return Incident(
+        node=state.name,
+        serial=previous.serial + 1 if previous else 1,
+        cpus=state.node.cpus if state.node else 0.0,
+        start=begun,
+        starved_at=begun,
+        seen_at=begun,
+    )
+
+
+def _with_plan(incident: Incident, plan: NodePlan, enforced: bool) -> Incident:
+    """An obstacle that passes by itself does not replace one that does not."""
+    obstacle = main_obstacle(plan)
+    if not enforced:
+        incident = _with_rehearsals(incident, plan)
+        obstacle = obstacle or Obstacle.of(Blocker(Reason.MODE))
+    if obstacle is None:
+        return replace(incident, obstacle=None, would_relieve=())
+    if incident.obstacle and is_passing(obstacle.reason) and not is_passing(incident.obstacle.reason):
+        return incident
+    return replace(
+        incident,
+        obstacle=replace(obstacle, detail=obstacle.detail[:LONGEST_DETAIL]),
+        would_relieve=tuple(map(str, plan.would_relieve)),
+    )
+
+
+def _with_rehearsals(incident: Incident, plan: NodePlan) -> Incident:
+    """The first boosts and the first moves. What would have followed them cannot be known."""
+    had = {each.action == Action.BOOST for each in incident.actions if each.outcome == State.REHEARSED}
+    new = (intent for _, intent in plan.steps if (intent.action == Action.BOOST) not in had)
+    steps = [replace(step_of(each), outcome=State.REHEARSED) for each in new]
+    return replace(incident, actions=fewest_steps([*incident.actions, *steps])) if steps else incident

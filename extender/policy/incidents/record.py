@@ -1,0 +1,147 @@
+"""One incident, as it is stored and as `-o json` prints it. Every time is by the API server's clock."""
+
+import hashlib
+from datetime import UTC, datetime
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from extender.policy.eviction.ledger import Action, Boost, Intent, State
+from extender.policy.eviction.remedies import Obstacle
+from extender.policy.eviction.wording import raises
+
+KEPT_FOR = 30 * 86400.0
+MOST_INCIDENTS = 5000
+# These bound the size of one.
+MOST_CAUSES, MOST_SUFFERERS, MOST_PODS, MOST_STEPS, LONGEST_DETAIL = 5, 10, 3, 20, 200
+PENDING, UNDONE = "pending", "undone"  # outcomes, beside the ledger's states
+_LONGEST_NODE = 200
+
+
+class Result(StrEnum):
+    OPEN = "open"
+    RELIEVED = "relieved"
+    ENDED = "ended"  # not by anything that we did
+
+
+class _Part(Struct, frozen=True, kw_only=True, rename="camel"):
+    pass
+
+
+class Party(_Part, frozen=True, kw_only=True):
+    """A workload in one role. The figures are those of its pod that took the most, or lacked the most."""
+
+    workload: str  # NAMESPACE/KIND/NAME, or OUTSIDE_PODS
+    pods: tuple[str, ...] = ()
+    request: float = 0.0
+    usage: float = 0.0
+    demand: float = 0.0
+    seconds: int = 0  # in this role
+    seen_at: datetime  # last, in this role
+
+
+class Step(_Part, frozen=True, kw_only=True):
+    action: str
+    pod: str  # NAMESPACE/NAME
+    uid: str
+    workload: str
+    at: datetime
+    outcome: str
+    effect: str | None = None
+    detail: str | None = None  # what a boost raised, or why the action was refused
+    cause: bool = False
+    starved: bool = False
+    request: float | None = None
+    usage: float | None = None
+    demand: float | None = None
+    replacement: str | None = None  # its name
+    replacement_node: str | None = None
+
+    @property
+    def took_place(self) -> bool:
+        return self.outcome not in (State.INTENDED, State.REFUSED, State.REHEARSED, UNDONE)
+
+    @property
+    def moved(self) -> bool:
+        return self.took_place and self.action != Action.BOOST
+
+
+class Incident(_Part, frozen=True, kw_only=True):
+    node: str
+    serial: int  # among the node's. Whoever writes it next gives it the same name.
+    cpus: float  # the node's
+    start: datetime
+    end: datetime | None = None
+    result: Result = Result.OPEN
+    starved_seconds: int = 0  # in which any service starved
+    causes: tuple[Party, ...] = ()  # the worst first
+    sufferers: tuple[Party, ...] = ()  # a service that starves by its own doing is in both
+    actions: tuple[Step, ...] = ()
+    obstacle: Obstacle | None = None  # of one that was not relieved
+    would_relieve: tuple[str, ...] = ()  # actions that were off
+    relieved_by: str | None = None  # the action that ended the starving
+    starved_at: datetime  # last
+    seen_at: datetime  # when it was last seen to go on, as it does until those that starved are Ready
+    settled: bool = False  # it will not change again
+
+    @property
+    def name(self) -> str:
+        node = self.node
+        if len(node) > _LONGEST_NODE:
+            node = f"{node[:_LONGEST_NODE].rstrip('.-')}-{hashlib.sha256(node.encode()).hexdigest()[:8]}"
+        return f"{node}.{self.serial:04}"
+
+    @property
+    def seconds(self) -> float:
+        return ((self.end or self.seen_at) - self.start).total_seconds()
+
+    @property
+    def starving(self) -> bool:
+        return self.end is None and self.starved_at == self.seen_at
+
+    @property
+    def workloads(self) -> set[str]:
+        parts: tuple[Party | Step, ...] = (*self.causes, *self.sufferers, *self.actions)
+        return {each.workload for each in parts}
+
+    def workload_of(self, pod: str) -> str | None:
+        """None unless it names that NAMESPACE/NAME."""
+        namespace, _, name = pod.partition("/")
+        parties = (
+            each for each in (*self.sufferers, *self.causes) if each.workload.startswith(f"{namespace}/")
+        )
+        found = [each.workload for each in parties if name in each.pods]
+        return next(iter(found or [each.workload for each in self.actions if each.pod == pod]), None)
+
+
+def second_of(time: float) -> datetime:
+    return datetime.fromtimestamp(int(time), UTC)
+
+
+def step_of(intent: Intent, replacement: str | None = None) -> Step:
+    """`replacement` is its name."""
+    outcome: str = PENDING if intent.state == State.EVICTED else intent.state
+    step = Step(
+        action=str(intent.action),
+        pod=f"{intent.namespace}/{intent.name}",
+        uid=intent.uid,
+        workload=intent.workload,
+        at=second_of(intent.at),
+        outcome=State.REFUSED if intent.refusal else outcome,
+        detail=intent.refusal[:LONGEST_DETAIL] or None,
+    )
+    if isinstance(intent, Boost):
+        return replace(step, starved=True, detail=step.detail or raises(intent)[:LONGEST_DETAIL])
+    return replace(
+        step,
+        outcome=UNDONE if intent.undo else step.outcome,
+        effect=intent.effect or None,
+        cause=intent.cause,
+        starved=intent.starved,
+        request=intent.request,
+        usage=intent.usage,
+        demand=intent.load,
+        replacement=replacement,
+        replacement_node=intent.destination if intent.replacement else None,
+    )

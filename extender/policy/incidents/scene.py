@@ -1,0 +1,83 @@
+"""Who starves on a node at this moment, and because of whom."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from extender.policy.diagnose.causes import OUTSIDE_PODS
+from extender.policy.diagnose.shares import Share, shares_of, starves_a_service
+from extender.policy.incidents.record import MOST_CAUSES, MOST_PODS, MOST_SUFFERERS, Party
+from extender.policy.state.node_state import NodeState
+
+_DIGITS = 3
+
+
+class Scene(NamedTuple):
+    """Of the pools in which a service starves."""
+
+    shares: list[Share]
+    outside: float  # the CPUs that go to no pod, if they are a cause
+    since: float  # the contention began
+
+    @property
+    def sufferers(self) -> list[Share]:
+        return sorted((each for each in self.shares if each.suffers), key=lambda each: -_lack(each))
+
+    def causes_with(self, earlier: Iterable[Party], now: datetime, seconds: int) -> tuple[Party, ...]:
+        """`seconds` have passed since the `earlier` ones were noted."""
+        found = [_party(each, now) for each in self.shares if each.cause]
+        if cpus := round(self.outside, _DIGITS):
+            found.append(Party(workload=OUTSIDE_PODS, usage=cpus, demand=cpus, seen_at=now))
+        return _merged(earlier, found, seconds, lambda each: each.usage - each.request)[:MOST_CAUSES]
+
+    def sufferers_with(self, earlier: Iterable[Party], now: datetime, seconds: int) -> tuple[Party, ...]:
+        found = (_party(each, now) for each in self.sufferers)
+        return _merged(earlier, found, seconds, lambda each: each.demand - each.usage)[:MOST_SUFFERERS]
+
+
+def scene_of(state: NodeState, now: float) -> Scene | None:
+    """None if no service is seen to starve."""
+    contended = (each for each in state.judged_pools(now) if each.contended)
+    if not (pools := [each for each in contended if starves_a_service(each, state.pods)]):
+        return None
+    return Scene(
+        [share for each in pools for share in shares_of(each, state.pods)],
+        sum(each.outside for each in pools),
+        min(each.contended_since for each in pools),
+    )
+
+
+def _lack(share: Share) -> float:
+    return share.demand.cpus - share.taken
+
+
+def _party(share: Share, now: datetime) -> Party:
+    return Party(
+        workload=share.pod.workload_name,
+        pods=(share.pod.name,),
+        request=share.request,
+        usage=round(share.taken, _DIGITS),
+        demand=round(share.demand.cpus, _DIGITS),
+        seen_at=now,
+    )
+
+
+def _merged(
+    earlier: Iterable[Party], found: Iterable[Party], seconds: int, weight: Callable[[Party], float]
+) -> tuple[Party, ...]:
+    """By workload, the worst first."""
+    before = {each.workload: each for each in earlier}
+    parties = dict(before)
+    for new in found:
+        old = parties.get(new.workload, new)
+        parties[new.workload] = replace(
+            max(old, new, key=weight),
+            pods=tuple(dict.fromkeys((*old.pods, *new.pods)))[:MOST_PODS],
+            seconds=before.get(new.workload, new).seconds + seconds,
+            seen_at=new.seen_at,
+        )
+    return tuple(
+        sorted(parties.values(), key=lambda each: (-weight(each) * (each.seconds + 1), each.workload))
+    )

@@ -1,0 +1,34 @@
+"""`--html`: one page with no scripts, which loads nothing."""
+
+from pathlib import Path
+
+import click
+import jinja2
+
+from extender.errors import ExtenderError
+from extender.policy import words
+from extender.runtime.logs import printable
+
+
+def render_page(template: str, **values: object) -> str:
+    """`template` is a path below `extender`, and extends `runtime/page.html`."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("extender", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_visible,
+    )
+    return environment.get_template(template).render(words=words, **values)
+
+
+def write_page(path: Path, page: str) -> None:
+    try:
+        path.write_text(page, "utf-8")
+    except OSError as error:
+        raise ExtenderError(f"cannot write {path}: {error.strerror}") from error
+    click.echo(f"Wrote {click.format_filename(path)}", err=True)
+
+
+def _visible(value: object) -> object:
+    """Not the charts, which are markup already."""
+    return printable(value) if type(value) is str else value

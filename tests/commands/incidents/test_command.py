@@ -1,0 +1,123 @@
+import time
+
+import pytest
+
+from extender.adapters.kube.incidents import INCIDENTS, read_incidents, write_incident
+from extender.policy.eviction.remedies import Obstacle
+from extender.policy.incidents.record import Result
+from tests.support.inspecting import HOSTILE, inspect, inspect_json, words
+from tests.support.recording import a_party, a_step, an_incident
+
+DAY = 86400
+ONLY = Obstacle("batch/encoder-0", "only-replica", "", "add surge to eviction.actions")
+
+
+@pytest.fixture
+def month(cluster):
+    now = time.time()
+    moved = a_step(
+        "batch/encoder-0", now - 29 * DAY, effect="cooled", replacement="encoder-1", replacement_node="b"
+    )
+    incidents = [
+        an_incident("a", 1, now - 29 * DAY, actions=(moved,), relieved_by="evict"),
+        an_incident("a", 2, now - 2 * DAY, 40, actions=(a_step("batch/encoder-1", now - 2 * DAY),)),
+        an_incident("b", 1, now - DAY, 600, Result.ENDED, obstacle=ONLY, would_relieve=("surge",)),
+    ]
+    for each in incidents:
+        write_incident(cluster.client, each)
+    return incidents
+
+
+def test_the_crd_keeps_every_field_and_a_write_leaves_labels_alone(cluster, month):
+    cluster.client.patch(INCIDENTS.path("a.0001"), {"metadata": {"labels": {"reviewed": "yes"}}})
+    write_incident(cluster.client, month[0])
+    assert read_incidents(cluster.client) == month
+    assert cluster.client.get(INCIDENTS.path("a.0001"))["metadata"]["labels"] == {"reviewed": "yes"}
+
+
+def test_a_week_leads_with_the_share_and_with_what_would_have_helped(cluster, month):
+    page = inspect(cluster, "incidents").stdout
+    assert page.splitlines()[:2] == [
+        "1 of 2 incidents (50%) relieved, in a median of 40 s; 1 ended otherwise. "
+        "Services starved for 11 minutes in all.",
+        "The action surge would have relieved 1 more.",
+    ]
+    for phrase in (
+        "No evict process is running",
+        "only-replica 1 it is the only Ready replica add surge to eviction.actions",
+        "batch/Deployment/encoder 2 3.00 500m 3",
+        "shop/Deployment/web 2 2 minutes 100m 550m",
+        "We evicted batch/encoder-1.",
+    ):
+        assert phrase in words(page)
+
+
+def test_the_json_has_the_fixed_names_and_follows_the_filters(cluster, month):
+    def names(*flags):
+        return [
+            f"{each['node']}{each['serial']}"
+            for each in inspect_json(cluster, "incidents", *flags)["incidents"]
+        ]
+
+    first, *_ = inspect_json(cluster, "incidents", "--since=30d")["incidents"]
+    assert first.keys() >= {"node", "start", "end", "causes", "sufferers", "actions", "result"}
+    assert (first["result"], first["sufferers"][0]["workload"]) == ("relieved", "shop/Deployment/web")
+    assert names("--node", "a", "--since", "5w") == ["a1", "a2"]
+    assert names("-n", "other,shop") == names("--workload", "batch/deployment/enc*") == ["a2", "b1"]
+    assert names("--namespace", "other") == names("--since", "1h") == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        (["--since", "lately"], "--since is 'lately'"),
+        (["--since", "2999-01-01"], "a time in the past"),
+        (["--workload", "web"], "'web' is not NAMESPACE/KIND/NAME"),
+        (["--node", ""], "'' is not NAME"),
+        (["--html", "/no/such/folder/x.html"], "cannot write"),
+    ],
+)
+def test_bad_input_is_named(cluster, flags, complaint):
+    result = inspect(cluster, "incidents", *flags)
+    assert (result.exit_code > 0, complaint in result.stderr) == (True, True)
+
+
+def test_names_stay_text_on_the_page_and_in_the_terminal(cluster, month, tmp_path):
+    party = a_party(f"x/Kind/<script>{HOSTILE}")
+    write_incident(cluster.client, an_incident("c", start=time.time() - 99, causes=(party,)))
+    shown = inspect(cluster, "incidents", "--html", tmp_path / "page.html").stdout
+    page = (tmp_path / "page.html").read_text()
+    assert "2 of 3 incidents (67%) relieved" in page
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+    assert not set("\x1b\x9b\u202e") & set(page + shown)
+
+
+def test_no_incident_is_a_page_too(cluster, tmp_path):
+    inspect(cluster, "incidents", "--html", tmp_path / "page.html")
+    assert "No incident is on record." in (tmp_path / "page.html").read_text()
+
+
+def test_pods_and_workloads_that_have_gone_are_explained_for_a_month(cluster, month):
+    def lines(*subject):
+        return inspect(cluster, "explain", *subject).stdout.splitlines()[:3]
+
+    assert lines("pod", "batch/encoder-0") == [
+        "Pod batch/encoder-0 was evicted 29d ago, for a shortage of CPU on a.",
+        "It was a cause of that: it requested 0.5, got 3.00 and needed about 4.00 CPUs.",
+        "To do: raise its CPU request from 500m to 3, or give it a limit.",
+    ]
+    what, why, to_do = lines("pod", "shop/web-0")
+    assert what.startswith("Pod shop/web-0 has gone. It was short of CPU on b 24h ago, for 60s")
+    assert "We cannot move batch/encoder-0, as it is the only Ready replica" in why
+    assert to_do == "To do: raise its CPU request from 100m to 550m."
+    assert "has no pod on a node, and 3 incidents on record" in lines("workload", "shop/Deployment/web")[0]
+    assert (
+        "did you mean shop/Deployment/web?"
+        in inspect(cluster, "explain", "workload", "shop/deploy/web").stderr
+    )
+
+
+def test_cleanup_removes_the_record(cluster, month):
+    assert "Removed PressureIncidents: 3" in cluster.run("cleanup").stdout
+    assert read_incidents(cluster.client) == []

@@ -1,0 +1,67 @@
+"""The modelled fleet, with its incidents recorded."""
+
+from msgspec.structs import replace
+
+from extender.policy.incidents.chronicle import Chronicle
+from extender.policy.incidents.record import Incident, Party, Result, Step, second_of
+from tests.support.thread_pools import Fleet
+from tests.support.values import NOW
+
+
+class RecordedFleet(Fleet):
+    """`stored` is what the cluster would hold. In a `dry_run` nothing is carried out."""
+
+    def __init__(self, *arguments, dry_run=False, **options):
+        super().__init__(*arguments, **options)
+        self.chronicle, self.stored, self.dry_run = Chronicle(), {}, dry_run
+
+    def restart(self):
+        self.chronicle = Chronicle(self.stored.values())
+
+    def incidents(self):
+        return list(self.stored.values())
+
+    def _evict(self):
+        self._record()
+        if not self.dry_run:
+            super()._evict()
+
+    def _record(self):
+        for _, new in self.chronicle.observe(replace(self.snapshot(), dry_run=self.dry_run), self.now):
+            self.stored[new.name] = new
+
+
+def a_party(workload, **fields):
+    fields = {"request": 0.5, "usage": 3.0, "demand": 4.0, "seconds": 60, "seen_at": second_of(NOW), **fields}
+    return Party(workload=workload, **{"pods": (f"{workload.rpartition('/')[2]}-0",), **fields})
+
+
+def a_step(pod, at=NOW, **fields):
+    workload = pod.replace("/", "/Deployment/").removesuffix("-0")
+    figures = {
+        "action": "evict",
+        "outcome": "helped",
+        "cause": True,
+        "request": 0.5,
+        "usage": 3.0,
+        "demand": 4.0,
+    }
+    return Step(pod=pod, uid=f"uid-of-{pod}", workload=workload, at=second_of(at), **figures | fields)
+
+
+def an_incident(node="hot", serial=1, start=NOW, seconds=60, result=Result.RELIEVED, **fields):
+    end = second_of(start + seconds)
+    fields = {
+        "causes": (a_party("batch/Deployment/encoder"),),
+        "sufferers": (a_party("shop/Deployment/web", request=0.1, usage=0.3, demand=0.5),),
+        "starved_seconds": seconds,
+        "settled": result != Result.OPEN,
+        **fields,
+    }
+    times = {
+        "start": second_of(start),
+        "starved_at": end,
+        "seen_at": end,
+        "end": None if result == Result.OPEN else end,
+    }
+    return Incident(node=node, serial=serial, cpus=8, result=result, **times, **fields)
