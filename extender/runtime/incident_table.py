@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from extender.policy.incidents.answers import account
+from extender.policy.incidents.answers import our_part
 from extender.policy.incidents.record import Incident
 from extender.policy.words import age, some, when
 from extender.runtime.tables import Table
@@ -24,7 +24,7 @@ def incident_table(incidents: Sequence[Incident], most: int) -> Table:
                 age(each.seconds),
                 each.result,
                 some([cause.workload for cause in each.causes], 1) or NOTHING,
-                account(each) or "Nothing.",
+                our_part(each),
             ]
             for each in ordered[:most]
         ],

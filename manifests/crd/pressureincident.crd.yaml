@@ -47,6 +47,7 @@ spec:
                       workload: {type: string, description: "NAMESPACE/KIND/NAME, or outside pods."}
                       pods: {type: array, items: {type: string}, description: The first few.}
                       request: {type: number}
+                      limit: {type: number}
                       usage: {type: number}
                       demand: {type: number}
                       seconds: {type: integer, description: In this role.}
@@ -69,6 +70,7 @@ spec:
                       cause: {type: boolean}
                       starved: {type: boolean}
                       request: {type: number}
+                      limit: {type: number}
                       usage: {type: number}
                       demand: {type: number}
                       replacement: {type: string}

@@ -18,6 +18,7 @@ from extender.policy.eviction.protections import Protections
 from extender.policy.eviction.snapshot import Snapshot
 
 _HELPLESS = Check("helpless")
+_MOST_KINDS = 10
 _OWN_REQUEST = "give each a CPU request that covers what it needs"
 
 
@@ -45,12 +46,11 @@ def check_helpless(patient: Patient, deployed: Iterable[Deployed]) -> Iterator[F
     states = (each for each in snapshot.board.nodes.values() if each.managed)
     kinds = defaultdict(set)
     for pod in (pod for each in states for pod in each.pods.values()):
-        if not (pod.terminating or pod.full_name in ours) and (reason := now.obstacle(pod)):
+        if not (pod.terminating or pod.critical or pod.full_name in ours) and (reason := now.obstacle(pod)):
             lifting = tuple(action for action, each in supposing.items() if not each.obstacle(pod))
             kinds[pod.workload_name.split("/")[1], reason, lifting].add(pod.workload_name)
-    for (kind, reason, lifting), workloads in sorted(
-        kinds.items(), key=lambda each: (-len(each[1]), each[0])
-    ):
+    commonest = sorted(kinds.items(), key=lambda each: (-len(each[1]), each[0]))[:_MOST_KINDS]
+    for (kind, reason, lifting), workloads in commonest:
         yield _HELPLESS.info(
             f"no enabled action could help {len(workloads):,} of kind {kind} ({some(workloads)}): "
             f"{meaning(reason)} ({reason})",

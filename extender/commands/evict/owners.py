@@ -1,15 +1,17 @@
 """The Event that tells a starved pod's owner: one for each pod and incident, kept current."""
 
 import logging
+from dataclasses import dataclass
 
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.events import Event, Subject, record_event
 from extender.commands.evict.archive import Pace
 from extender.errors import ApiError
-from extender.policy.diagnose.shares import Share
+from extender.policy.cluster.pod import Pod
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.incidents import answers
 from extender.policy.incidents.chronicle import Chronicle
+from extender.policy.incidents.needs import Need
 from extender.policy.incidents.record import Incident
 from extender.runtime.logs import printable
 
@@ -17,51 +19,76 @@ log = logging.getLogger(__name__)
 
 STARVED = "CPUPressureStarved"
 _EVENTS_A_SECOND = 5
-# It is said again before the API server drops it, and seldom sooner, however often the news changes.
-_REPEAT_SECONDS, _LEAST_SAMPLES = 1800.0, 3
+# While it starves, that is said again before the API server drops it.
+_REPEAT_SECONDS = 1800.0
+# Each rewrite doubles the wait for the next, up to this many sample periods, as the news may flap.
+_LONGEST_WAIT = 128
+
+
+@dataclass
+class _Case:
+    pod: Pod
+    need: Need  # as when it last starved
+    causes: list[str]
+    starving: bool = True
+    told: str = ""  # without the figures, which change with every report
+    told_at: float = 0.0
+    wait: int = 1
 
 
 class Owners:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._pace = Pace(_EVENTS_A_SECOND)
-        self._starved: dict[str, Share] = {}  # by UID, as last seen starving
-        self._told: dict[str, tuple[float, str]] = {}  # when, and of our part
+        self._cases: dict[str, _Case] = {}  # by UID
 
     def tell(self, chronicle: Chronicle, snapshot: Snapshot, now: float) -> None:
-        self._follow(chronicle, snapshot)
+        self._follow(chronicle, snapshot, now)
         config = snapshot.board.config
-        for uid in sorted(self._starved, key=lambda uid: self._told.get(uid, (0.0, ""))):
-            share, (told_at, told) = self._starved[uid], self._told.get(uid, (0.0, ""))
-            if now - told_at < _LEAST_SAMPLES * config.load.sample_period:
-                return
-            incident = chronicle.latest[share.pod.node]
-            audience = answers.audience_of(share.pod.namespace, config)
-            part = answers.our_part(incident, audience)
-            if part != told or now - told_at >= _REPEAT_SECONDS:
+        for case in sorted(self._cases.values(), key=lambda each: each.told_at):
+            if now - case.told_at < case.wait * config.load.sample_period:
+                continue
+            incident = chronicle.latest[case.pod.node]
+            news = _news(case, incident, answers.audience_of(case.pod.namespace, config))
+            if news != case.told or (case.starving and now - case.told_at >= _REPEAT_SECONDS):
                 if not self._pace.allows():
                     return
-                self._told[uid] = now, part
-                self._record(share, incident, audience)
+                self._record(case, incident, news)
+                case.told, case.told_at, case.wait = news, now, min(2 * case.wait, _LONGEST_WAIT)
+            elif incident.settled:
+                del self._cases[case.pod.uid]
 
-    def _follow(self, chronicle: Chronicle, snapshot: Snapshot) -> None:
+    def _follow(self, chronicle: Chronicle, snapshot: Snapshot, now: float) -> None:
+        """Of a pod on a node that we no longer see, we have nothing more to say."""
+        nodes = snapshot.board.nodes
+        for uid, case in list(self._cases.items()):
+            case.starving, state = False, nodes.get(case.pod.node)
+            if not (state and uid in state.pods and state.managed and state.judged_pools(now)):
+                del self._cases[uid]
         for node, scene in chronicle.scenes.items():
-            if node in chronicle.latest and chronicle.latest[node].starving:
-                self._starved |= {each.pod.uid: each for each in scene.sufferers}
-        self._starved = {
-            uid: each
-            for uid, each in self._starved.items()
-            if snapshot.board.is_bound(uid) and not chronicle.latest[each.pod.node].settled
-        }
-        self._told = {uid: each for uid, each in self._told.items() if uid in self._starved}
+            for share in (
+                scene.sufferers if node in chronicle.latest and chronicle.latest[node].starving else ()
+            ):
+                need = Need.of_share(share)._replace(autoscaled=bool(snapshot.autoscaler_of(share.pod)))
+                case = self._cases.setdefault(share.pod.uid, _Case(share.pod, need, []))
+                case.need, case.causes, case.starving = need, scene.causes, True
 
-    def _record(self, share: Share, incident: Incident, audience: answers.Audience) -> None:
-        pod, message = share.pod, printable(answers.to_a_starved_pod(share, incident, audience))
+    def _record(self, case: _Case, incident: Incident, news: str) -> None:
+        pod, need = case.pod, case.need
+        plight = f"Short of CPU on {pod.node}: {need.shortage()}"
+        if not case.starving:
+            plight = f"No longer short of CPU on {pod.node}, where {need.past_shortage()}"
+        message = printable(f"{plight}. {news} To do: {need.to_do(case.causes, incident.cpus)}.")
         subject = Subject("Pod", pod.name, pod.uid, pod.namespace)
         try:
             record_event(self._client, Event(subject, "Warning", STARVED, message, incident.name))
         except ApiError as error:
-            log.warning("cannot record the Event %s: %s", STARVED, error)
             if error.transient:
-                del self._told[pod.uid]
                 raise
+            log.warning("cannot record the Event %s: %s", STARVED, error)
+
+
+def _news(case: _Case, incident: Incident, audience: answers.Audience) -> str:
+    blame = answers.blame(case.need.workload, case.causes, audience, "is" if case.starving else "was")
+    ours = answers.our_part(incident, audience) if case.starving else answers.what_we_did(incident, audience)
+    return f"{blame} {ours}".rstrip()

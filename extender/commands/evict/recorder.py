@@ -18,7 +18,7 @@ from extender.policy.incidents.chronicle import Chronicle
 
 log = logging.getLogger(__name__)
 
-# For a CRD, or the right to it, to arrive. In sample periods.
+# A call that failed. In sample periods.
 _RETRY_AFTER = 6
 
 Sight = tuple[Snapshot, float]
@@ -59,7 +59,8 @@ class _Term:
         self._client = client
         self._leadership = leadership
         self._chronicle, self._archive, self._owners = Chronicle(), Archive(client), Owners(client)
-        self._read = self._warned = False
+        self._read = False
+        self._warned_of: int | None = None  # the latest status
         self._not_before = 0.0
 
     def look(self, snapshot: Snapshot, now: float) -> None:
@@ -71,18 +72,16 @@ class _Term:
             incident_metrics.changed(old, new)
             self._archive.note(old, new, now)
         incident_metrics.observe(self._chronicle, len(self._archive))
-        try:
-            if self._read:
-                self._attempt(lambda: self._archive.flush(now, self._leadership.held), pause)
-        finally:
-            self._owners.tell(self._chronicle, snapshot, now)
+        if self._read:
+            self._attempt(lambda: self._archive.flush(now, self._leadership.held), pause)
+        self._owners.tell(self._chronicle, snapshot, now)
 
     def _recall(self, now: float) -> None:
         stored = list(INCIDENTS.list(self._client))
         self._archive.adopt(stored)
         for each in self._chronicle.adopt(stored):
             self._archive.note(None, each, now)
-        self._read, self._warned = True, False
+        self._read, self._warned_of = True, None
 
     def _attempt(self, call: Callable[[], None], pause: float) -> None:
         if time.monotonic() < self._not_before:
@@ -90,9 +89,7 @@ class _Term:
         try:
             call()
         except ApiError as error:
-            if error.status not in (403, 404):
-                raise
-            self._not_before = time.monotonic() + pause
-            if not self._warned:
-                self._warned = True
+            self._not_before = time.monotonic() + max(pause, error.retry_after)
+            if error.status != self._warned_of:
+                self._warned_of = error.status
                 log.warning("incidents are not recorded: %s", error)

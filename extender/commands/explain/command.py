@@ -114,16 +114,20 @@ def pod(inspection: Inspection, name: str, limit: int) -> None:
         raise click.UsageError(f"{name!r} is not NAMESPACE/NAME, such as default/web-0")
     client, in_force = inspection.open()
     client.get(REPORTS.path(), {"limit": 1})  # a missing CRD is the more useful news
-    past = [each for each in recall_incidents(client) or () if each.workload_of(name)]
     found, terminal = PODS.get(client, parts[1], parts[0]), Terminal()
-    departure = read_departure(client, parts[0], parts[1], past)
+    past = [
+        each
+        for each in recall_incidents(client) or ()
+        if each.workload_of(name) or (found and each.had(found))
+    ]
+    departure = read_departure(client, parts[0], parts[1], past, found.cpu_request if found else None)
     if found:
         explained = explain_pod(
             _situation(inspection, client, in_force), found, in_force.origin, departure, past
         )
         _show(inspection, terminal, explained, draw_pod(terminal, explained, limit))
     elif departure:
-        lines = tuple(departure_answer(name, departure))
+        lines = tuple(departure_answer(f"Pod {name}", departure))
         evicted = PodEvicted(pod=name, evicted=departure, answer=lines, incidents=tuple(past))
         _show(inspection, terminal, evicted, draw_evicted(terminal, evicted, limit))
     elif past:

@@ -13,6 +13,7 @@ from extender.adapters.kube.pods import PODS
 from extender.policy.eviction import wording
 from extender.policy.eviction.ledger import Action, Eviction, State
 from extender.policy.incidents import answers
+from extender.policy.incidents.needs import Need
 from extender.policy.incidents.record import PENDING, Incident, Step, step_of
 from extender.policy.words import age
 from extender.runtime.terminal import Cell, Record
@@ -42,9 +43,13 @@ class PodEvicted(Record, frozen=True, kw_only=True):
 
 
 def read_departure(
-    client: Client, namespace: str, name: str, incidents: Sequence[Incident] = ()
+    client: Client,
+    namespace: str,
+    name: str,
+    incidents: Sequence[Incident] = (),
+    request_now: float | None = None,
 ) -> Departure | None:
-    """Of the last pod of that name to be moved."""
+    """Of the last pod of that name to be moved. `request_now` is that of a pod that has the name now."""
     entries = (
         each
         for each in read_ledger(client).ledger.evictions
@@ -62,15 +67,15 @@ def read_departure(
         return _from_events(events, now)
     step, node = found
     incident = next((each for one, each in recorded if one.uid == step.uid), None)
-    departure = _from_step(step, node, incident, now)
+    departure = _from_step(step, node, incident, now, request_now)
     return replace(departure, why=events[EVICTED]["message"]) if EVICTED in events else departure
 
 
-def departure_answer(pod: str, departure: Departure) -> list[str]:
+def departure_answer(subject: str, departure: Departure) -> list[str]:
     moved = "evicted" if departure.action == Action.EVICT else "replaced by a surge"
     where = f" on {departure.node}" if departure.node else ""
     return [
-        f"Pod {pod} was {moved} {age(departure.age_seconds)} ago, for a shortage of CPU{where}.",
+        f"{subject} was {moved} {age(departure.age_seconds)} ago, for a shortage of CPU{where}.",
         departure.reason or departure.why,
         *([f"To do: {departure.to_do}."] if departure.to_do else []),
     ]
@@ -95,7 +100,9 @@ def _replacement(client: Client, entry: Eviction) -> str | None:
     return next((pod.name for pod in pods if pod.uid == entry.replacement), None)
 
 
-def _from_step(step: Step, node: str, incident: Incident | None, now: float) -> Departure:
+def _from_step(
+    step: Step, node: str, incident: Incident | None, now: float, request_now: float | None
+) -> Departure:
     causes = [each.workload for each in incident.causes] if incident else []
     reason, done = answers.why_moved(step, causes), wording.past_tense(step.action)
     result = f"After {step.pod} was {done} from {node}, {wording.result_in_words(step.outcome, step.effect)}."
@@ -111,7 +118,7 @@ def _from_step(step: Step, node: str, incident: Incident | None, now: float) -> 
         replacement_node=step.replacement_node,
         action=step.action,
         reason=reason,
-        to_do=answers.after_a_move(step, causes, incident.cpus if incident else 0.0),
+        to_do=Need.of_step(step).to_do(causes, incident.cpus if incident else 0.0, request_now),
     )
 
 

@@ -1,5 +1,6 @@
 """All that is said of a node, or of a pod."""
 
+import math
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from extender.commands.explain.eviction import Evictions, Situation
 from extender.commands.explain.placement import Placement, explain_placement
 from extender.policy.cluster.pod import Pod
 from extender.policy.diagnose.shares import shares_of
-from extender.policy.incidents.answers import shortage
+from extender.policy.incidents.needs import Need
 from extender.policy.incidents.record import Incident
 from extender.policy.state.overview import NodeView, describe_node
 from extender.runtime.terminal import Record
@@ -86,10 +87,14 @@ def explain_pod(
     held = describe_node(state, situation.now, 0).throttled if state else ()
     throttled = next((each.throttling for each in held if each.name == pod.full_name), None)
     lines = answer.of_trouble(situation, pod)
-    if not lines and departure:
-        lines = departure_answer(pod.full_name, departure)
+    # A StatefulSet's pods take turns at one name, so the latest news of that name comes first.
+    moved_at = situation.now - departure.age_seconds if departure else -math.inf
+    if not lines and departure and not (past and past[-1].start.timestamp() > moved_at):
+        lines = departure_answer(
+            f"{'Pod' if pod.terminating else 'An earlier pod named'} {pod.full_name}", departure
+        )
     if not lines:
-        earlier = answer.of_the_past("It", pod.workload_name, past[-1], situation.now) if past else [""]
+        earlier = answer.of_the_past("It", pod.workload_name, past[-1], situation.now, pod) if past else [""]
         lines = [f"{_whereabouts(situation, pod, throttled)} {earlier[0]}".rstrip(), *earlier[1:]]
     return PodExplained(
         answer=tuple(lines),
@@ -127,7 +132,7 @@ def _whereabouts(situation: Situation, pod: Pod, throttled: str | None) -> str:
     elif share is None:
         how = "and no fresh report measures it, so we cannot tell whether it is short of CPU"
     elif share.starved:
-        how = f"and gets only what others leave: {shortage(share)}"
+        how = f"and gets only what others leave: {Need.of_share(share).shortage()}"
     else:
         how = "and that node does not starve it"
     return f"Pod {pod.full_name} is on {pod.node}, {how}."

@@ -104,7 +104,7 @@ def draw_pod(terminal: Terminal, explained: PodExplained, limit: int) -> Iterato
 
 
 def draw_evicted(terminal: Terminal, explained: PodEvicted, limit: int = 0) -> Iterator[RenderableType]:
-    yield from draw_answer(explained.answer or departure_answer(explained.pod, explained.evicted))
+    yield from draw_answer(explained.answer or departure_answer(f"Pod {explained.pod}", explained.evicted))
     yield ""
     yield terminal.facts(departure_facts(explained.evicted))
     yield from draw_incidents(terminal, explained.incidents, limit)

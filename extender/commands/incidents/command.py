@@ -87,7 +87,7 @@ def incidents(
     except ApiError as error:
         raise ExtenderError(in_plain_words(error)) from error
     now = client.clock.now()
-    if not 0 < (start := parse_time("--since", since, now)) < now:
+    if (start := max(0.0, parse_time("--since", since, now))) >= now:
         raise click.UsageError(f"--since is {since!r}; allowed: a time in the past")
     selection = Selection(start, **filters)
     selected = list(filter(selection.has, stored))

@@ -97,6 +97,7 @@ class Eviction(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     undo: Literal["", "due", "done"] = ""  # of a surge whose new pod did not come
     request: float | None = None  # the pod's own, of CPU
     usage: float | None = None
+    limit: float | None = None
 
     @property
     def counts(self) -> bool:
@@ -113,11 +114,6 @@ class Eviction(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     @property
     def victim(self) -> bool:
         return self.starved and not self.cause
-
-    @property
-    def rescue(self) -> bool:
-        """It was moved for its own sake, and promised its node nothing."""
-        return self.cooled_at_demand == 0
 
     def made(self, mark: str) -> bool:
         """Whether this value of the surge's annotation is its own."""

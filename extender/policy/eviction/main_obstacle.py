@@ -16,7 +16,6 @@ _SWITCHED_OFF = {
     Reason.MODE: "the node is not in mode evict",
     Reason.LEDGER_UNREADABLE: "the ledger cannot be read",
     Reason.NO_POD_LOADS: "the node's pods are not measured",
-    Reason.STALE_REPORT: "the node has no fresh report",
 }
 _NOT_DUE = {
     Reason.NOT_HARD: "the overload is too short or too mild for a move",
@@ -75,6 +74,7 @@ _OF_A_POD = {
     Reason.MIN_POD_AGE: "it has only just started",
 }
 _WAITS = {
+    Reason.STALE_REPORT: "the node has no fresh report",
     Reason.AWAITING_OUTCOME: "an earlier action has yet to be judged",
     Reason.ALREADY_EVICTED: "it has been chosen already",
     Reason.COOL_DOWN: "a pod was just moved from the node",

@@ -229,6 +229,7 @@ class _Planner:
             action=candidate.action.value,
             cause=share.cause,
             request=share.request,
+            limit=pod.cpu_limit,
             usage=None if share.usage is None else round(share.usage, _DIGITS),
             mark_before=surged.surge_mark if surged else "",
         )

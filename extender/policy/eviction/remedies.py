@@ -9,7 +9,7 @@ from extender.policy.placement.scope import IGNORE_ANNOTATION
 _OPT_IN = f'annotate the pod with {EVICT_ANNOTATION}: "true"'
 _NO_WAY = "no setting helps"
 
-# Each follows "To do: " and "For us to act, ". Where a blocker has several causes, its text covers them all.
+# Each follows "To do: " and "To let us act: ". Where a blocker has several causes, its text covers them all.
 REMEDIES = {
     Reason.DISABLED: "set eviction.enabled and load.enabled to true, and list the action in eviction.actions",
     Reason.MODE: (

@@ -129,9 +129,11 @@ def why_not(plan: NodePlan) -> str:
     return ". ".join(sentences)
 
 
-def hindrance(obstacle: Obstacle, pod: str | None) -> str:
+def hindrance(obstacle: Obstacle, pod: str | None, past: bool = False) -> str:
     """`pod` is what to call the obstacle's own. Its detail is left out, as that may name anyone."""
     what = f"We cannot move {pod}" if pod else "We move nothing"
+    if past:
+        return f"The obstacle was {obstacle.reason}{f', for {pod}' if pod else ''}"
     return f"{what}, as {meaning(obstacle.reason)} ({obstacle.reason})"
 
 

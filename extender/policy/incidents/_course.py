@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from extender.policy.cluster.pod import Pod
+from extender.policy.diagnose.causes import OUTSIDE_PODS
+from extender.policy.diagnose.consumption import ABOUT
 from extender.policy.diagnose.shares import Share
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.ledger import Action, Boost, Eviction, Intent, State
 from extender.policy.eviction.readiness import has_lapsed, replacement_of
 from extender.policy.eviction.remedies import Obstacle
 from extender.policy.eviction.snapshot import Snapshot
-from extender.policy.incidents.record import MOST_STEPS, Incident, Result, Step, second_of, step_of
+from extender.policy.incidents.record import MOST_STEPS, PENDING, Incident, Result, Step, second_of, step_of
 from extender.policy.incidents.scene import Scene, scene_of
 
 # Starving that returns within this time is the same incident.
@@ -42,7 +44,14 @@ class Course:
         if incident.end is None:
             return self._recovering(incident)
         quiet = self._now - incident.end.timestamp() >= _JOINED_WITHIN
-        return replace(incident, settled=quiet and not any(each.open for each in self._intents))
+        if not quiet or any(each.open for each in self._intents):
+            return incident
+        # The ledger has lost those that are still pending.
+        steps = (
+            replace(each, outcome=State.UNVERIFIED) if each.outcome == PENDING else each
+            for each in incident.actions
+        )
+        return replace(incident, settled=True, actions=tuple(steps))
 
     def _steps(self) -> tuple[Step, ...]:
         steps = {(each.uid, each.action): each for each in self._incident.actions}
@@ -73,19 +82,19 @@ class Course:
 
     def _recovering(self, incident: Incident) -> Incident:
         """Nobody is seen to starve."""
-        known = bool(self._state and self._state.judged_pools(self._now))
-        if known and incident.starving:
+        state, now = self._state, second_of(self._now)
+        watched = bool(state and state.node and state.managed)
+        known = watched and bool(state and state.judged_pools(self._now))
+        seen_lately = (now - incident.seen_at).total_seconds() <= _LONGEST_GAP
+        if known and incident.starving and seen_lately:
             incident = replace(incident, relieved_by=self._credited())
-        now = second_of(self._now)
         if known and not self._is_anyone_down():
-            end = now if (now - incident.seen_at).total_seconds() <= _LONGEST_GAP else incident.seen_at
+            end = now if seen_lately else incident.seen_at
             if incident.relieved_by:
                 return replace(incident, end=end, result=Result.RELIEVED, obstacle=None, would_relieve=())
             return replace(incident, end=end, result=Result.ENDED)
-        if self._now - incident.starved_at.timestamp() > self._config.eviction.outcome.timeout:
-            obstacle = incident.obstacle if known else Obstacle.of(Blocker(Reason.STALE_REPORT))
-            end = incident.starved_at
-            return replace(incident, end=end, result=Result.ENDED, relieved_by=None, obstacle=obstacle)
+        if not watched or self._now - incident.starved_at.timestamp() > self._config.eviction.outcome.timeout:
+            return replace(incident, end=incident.starved_at, result=Result.ENDED, relieved_by=None)
         return replace(incident, seen_at=now) if known else incident
 
     def _credited(self) -> str | None:
@@ -93,10 +102,7 @@ class Course:
         incident, load, pods = self._incident, self._config.load, self._state.pods if self._state else {}
         # Reports lag, and a backlog has to drain.
         least = incident.starved_at.timestamp() - load.ring_size * load.sample_period
-        last = {each.workload for each in incident.sufferers if each.seen_at == incident.starved_at}
-        hungry = last & {each.workload for each in incident.causes} - {each.workload for each in self._moves}
-        # A rescue of others does not feed a cause that starved too.
-        for move in reversed([each for each in self._moves if not (hungry and each.rescue)]):
+        for move in () if self._has_subsided() else reversed(self._moves):
             stays = move.action == Action.SURGE and move.uid in pods and not pods[move.uid].terminating
             if not stays and (move.gone_at or self._now) > least:
                 return move.action
@@ -108,6 +114,16 @@ class Course:
         contended = {each.status.name for each in pools if each.contended}
         return Action.BOOST.value if any(each.pool in contended for each in boosts) else None
 
+    def _has_subsided(self) -> bool:
+        """Whether the causes that we left in place have stopped, or gone, with no move of any other."""
+        incident, state = self._incident, self._state
+        last = {each.workload: each.usage for each in incident.causes if each.seen_at == incident.starved_at}
+        if state is None or any(each.workload in last for each in self._moves):
+            return False
+        last.pop(OUTSIDE_PODS, None)
+        demands = (state.loads.get(uid, 0.0) for uid, pod in state.pods.items() if pod.workload_name in last)
+        return sum(demands) < ABOUT * sum(last.values())
+
     def _is_anyone_down(self) -> bool:
         starved, state = {each.workload for each in self._incident.sufferers}, self._state
         if state and any(
@@ -116,10 +132,12 @@ class Course:
         ):
             return True
         unreplaced = (State.EVICTED, State.NOT_REPLACED, State.STRANDED)
-        awaited = (
-            replacement_of(each, self._snapshot.board) for each in self._moves if each.state in unreplaced
-        )
-        return any(pod is None or _is_unready(pod) for pod in awaited)
+        for move in (each for each in self._moves if each.state in unreplaced):
+            # One that was there and has gone was scaled away.
+            pod = replacement_of(move, self._snapshot.board)
+            if _is_unready(pod) if pod else not move.replacement:
+                return True
+        return False
 
     def _starving_replacement(self) -> Pod | None:
         """Once the incident has ended, a victim of another overload is that one's alone."""

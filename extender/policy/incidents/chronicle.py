@@ -16,7 +16,7 @@ from extender.policy.eviction.signals import with_imagined_taints
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.eviction.sources import ESTABLISHED
 from extender.policy.incidents._course import Course, fewest_steps
-from extender.policy.incidents.record import LONGEST_DETAIL, Incident, Result, second_of, step_of
+from extender.policy.incidents.record import KEPT_FOR, LONGEST_DETAIL, Incident, Result, second_of, step_of
 from extender.policy.incidents.scene import Scene, scene_of
 from extender.policy.state.node_state import NodeState
 
@@ -48,7 +48,12 @@ class Chronicle:
 
     def observe(self, snapshot: Snapshot, now: float) -> list[tuple[Incident | None, Incident]]:
         """Each incident that has changed, after what it was. A dry run's own ledger is left aside."""
-        acting, before = not snapshot.dry_run, dict(self.latest)
+        # A name is free again well after its record has been deleted.
+        forgotten = second_of(now - KEPT_FOR - 86400)
+        before = {
+            node: each for node, each in self.latest.items() if each.seen_at > forgotten or not each.settled
+        }
+        acting, self.latest = not snapshot.dry_run, dict(before)
         snapshot = snapshot if acting else replace(snapshot, ledger=Ledger())
         intents = defaultdict(list)
         for each in snapshot.ledger.intents:
@@ -137,7 +142,9 @@ def _with_plan(incident: Incident, plan: NodePlan, enforced: bool) -> Incident:
         obstacle = obstacle or Obstacle.of(Blocker(Reason.MODE))
     if obstacle is None:
         return replace(incident, obstacle=None, would_relieve=())
-    if incident.obstacle and is_passing(obstacle.reason) and not is_passing(incident.obstacle.reason):
+    # A pause shows in every plan for as long as it lasts.
+    earlier = incident.obstacle.reason if incident.obstacle else Reason.PAUSED
+    if is_passing(obstacle.reason) and not (is_passing(earlier) or earlier == Reason.PAUSED):
         return incident
     return replace(
         incident,

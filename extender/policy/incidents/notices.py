@@ -5,6 +5,7 @@ from extender.policy.eviction.ledger import Action, Boost, Intent
 from extender.policy.eviction.plans import Candidate, NodePlan
 from extender.policy.eviction.wording import raises
 from extender.policy.incidents import answers
+from extender.policy.incidents.needs import Need
 from extender.policy.incidents.record import step_of
 
 
@@ -23,5 +24,5 @@ def of_action(plan: NodePlan, victim: Candidate, intent: Intent, audience: answe
     waits = " No node has room for it, so the autoscaler must add one." if intent.scale_up else ""
     return (
         f"{pod} from {plan.node}, which was short of CPU. {answers.why_moved(step, causes, audience)} "
-        f"To do: {answers.after_a_move(step, causes, plan.pool.size)}.{room}{waits}{stays}"
+        f"To do: {Need.of_step(step).to_do(causes, plan.pool.size)}.{room}{waits}{stays}"
     )

@@ -7,6 +7,7 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
+from extender.policy.cluster.pod import Pod
 from extender.policy.eviction.ledger import Action, Boost, Intent, State
 from extender.policy.eviction.remedies import Obstacle
 from extender.policy.eviction.wording import raises
@@ -35,6 +36,7 @@ class Party(_Part, frozen=True, kw_only=True):
     workload: str  # NAMESPACE/KIND/NAME, or OUTSIDE_PODS
     pods: tuple[str, ...] = ()
     request: float = 0.0
+    limit: float | None = None
     usage: float = 0.0
     demand: float = 0.0
     seconds: int = 0  # in this role
@@ -53,6 +55,7 @@ class Step(_Part, frozen=True, kw_only=True):
     cause: bool = False
     starved: bool = False
     request: float | None = None
+    limit: float | None = None
     usage: float | None = None
     demand: float | None = None
     replacement: str | None = None  # its name
@@ -105,6 +108,11 @@ class Incident(_Part, frozen=True, kw_only=True):
         parts: tuple[Party | Step, ...] = (*self.causes, *self.sufferers, *self.actions)
         return {each.workload for each in parts}
 
+    def had(self, pod: Pod) -> bool:
+        """Whether it was there while its workload had a part, though it may not be named."""
+        parties = (each for each in (*self.sufferers, *self.causes) if each.workload == pod.workload_name)
+        return pod.node == self.node and any(pod.bound_at <= each.seen_at.timestamp() for each in parties)
+
     def workload_of(self, pod: str) -> str | None:
         """None unless it names that NAMESPACE/NAME."""
         namespace, _, name = pod.partition("/")
@@ -140,6 +148,7 @@ def step_of(intent: Intent, replacement: str | None = None) -> Step:
         cause=intent.cause,
         starved=intent.starved,
         request=intent.request,
+        limit=intent.limit,
         usage=intent.usage,
         demand=intent.load,
         replacement=replacement,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from extender.policy.diagnose.causes import OUTSIDE_PODS
-from extender.policy.diagnose.shares import Share, shares_of, starves_a_service
+from extender.policy.diagnose.shares import Share, cause_workloads, shares_of, starves_a_service
 from extender.policy.incidents.record import MOST_CAUSES, MOST_PODS, MOST_SUFFERERS, Party
 from extender.policy.state.node_state import NodeState
 
@@ -24,6 +24,11 @@ class Scene(NamedTuple):
     @property
     def sufferers(self) -> list[Share]:
         return sorted((each for each in self.shares if each.suffers), key=lambda each: -_lack(each))
+
+    @property
+    def causes(self) -> list[str]:
+        """Workloads, the worst first."""
+        return cause_workloads(self.shares, self.outside)
 
     def causes_with(self, earlier: Iterable[Party], now: datetime, seconds: int) -> tuple[Party, ...]:
         """`seconds` have passed since the `earlier` ones were noted."""
@@ -58,6 +63,7 @@ def _party(share: Share, now: datetime) -> Party:
         workload=share.pod.workload_name,
         pods=(share.pod.name,),
         request=share.request,
+        limit=share.pod.cpu_limit,
         usage=round(share.taken, _DIGITS),
         demand=round(share.demand.cpus, _DIGITS),
         seen_at=now,

@@ -1,6 +1,5 @@
 """What many incidents add up to."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -9,9 +8,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from extender.policy.diagnose.causes import OUTSIDE_PODS
 from extender.policy.eviction.blockers import Reason
-from extender.policy.history.advice import request_to_set
+from extender.policy.incidents.needs import Need
 from extender.policy.incidents.record import Incident, Party, Result
 
 
@@ -79,7 +77,7 @@ def summarise(incidents: Sequence[Incident], selection: Selection) -> Summary:
         open=results[Result.OPEN],
         median_seconds_to_relief=median(times) if times else None,
         most_seconds_to_relief=max(times, default=None),
-        starved_seconds=sum(each.starved_seconds for each in incidents),
+        starved_seconds=sum(_starved_since(each, selection.since) for each in incidents),
         causes=_standings(incidents, lambda each: each.causes, cause=True),
         sufferers=[each for each in sufferers if selection.has_workload(each.workload)],
         obstacles=[
@@ -89,6 +87,11 @@ def summarise(incidents: Sequence[Incident], selection: Selection) -> Summary:
         would_relieve=dict(Counter(one for each in incidents for one in each.would_relieve).most_common()),
         only_rehearsed=sum(each.reason == Reason.MODE for each in obstacles),
     )
+
+
+def _starved_since(incident: Incident, since: float) -> int:
+    """At most, as the record does not say when within an incident that was."""
+    return min(incident.starved_seconds, max(0, round(incident.starved_at.timestamp() - since)))
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
@@ -110,17 +113,15 @@ def _standings(
 def _standing(workload: str, found: Sequence[tuple[Party, Incident]], cause: bool) -> Standing:
     parties = [party for party, _ in found]
     usage, demand = median(each.usage for each in parties), median(each.demand for each in parties)
-    request, cpus = parties[-1].request, max(incident.cpus for _, incident in found) or math.inf
+    need = Need.of_party(parties[-1], cause)._replace(usage=usage, demand=demand)
     # One that starves by its own doing has its advice as a cause.
-    advised = workload != OUTSIDE_PODS and (
-        cause or all(workload != one.workload for _, incident in found for one in incident.causes)
-    )
+    advised = cause or all(workload != one.workload for _, incident in found for one in incident.causes)
     return Standing(
         workload=workload,
         incidents=len(parties),
         seconds=sum(each.seconds for each in parties),
-        request=request,
+        request=need.request,
         usage=usage,
         demand=demand,
-        suggested_request=request_to_set(cause, usage, demand, request, cpus) if advised else None,
+        suggested_request=need.better_request(max(each.cpus for _, each in found)) if advised else None,
     )

@@ -104,18 +104,32 @@ def test_pods_and_workloads_that_have_gone_are_explained_for_a_month(cluster, mo
 
     assert lines("pod", "batch/encoder-0") == [
         "Pod batch/encoder-0 was evicted 29d ago, for a shortage of CPU on a.",
-        "It was a cause of that: it requested 0.5, got 3.00 and needed about 4.00 CPUs.",
-        "To do: raise its CPU request from 500m to 3, or give it a limit.",
+        "It was a cause of that: it got 3.00 CPUs, needed about 4.00 and requested 0.5.",
+        "To do: raise its CPU request from 500m to 3, or give it a CPU limit.",
     ]
     what, why, to_do = lines("pod", "shop/web-0")
     assert what.startswith("Pod shop/web-0 has gone. It was short of CPU on b 24h ago, for 60s")
-    assert "We cannot move batch/encoder-0, as it is the only Ready replica" in why
-    assert to_do == "To do: raise its CPU request from 100m to 550m."
+    assert "The obstacle was only-replica, for batch/encoder-0." in why
+    assert to_do == "To do: raise its CPU request from 100m to at least 550m."
     assert "has no pod on a node, and 3 incidents on record" in lines("workload", "shop/Deployment/web")[0]
     assert (
         "did you mean shop/Deployment/web?"
         in inspect(cluster, "explain", "workload", "shop/deploy/web").stderr
     )
+
+
+def test_a_name_that_is_used_again_leads_with_its_latest_news(cluster, month):
+    def lines(name):
+        return inspect(cluster, "explain", "pod", f"batch/{name}").stdout.splitlines()[:3]
+
+    cluster.add_namespace("batch")
+    for name in ("encoder-0", "encoder-1"):
+        cluster.add_pod(name, namespace="batch", node="a", owner="Deployment/encoder", cpu="3")
+    assert "It caused an overload on b 24h ago" in lines("encoder-0")[0]
+    assert lines("encoder-1")[0].startswith("An earlier pod named batch/encoder-1 was evicted 2d ago")
+    assert {lines(each)[2] for each in ("encoder-0", "encoder-1")} == {
+        "To do: nothing, as it requests 3 by now."
+    }
 
 
 def test_cleanup_removes_the_record(cluster, month):

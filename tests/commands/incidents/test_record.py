@@ -77,7 +77,7 @@ def test_a_starving_pod_has_one_record_one_event_and_an_answer_through_a_crash(h
     hot.loads[hot.hog] = 1
     after = incident(hot, lambda each: each.end)
     assert (after.name, after.start, after.result) == ("hot.0001", before.start, Result.ENDED)
-    hot.wait_for_event("CPUPressureStarved", "It has ended by itself")
+    hot.wait_for_event("CPUPressureStarved", "No longer short of CPU on hot")
     (event,) = (
         each for each in pod_events(hot, "CPUPressureStarved") if each["metadata"]["namespace"] == "default"
     )
@@ -116,7 +116,7 @@ def test_a_move_is_explained_when_events_ledger_and_processes_have_gone(hot, clu
     cluster.client.delete(CONFIG_MAPS.path(LEDGER_NAME, cluster.client.namespace))
     what, why, to_do = first_lines(cluster, "pod", "default/web")
     assert what.startswith("Pod default/web was evicted ")
-    assert why.startswith("It was starving there because of batch/Job/cruncher: it requested 0.1, got 0.7")
+    assert why.startswith("It was starving there because of batch/Job/cruncher: it got 0.7")
     assert to_do.startswith("To do: raise its CPU request from 100m to")
     assert inspect_json(cluster, "explain", "pod", "default/web")["evicted"]["replacement"] == "web-new"
 

@@ -5,6 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from extender.policy.diagnose.causes import OUTSIDE_PODS
+from extender.policy.eviction.ledger import Ledger
 from extender.policy.eviction.remedies import Obstacle
 from extender.policy.incidents import record
 from extender.policy.incidents.chronicle import Chronicle
@@ -178,7 +179,44 @@ def test_a_node_that_stops_reporting_is_not_taken_for_relieved():
     del fleet.cpus["hot"]
     assert only(fleet.run(300)).result == Result.OPEN
     incident = only(fleet.run(300))
-    assert (incident.result, incident.obstacle.reason) == (Result.ENDED, "stale-report")
+    assert (incident.result, incident.obstacle.reason) == (Result.ENDED, "no-destination")
+
+
+def test_a_node_that_is_deleted_ends_its_incident_at_once_and_is_forgotten_with_the_record():
+    fleet = overloaded(60, {})
+    del fleet.cpus["hot"]
+    fleet.board.drop_node("hot", fleet.now)
+    assert only(fleet.run(5)).result == Result.ENDED
+    fleet.run(200).now += record.KEPT_FOR + 86400
+    assert fleet.run(5).chronicle.latest == {}
+
+
+def test_what_ended_while_nobody_watched_is_not_claimed():
+    fleet = overloaded(45)
+    assert len(fleet.moves) == 1
+    fleet.stored = {"hot.0001": replace(only(fleet), end=None, result=Result.OPEN, relieved_by=None)}
+    fleet.run(900, evicting=False).restart()
+    fleet.ledger = Ledger()
+    incident = only(fleet.run(200))
+    assert (incident.result, incident.settled) == (Result.ENDED, True)
+    assert [each.outcome for each in incident.actions] == ["unverified"]
+
+
+def test_an_old_move_in_the_ledger_is_recorded_but_is_no_relief():
+    fleet = overloaded(300)
+    fleet.stored.clear()
+    fleet.restart()
+    incident = only(fleet.run(5))
+    assert (incident.result, len(incident.actions)) == (Result.ENDED, 1)
+
+
+def test_a_rescue_does_not_claim_the_end_of_a_job():
+    fleet = calm(kind="Job", eviction={"scope": {"excludeLabels": {"app": "db"}}})
+    fleet.add("db", "hot", 1, cpu=0.1)
+    fleet.run(60).set_need("hog", 8)
+    assert (fleet.run(60).moved(), only(fleet).result) == (["web"], Result.OPEN)
+    fleet.board.drop_pod(fleet.pods.pop("hog"))
+    assert only(fleet.run(20)).result == Result.ENDED
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -3,6 +3,7 @@ import pytest
 from extender.policy.diagnose.causes import OUTSIDE_PODS
 from extender.policy.eviction.remedies import Obstacle
 from extender.policy.incidents import answers
+from extender.policy.incidents.needs import Need
 from extender.policy.incidents.record import Result
 from extender.policy.incidents.summary import Selection, summarise
 from tests.support.recording import a_party, a_step, an_incident
@@ -61,6 +62,30 @@ def test_a_request_that_has_been_raised_since_needs_no_advice():
 )
 def test_selections(selection, names):
     assert [each.name for each in WEEK if selection.has(each)] == names
+
+
+def test_only_the_starving_within_the_period_counts():
+    assert summarise([an_incident(seconds=9000)], Selection(since=NOW + 8400)).starved_seconds == 600
+
+
+@pytest.mark.parametrize(
+    ("fields", "request_now", "advice"),
+    [
+        ({}, None, "raise its CPU request from 100m to at least 1100m"),
+        ({"limit": 1}, None, "raise its CPU request from 100m to at least 1"),
+        ({}, 0.5, "raise its CPU request from 500m to at least 1100m"),
+        ({}, 1.1, "nothing, as it requests 1100m by now"),
+        ({"autoscaled": True}, None, "at least 1100m and lower its autoscaler's target in proportion"),
+        ({"cause": True}, None, "from 100m to 600m, or give it a CPU limit"),
+        ({"cause": True, "limit": 2}, None, "to 600m, or lower its CPU limit"),
+        ({"cause": True, "workload": "a/DaemonSet/b", "usage": 3}, None, "give it a CPU limit"),
+    ],
+)
+def test_advice_fits_the_pod(fields, request_now, advice):
+    need = Need("a/Deployment/b", False, 0.1, 0.6, 1.0)._replace(**fields)
+    said = need.to_do(["c/Job/d"], 4, request_now)
+    assert said.endswith(advice)
+    assert ("raise" in said) == (advice != "give it a CPU limit" and request_now != 1.1)
 
 
 @pytest.mark.parametrize("result", Result)
