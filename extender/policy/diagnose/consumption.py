@@ -23,6 +23,7 @@ class Consumption(NamedTuple):
     presence: float = 1.0  # the share of the time for which it ran
     described: bool = True  # its request is known
     boost: float = 0.0  # the part of its request that we have added: it weighs, but is not the pod's due
+    most: float = 0.0  # that it has used earlier in this contention
 
     @property
     def ceiling(self) -> float:

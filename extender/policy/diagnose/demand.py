@@ -50,7 +50,8 @@ def estimate(taken: Consumption, least: float) -> Demand:
             return Demand.of(min(known, ceiling), evidence)
         if known is not None and known >= _NOISE * usage:
             return Demand(usage, evidence, usage, ceiling)  # it goes short, so it has outgrown that
-    return unproven(taken, max(_GUESS * usage, taken.request or least), Evidence.GUESS)
+    # A cause gets less once its neighbours are boosted, but needs no less for that.
+    return unproven(taken, max(_GUESS * max(usage, taken.most), taken.request or least), Evidence.GUESS)
 
 
 def unproven(taken: Consumption, cpus: float, evidence: Evidence) -> Demand:

@@ -155,7 +155,11 @@ def _diagnosed(
     listed = [each for each in status.pods if each.usage is not None]
     waits = any(each.load > (each.usage or 0.0) for each in listed)
     earlier = _earlier_use(previous)
-    taken = [_consumption(each, waits, earlier, known) for each in listed]
+    before = previous.findings if previous and previous.contended else {}
+    most = {uid: max(each.taken.usage, each.taken.most) for uid, each in before.items() if each.cause}
+    taken = [
+        _consumption(each, waits, earlier, known)._replace(most=most.get(each.uid, 0.0)) for each in listed
+    ]
     rest = max(
         0.0, status.usage - sum(each.load if each.usage is None else each.usage for each in status.pods)
     )

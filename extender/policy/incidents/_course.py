@@ -86,7 +86,7 @@ class Course:
         watched = bool(state and state.node and state.managed)
         known = watched and bool(state and state.judged_pools(self._now))
         seen_lately = (now - incident.seen_at).total_seconds() <= _LONGEST_GAP
-        if known and incident.starving and seen_lately:
+        if known and incident.starving and seen_lately and (incident.causes or incident.sufferers):
             incident = replace(incident, relieved_by=self._credited())
         if known and not self._is_anyone_down():
             end = now if seen_lately else incident.seen_at
@@ -103,7 +103,8 @@ class Course:
         # Reports lag, and a backlog has to drain.
         least = incident.starved_at.timestamp() - load.ring_size * load.sample_period
         for move in () if self._has_subsided() else reversed(self._moves):
-            stays = move.action == Action.SURGE and move.uid in pods and not pods[move.uid].terminating
+            old = pods.get(move.uid) if move.action == Action.SURGE else None
+            stays = old and not old.terminating and old.ready_since is not None
             if not stays and (move.gone_at or self._now) > least:
                 return move.action
         # A boost ends no contention. If that is over, it was not the boost.

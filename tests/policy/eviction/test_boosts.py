@@ -208,3 +208,20 @@ def test_a_boosted_pod_that_runs_away_loses_its_boost():
     assert fleet.run(120).pods["web"].cpu_request > 0.125
     fleet.set_need("web", 32)
     assert (fleet.run(120).pods["web"].cpu_request, fleet.starved()) == (0.125, {"web"})
+
+
+def test_a_cause_that_a_boost_has_squeezed_is_not_taken_to_need_less():
+    fleet = Fleet({"hot": 8}, eviction={"actions": ["boost"]})
+    fleet.add("hog", "hot", 1, cpu=1)
+    fleet.add("web", "hot", 3, cpu=0.1)
+    fleet.run(60).set_need("hog", 9)
+
+    def hog():
+        (pool,) = fleet.board.nodes["hot"].judged_pools(fleet.now)
+        return pool.findings["hog"]
+
+    fleet.run(10)
+    before = hog()
+    fleet.run(40)
+    assert hog().taken.usage < 0.8 * before.taken.usage
+    assert hog().demand.cpus == before.demand.cpus

@@ -210,6 +210,14 @@ def test_an_old_move_in_the_ledger_is_recorded_but_is_no_relief():
     assert (incident.result, len(incident.actions)) == (Result.ENDED, 1)
 
 
+def test_an_action_for_a_pod_that_we_never_saw_starve_is_no_relief():
+    fleet = overloaded(30, {}, kind="Job", eviction={"actions": ["boost"]})
+    fleet.ledger = fleet.ledger.record(replace(each, at=fleet.now) for each in fleet.ledger.boosts)
+    fleet.stored.clear()
+    fleet.restart()
+    assert only(fleet.run(5)).result == Result.ENDED
+
+
 def test_a_rescue_does_not_claim_the_end_of_a_job():
     fleet = calm(kind="Job", eviction={"scope": {"excludeLabels": {"app": "db"}}})
     fleet.add("db", "hot", 1, cpu=0.1)
