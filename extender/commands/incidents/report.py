@@ -16,6 +16,7 @@ from extender.runtime.locating import find_installs
 from extender.runtime.tables import Table
 from extender.runtime.terminal import NOTHING, Record, number
 
+_MOST_ON_A_PAGE = 15
 _PATCHES = "The assess command gives the patch, and warns of autoscalers."
 
 
@@ -89,6 +90,13 @@ def tables(summary: Summary) -> list[Table]:
         ],
     )
     return [each for each in (obstacles, causes, sufferers) if each.rows]
+
+
+def shortened(table: Table) -> Table:
+    if len(table.rows) <= _MOST_ON_A_PAGE:
+        return table
+    about = f"{table.about} These are the first {_MOST_ON_A_PAGE} of {len(table.rows):,}."
+    return table._replace(about=about, rows=table.rows[:_MOST_ON_A_PAGE])
 
 
 def by_day(found: IncidentReport) -> dict[date, Counter[Result]]:

@@ -9,7 +9,7 @@ from extender.policy.eviction.ledger import Action, BackOff, Boost, Effect, Evic
 from extender.policy.eviction.main_obstacle import main_obstacle, meaning
 from extender.policy.eviction.plans import Aim, Candidate, NodePlan
 from extender.policy.eviction.remedies import Obstacle
-from extender.policy.words import some
+from extender.policy.words import plural, some
 
 _MOST_NAMED = 5
 _SURGE = "Its Deployment rolls itself, so the pod stays until the new one is Ready"
@@ -186,14 +186,15 @@ def _pod_readings(victim: Candidate) -> str:
 
 
 def _blocked(candidates: list[Candidate]) -> list[str]:
+    """Bystanders come last, and are only counted unless there is nobody else."""
+    named = min(_MOST_NAMED, sum(not each.innocent for each in candidates) or _MOST_NAMED)
     parts = [
         f"{each.pod.full_name} (load {each.load:.1f}): "
         + ", ".join(map(str, (*each.blockers, *each.boost_blockers)))
-        for each in candidates[:_MOST_NAMED]
+        for each in candidates[:named]
     ]
-    if rest := candidates[_MOST_NAMED:]:
+    if rest := candidates[named:]:
         tally = Counter(blocker.reason for each in rest for blocker in each.blockers)
-        parts.append(
-            f"{len(rest)} more pods: {', '.join(f'{count} {reason}' for reason, count in tally.items())}"
-        )
+        counts = ", ".join(f"{count} {reason}" for reason, count in tally.items())
+        parts.append(f"{plural(len(rest), 'more pod')}: {counts}")
     return parts

@@ -7,6 +7,7 @@ from extender.policy.config import Config
 from extender.policy.diagnose.causes import OUTSIDE_PODS
 from extender.policy.eviction import wording
 from extender.policy.eviction.ledger import Action, State
+from extender.policy.eviction.main_obstacle import is_passing
 from extender.policy.eviction.remedies import Obstacle
 from extender.policy.incidents.needs import Need
 from extender.policy.incidents.record import Incident, Result, Step
@@ -65,6 +66,8 @@ def our_part(incident: Incident, audience: Audience = ANYONE) -> str:
     done, obstacle = what_we_did(incident, audience), incident.obstacle
     if incident.result == Result.RELIEVED:
         return f"{done} That ended it."
+    if obstacle and done and is_passing(obstacle.reason):
+        return done
     held = hindrance(obstacle, audience, past=incident.end is not None) if obstacle else ""
     return f"{done} {held}".strip() or ("We did nothing." if incident.end else "We have not acted yet.")
 
