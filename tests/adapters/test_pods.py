@@ -18,6 +18,7 @@ def container(cpu, limit=None, **fields):
 
 SIDECAR = container("1", name="sidecar", restartPolicy="Always")
 RESIZED = {"containerStatuses": [container("2")]}
+WHOLE_POD = {"resources": {"requests": {"cpu": "5"}}}
 INFEASIBLE = {"conditions": [{"type": "PodResizePending", "status": "True", "reason": "Infeasible"}]}
 
 
@@ -32,6 +33,10 @@ INFEASIBLE = {"conditions": [{"type": "PodResizePending", "status": "True", "rea
         ({"cpu": "1", "status": RESIZED}, 2),
         ({"cpu": "9", "status": RESIZED}, 9),
         ({"cpu": "9", "status": RESIZED | INFEASIBLE}, 2),
+        ({"resources": {"requests": {"cpu": "3"}}, "status": WHOLE_POD}, 5),
+        ({"resources": {"requests": {"cpu": "8"}}, "status": WHOLE_POD}, 8),
+        ({"resources": {"requests": {"cpu": "8"}}, "status": WHOLE_POD | INFEASIBLE}, 5),
+        ({"cpu": "1", "status": WHOLE_POD}, 1),
     ],
 )
 def test_the_cpu_request_is_counted_as_the_scheduler_counts_it(options, cpus):

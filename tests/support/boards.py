@@ -4,6 +4,7 @@ from extender.policy.placement.admission import Admission
 from extender.policy.placement.placer import Placer
 from extender.policy.placement.scoring import Ranking
 from extender.policy.state.board import LoadBoard
+from extender.policy.state.peaks import Peaks, hashed
 from tests.support.values import NOW, a_config, a_node, a_pod, a_report
 
 
@@ -43,3 +44,8 @@ class Scene:
 
     def pending(self, name, now=NOW):
         return round(self.board.candidates("share", [name], now).pending[0], 9)
+
+
+def peaks_of(by_workload, now=NOW):
+    """As if each had been seen yesterday."""
+    return Peaks(int(now // 86400), {hashed(key): (0,) * 6 + (cpus, 0) for key, cpus in by_workload.items()})

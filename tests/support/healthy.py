@@ -1,13 +1,16 @@
 """Clusters in which no node is short of CPU, and where the real scheduler puts their pods."""
 
 import random
+import time
 from collections import Counter
 from typing import NamedTuple
 
 from extender.adapters.kube.nodes import NODES
+from extender.adapters.kube.peaks import write_peaks
 from extender.policy.cluster.node import ZONE_LABEL
 from extender.sandbox.children import wait_for
 from extender.sandbox.objects import deployment_object, node_object
+from tests.support.boards import peaks_of
 from tests.support.extender import start_scheduler
 from tests.support.wire import soft_anti_affinity, soft_node_affinity, soft_spread
 
@@ -22,6 +25,9 @@ class Host(NamedTuple):
     liked: bool = False
     discouraged: bool = False
     device: bool = False
+    peak: float | None = None  # of its one pod, as a share of its CPUs
+    memory: int | None = None  # in use, in percent
+    unmanaged: bool = False
 
 
 class Workload(NamedTuple):
@@ -44,6 +50,7 @@ class Outcome(NamedTuple):
     against_wishes: int  # pods on a discouraged node, or off the nodes that they like
     fullest_memory: float  # in percent
     pending: int
+    on_the_last: int
 
 
 def generated(seed):
@@ -63,16 +70,29 @@ def generated(seed):
     return Scenario(hosts, [*workloads, Workload(3 * count, cpu="10m", gib=8, kind="Job")])
 
 
+def with_peaks(scenario, seed):
+    chance = random.Random(seed)
+    return scenario._replace(hosts=[host._replace(peak=chance.uniform(0.62, 1.4)) for host in scenario.hosts])
+
+
 def schedule(cluster, scenario, config=None):
     """With no extender if `config` is None. It leaves the cluster empty."""
     for at, host in enumerate(scenario.hosts):
         _add_host(cluster, f"n{at}", host)
     for at, workload in enumerate(scenario.workloads):
         _add_workload(cluster, f"w{at}", workload, zoned=bool(scenario.hosts[0].zone))
+    peaks = {
+        f"default/ReplicaSet/on-n{at}": host.peak * host.cpus
+        for at, host in enumerate(scenario.hosts)
+        if host.peak
+    }
+    write_peaks(cluster.client, peaks_of(peaks, time.time()))
     if config is None:
         cluster.plane.start_scheduler(None)
     else:
-        start_scheduler(cluster, config)
+        start_scheduler(
+            cluster, config | {"nodeGroups": [{"name": "off", "selector": {"off": ""}, "managed": False}]}
+        )
     wait_for("every pod to be tried", lambda: all(pod.node or pod.unschedulable for pod in cluster.pods()))
     outcome = _outcome(scenario, cluster.pods())
     cluster.reset()
@@ -82,12 +102,21 @@ def schedule(cluster, scenario, config=None):
 def _add_host(cluster, name, host):
     labels = ({ZONE_LABEL: host.zone} if host.zone else {}) | ({"liked": ""} if host.liked else {})
     taints = [{"key": "spot", "effect": "PreferNoSchedule"}] if host.discouraged else []
-    node = node_object(name, host.cpus, labels, taints=taints)
+    node = node_object(name, host.cpus, labels | ({"off": ""} if host.unmanaged else {}), taints=taints)
     if host.device:
         node["status"]["allocatable"][DEVICE] = "1"
     cluster.client.create(NODES.path(), node)
     if host.use is not None:
-        cluster.report(name, host.use * host.cpus, host.cpus)
+        pods = {}
+        if host.peak:
+            options = {
+                "node": name,
+                "owner": f"ReplicaSet/on-{name}",
+                "labels": {"app": ""},
+                "running_for": 900,
+            }
+            pods[cluster.add_pod(f"on-{name}", **options)] = host.use * host.cpus
+        cluster.report(name, host.use * host.cpus, host.cpus, pods=pods, memory=host.memory)
 
 
 def _add_workload(cluster, app, workload, zoned):
@@ -121,4 +150,5 @@ def _outcome(scenario, pods):
         against += sum(host.discouraged or (workload.wish == "liked" and not host.liked) for host in hosts)
         for place in places:
             memory[place] += 100 * workload.gib / NODE_GIB
-    return Outcome(on_a_node, in_a_zone, against, max(memory.values()), sum(not pod.node for pod in pods))
+    pending, last = (sum(pod.node == each for pod in pods) for each in ("", f"n{len(scenario.hosts) - 1}"))
+    return Outcome(on_a_node, in_a_zone, against, max(memory.values()), pending, last)

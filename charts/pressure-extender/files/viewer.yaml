@@ -20,7 +20,7 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [pressure-extender, pressure-extender-ledger, pressure-extender-ledger-dry-run]
+    resourceNames: [pressure-extender, pressure-extender-ledger, pressure-extender-ledger-dry-run, pressure-extender-peaks]
     verbs: [get]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

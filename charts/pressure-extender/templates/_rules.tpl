@@ -24,7 +24,7 @@
 {{- end -}}
 
 {{- define "pressure-extender.rules.serveHere" }}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [pressure-extender-ledger], verbs: [list, watch]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [pressure-extender-ledger, pressure-extender-peaks], verbs: [list, watch]}
 {{- /* Heartbeats, which are named after their pods. */}}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, create, patch, delete]}
 {{- end -}}
@@ -78,6 +78,7 @@
 {{- $suffix := ternary "" "-dry-run" .enforces }}
 - {apiGroups: [""], resources: [configmaps], verbs: [create]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [pressure-extender-ledger{{ $suffix }}], verbs: [get, patch]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [pressure-extender-peaks], verbs: [get, list, watch, patch]}
 {{- if not .enforces }}
 {{- /* The pause switch. */}}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [pressure-extender-ledger], verbs: [get]}
@@ -126,7 +127,7 @@
 - {apiGroups: [""], resources: [configmaps], resourceNames: [pressure-extender], verbs: [get]}
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [pressure-extender-ledger, pressure-extender-ledger-dry-run]
+  resourceNames: [pressure-extender-ledger, pressure-extender-ledger-dry-run, pressure-extender-peaks]
   verbs: [get, delete]
 {{- end -}}
 

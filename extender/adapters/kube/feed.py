@@ -1,25 +1,37 @@
 """Filling a LoadBoard from the API server."""
 
+import math
 import threading
+import time
+from contextlib import suppress
 from typing import Any
 
 from extender.adapters.kube.client import Client, ignoring
 from extender.adapters.kube.ledger import read_ledger
 from extender.adapters.kube.nodes import NODES
+from extender.adapters.kube.peaks import read_peaks
 from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.reports import REPORTS
+from extender.adapters.kube.version import server_version
 from extender.adapters.kube.watch import Watch
+from extender.errors import ApiError
 from extender.policy.cluster.node import Node
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.report import Report
 from extender.policy.config import Config
 from extender.policy.eviction.vacancies import moves_of
 from extender.policy.state.board import LoadBoard
+from extender.policy.state.peaks import Peaks
+
+_DISCOVERY_SECONDS = 300.0  # a cluster is upgraded under us
 
 
 def list_board(client: Client, config: Config) -> LoadBoard:
     """The cluster as it is now, for commands that run once."""
     board = LoadBoard(config)
+    board.learn(read_peaks(client))
+    with suppress(ApiError):  # the lists will tell
+        board.scheduler_version = server_version(client)
     for report in REPORTS.list(client):
         board.set_report(report, client.clock.now())
     for node in NODES.list(client):
@@ -48,7 +60,7 @@ class BoardFeed:
         self.reports = Watch(client, REPORTS, self._on_report)
         self.pods = Watch(client, PODS, self._on_pod)
         self.watches: tuple[Watch[Any], ...] = (self.nodes, self.reports, self.pods)
-        self._now = client.clock.now
+        self._client, self._now, self._discovered_at = client, client.clock.now, -math.inf
 
     def filled(self) -> bool:
         return all(watch.synced.is_set() for watch in self.watches)
@@ -61,6 +73,20 @@ class BoardFeed:
         for name in unsettled:
             with self.lock:  # node by node, so that no scheduling call waits for all of them
                 self.board.settle(name, self._now())
+
+    def discover(self) -> None:
+        """Call it often, from a thread that may wait. It asks the API server only now and then."""
+        if time.monotonic() - self._discovered_at > _DISCOVERY_SECONDS:
+            with suppress(ApiError):  # the watches will tell
+                self._ask_the_server()
+                self._discovered_at = time.monotonic()
+
+    def learn(self, peaks: Peaks) -> None:
+        with self.lock:
+            self.board.learn(peaks)
+
+    def _ask_the_server(self) -> None:
+        self.board.scheduler_version = server_version(self._client)
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
         with self.lock:

@@ -27,7 +27,11 @@ class _Resources(Wire):
 
 @sharing
 def totals(
-    containers: tuple[ContainerResources, ...], pod_level: bytes, overhead: bytes, resize_infeasible: bool
+    containers: tuple[ContainerResources, ...],
+    pod_level: bytes,
+    overhead: bytes,
+    resize_infeasible: bool,
+    pod_level_status: bytes = b"null",
 ) -> tuple[Amounts, float | None]:
     """`containers` lists the init containers first, in their order."""
     running: Amounts = {}
@@ -38,8 +42,13 @@ def totals(
             init_peak = _largest((init_peak, with_it))
         else:
             running = with_it
-    own = _decode(pod_level)
-    requests = {**_largest((running, init_peak)), **_amounts(own.requests)}
+    # The status also sums up the containers, for resources that the pod itself does not request.
+    own = _requests(ContainerResources("app", pod_level, pod_level_status), resize_infeasible)
+    declared = _amounts(_decode(pod_level).requests)
+    requests = {
+        **_largest((running, init_peak)),
+        **{name: own.get(name, each) for name, each in declared.items()},
+    }
     extra = _amounts(msgspec.json.decode(overhead, type=dict[str, str | float] | None))
     return _add(requests, extra), limits_of(containers, pod_level).get("cpu")
 

@@ -137,6 +137,7 @@ class _Status(Wire):
     conditions: list[WireCondition] | None = None
     container_statuses: list[_ContainerStatus] | None = None
     init_container_statuses: list[_ContainerStatus] | None = None
+    resources: msgspec.Raw = NULL  # of the whole pod, from 1.36
 
 
 class WirePod(Wire):
@@ -249,7 +250,13 @@ def _resources(
         *(entry(each, "app") for each in spec.containers or ()),
     )
     resize = holding["PodResizePending"].reason if "PodResizePending" in holding else status.resize
-    requests, _ = totals(containers, bytes(spec.resources), bytes(spec.overhead), resize == "Infeasible")
+    requests, _ = totals(
+        containers,
+        bytes(spec.resources),
+        bytes(spec.overhead),
+        resize == "Infeasible",
+        bytes(status.resources),
+    )
     listed = (*(spec.init_containers or ()), *(spec.containers or ()))
     restarts = _ResizePolicy("cpu", "RestartContainer")
     restarting = frozenset(each.name for each in listed if restarts in (each.resize_policy or ()))

@@ -1,8 +1,5 @@
 """The eviction planner's snapshot, from the API server."""
 
-import math
-import time
-from contextlib import suppress
 from typing import Any
 
 from extender.adapters.kube._admission import OPTED_IN_NAMESPACES, PRIORITY_CLASSES, QUOTAS
@@ -14,15 +11,12 @@ from extender.adapters.kube.ledger import StoredLedger, read_ledger
 from extender.adapters.kube.volumes import CLAIMS, DRIVERS, VOLUMES, Claim
 from extender.adapters.kube.watch import Watch
 from extender.adapters.kube.workloads import CONTROLLERS, DISRUPTION_BUDGETS
-from extender.errors import ApiError
 from extender.policy.cluster.workload import CpuAutoscaler, Workload
 from extender.policy.config import Config
 from extender.policy.eviction.ledger import Action
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.eviction.successor import SECOND_SCHEDULER
 from extender.policy.eviction.vacancies import moves_of
-
-_DISCOVERY_SECONDS = 300.0  # a cluster is upgraded under us
 
 
 def list_snapshot(client: Client, config: Config) -> Snapshot:
@@ -70,7 +64,7 @@ class SnapshotFeed(BoardFeed):
         # These need rights that an install has only if its config calls for them, so `tend` starts them.
         self._hpas, self._vpas = Watch(client, HPAS), Watch(client, VPAS)
         self._namespaces = Watch(client, OPTED_IN_NAMESPACES, quiet=True)
-        self._client, self._can_resize, self._discovered_at = client, False, -math.inf
+        self._can_resize = False
         self.watches: tuple[Watch[Any], ...] = (
             *self.watches,
             *(Watch(client, resource, self._on_workload) for resource in CONTROLLERS.values()),
@@ -92,9 +86,7 @@ class SnapshotFeed(BoardFeed):
         ):
             if wanted and not watch.alive():
                 watch.start()
-        if time.monotonic() - self._discovered_at > _DISCOVERY_SECONDS:
-            with suppress(ApiError):  # the watches will tell
-                self._can_resize, self._discovered_at = serves_resize(self._client), time.monotonic()
+        self.discover()
 
     def behind(self) -> list[str]:
         """The kinds of object whose copy cannot be trusted."""
@@ -120,6 +112,10 @@ class SnapshotFeed(BoardFeed):
                 can_resize=self._can_resize,
                 opted_in_namespaces=set(self._namespaces.items),
             )
+
+    def _ask_the_server(self) -> None:
+        self._can_resize = serves_resize(self._client)
+        super()._ask_the_server()
 
     def _autoscalers(self) -> dict[str, CpuAutoscaler] | None:
         watches = self._hpas, self._vpas

@@ -8,6 +8,7 @@ from extender.adapters.kube.client import Client
 from extender.adapters.kube.evictions import DRY_RUN_LEASE_NAME, LEASE_NAME
 from extender.adapters.kube.leases import COLLECT_LEASE_NAME
 from extender.adapters.kube.ledger import DRY_RUN_LEDGER_NAME, LEDGER_NAME
+from extender.adapters.kube.peaks import PEAKS_NAME
 from extender.commands.doctor.actions import actions_of
 from extender.commands.doctor.findings import Check, Finding, some
 from extender.commands.doctor.processes import Deployed
@@ -57,6 +58,7 @@ def _evicting(lease: str, ledger: str) -> list[Need]:
         *_may("create get patch", "events"),
         *_may("create", "configmaps"),
         *_may("get patch", "configmaps", ledger),
+        *_may("get list watch patch", "configmaps", PEAKS_NAME),
         *_leading(lease),
         *_may("list create patch delete", _INCIDENTS),
     ]
@@ -75,6 +77,7 @@ _OWN_FURTHER_NEEDS = [
     *_may("get", "pods"),
     *_may("get", "configmaps", DRY_RUN_LEDGER_NAME),
     *_may("get", "configmaps", CONFIG_MAP),
+    *_may("get", "configmaps", PEAKS_NAME),
     *_may("get", "customresourcedefinitions.apiextensions.k8s.io", _REPORTS),
     *_may("list", f"events namespaces {_INCIDENTS} {_CONSULTED} {_AUTOSCALERS}"),
     *_may("watch", f"nodes pods {_REPORTS}"),
@@ -85,6 +88,7 @@ NEEDS = {
     "serve": [
         *_FOLLOWING,
         *_may("list watch", "configmaps", LEDGER_NAME),
+        *_may("list watch", "configmaps", PEAKS_NAME),
         *_may("list create patch delete", _LEASES),
         *_may("patch", "nodes/status"),
         *_may("create get patch", "events"),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from extender.adapters.kube.client import Client
+from extender.adapters.kube.version import server_version
 from extender.commands.doctor.findings import Check, Finding
 from extender.commands.doctor.processes import Deployed
 
@@ -15,15 +16,8 @@ _IMAGES = "manifests/components/images/kustomization.yaml"
 
 def check_scheduler_version(client: Client, deployed: list[Deployed]) -> Iterator[Finding]:
     if images := {each.scheduler_image for each in deployed if each.scheduler_image}:
-        server = _server_version(client)
+        server = server_version(client)
         yield from (_judge(image, *server) for image in sorted(images))
-
-
-def _server_version(client: Client) -> tuple[int, int]:
-    """A server that emulates an older release has that release's APIs. Vendors write a minor as `34+`."""
-    version = client.get("/version")
-    major, minor = (version.get(f"emulation{key}") or version[key.lower()] for key in ("Major", "Minor"))
-    return int(major), int(minor.rstrip("+"))
 
 
 def _judge(image: str, major: int, minor: int) -> Finding:

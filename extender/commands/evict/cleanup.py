@@ -15,6 +15,7 @@ from extender.adapters.kube.leases import read_lease
 from extender.adapters.kube.ledger import CONFIG_MAPS, DRY_RUN_LEDGER_NAME, LEDGER_NAME
 from extender.adapters.kube.node_signals import lift_taints, remove_conditions
 from extender.adapters.kube.nodes import NODES
+from extender.adapters.kube.peaks import PEAKS_NAME
 from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.reports import REPORTS
 from extender.adapters.kube.resource import Resource
@@ -97,7 +98,7 @@ def cleanup(
     """Remove everything that pressure-extender wrote to the cluster.
 
     That is boosts, unfinished surges, taints, node conditions, NodePressures, the record of incidents,
-    ledgers, Leases and Events. It also lists the workloads that still name the second scheduler.
+    ledgers, peaks, Leases and Events. It also lists the workloads that still name the second scheduler.
     Stop the processes first, or they write it all again. It refuses while `evict` runs (a dry run
     excepted), because that would reset its budgets and undo a pause.
     """
@@ -231,7 +232,10 @@ def _custom_objects(resource: Resource[Any], client: Client) -> _Found:
 
 
 def _ledgers(client: Client) -> _Found:
-    paths = {name: CONFIG_MAPS.path(name, client.namespace) for name in (LEDGER_NAME, DRY_RUN_LEDGER_NAME)}
+    paths = {
+        name: CONFIG_MAPS.path(name, client.namespace)
+        for name in (LEDGER_NAME, DRY_RUN_LEDGER_NAME, PEAKS_NAME)
+    }
     return _deletable(
         client,
         {f"{client.namespace}/{name}": path for name, path in paths.items() if client.get_or_none(path)},

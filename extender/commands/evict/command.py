@@ -6,6 +6,7 @@ from extender.adapters.kube.client import Client
 from extender.adapters.kube.evictions import DRY_RUN_LEASE_NAME, LEASE_NAME
 from extender.adapters.kube.leadership import Leadership
 from extender.adapters.kube.ledger import DRY_RUN_LEDGER_NAME, LEDGER_NAME
+from extender.adapters.kube.peaks import watch_peaks
 from extender.adapters.kube.snapshots import SnapshotFeed
 from extender.commands.evict import metrics
 from extender.commands.evict.announcer import Announcer
@@ -27,7 +28,7 @@ _LONGEST_PERIOD = 1.0
 def evict(options: ProcessOptions, dry_run: bool) -> None:
     """Relieve nodes that are short of CPU, by the actions in eviction.actions, when that will help.
 
-    It also records incidents, and keeps each node's CPUPressure condition and, if configured, its taint.
+    It also records incidents, learns peaks, and keeps the nodes' CPUPressure conditions and taints.
 
     \b
     Examples:
@@ -51,6 +52,7 @@ def evict(options: ProcessOptions, dry_run: bool) -> None:
 
     for watch in feed.watches:
         process.follow(watch)
+    process.liveness.add("the watch on peaks has died", watch_peaks(client, feed.learn).start().alive)
     process.start()
     process.liveness.add("the leader election has died", leadership.start().alive)
     metrics.LEADER.set_function(leadership.held)
@@ -65,4 +67,5 @@ def evict(options: ProcessOptions, dry_run: bool) -> None:
     recorder = Recorder(client, leadership, lambda: evictor.latest)
     process.repeat_in_background("incidents", recorder.one_pass, period)
     process.repeat("evict", evictor.one_pass, period)
+    recorder.conclude()
     leadership.stop()

@@ -2,15 +2,12 @@
 
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
-
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.reports import REPORTS
 from extender.adapters.kube.resource import Resource
 from extender.adapters.kube.workloads import resource_of
-from extender.policy.cluster.pod import Pod
 from extender.policy.eviction.plans import NodePlan
 from extender.policy.eviction.snapshot import Snapshot
 
@@ -25,10 +22,7 @@ class Premise(NamedTuple):
         return f"{self.resource.plural}/{self.name}"
 
     def holds(self, client: Client) -> bool:
-        found = self.resource.get(client, self.name, self.namespace)
-        if isinstance(found, Pod) and isinstance(self.believed, Pod):
-            found = replace(found, seen_at=self.believed.seen_at)
-        return found == self.believed
+        return self.resource.get(client, self.name, self.namespace) == self.believed
 
 
 def premises(snapshot: Snapshot, plan: NodePlan) -> list[Premise]:

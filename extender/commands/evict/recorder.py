@@ -1,4 +1,4 @@
-"""Keeping the record of incidents. It has a thread of its own, so that relief never waits for it."""
+"""Keeping incidents and peaks. It has a thread of its own, so that relief never waits for it."""
 
 import logging
 import time
@@ -12,6 +12,7 @@ from extender.adapters.kube.leases import read_lease
 from extender.commands.evict import incident_metrics
 from extender.commands.evict.archive import Archive
 from extender.commands.evict.owners import Owners
+from extender.commands.evict.peak_keeper import PeakKeeper
 from extender.errors import ApiError
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.incidents.chronicle import Chronicle
@@ -45,6 +46,11 @@ class Recorder:
             self._looked_at = sight[1]
             self._term.look(*sight)
 
+    def conclude(self) -> None:
+        """On a clean stop, while we still lead."""
+        if (term := self._term) and self._leadership.held():
+            term.attempt("peaks", term.peaks.store, 0.0)
+
     def _is_outranked(self) -> bool:
         with ignoring(403):
             return bool((lease := read_lease(self._client, LEASE_NAME)) and lease.live)
@@ -60,20 +66,23 @@ class _Term:
         self._leadership = leadership
         self._chronicle, self._archive, self._owners = Chronicle(), Archive(client), Owners(client)
         self._read = False
-        self._warned_of: int | None = None  # the latest status
-        self._not_before = 0.0
+        self.peaks = PeakKeeper(client)
+        self._failed: dict[
+            str, tuple[int, float]
+        ] = {}  # by what is stored: the status, and until when to wait
 
     def look(self, snapshot: Snapshot, now: float) -> None:
         """Metrics and Events go on while nothing can be stored."""
         pause = _RETRY_AFTER * snapshot.board.config.load.sample_period
         if not self._read:
-            self._attempt(lambda: self._recall(now), pause)
+            self.attempt("incidents", lambda: self._recall(now), pause)
         for old, new in self._chronicle.observe(snapshot, now):
             incident_metrics.changed(old, new)
             self._archive.note(old, new, now)
         incident_metrics.observe(self._chronicle, len(self._archive))
         if self._read:
-            self._attempt(lambda: self._archive.flush(now, self._leadership.held), pause)
+            self.attempt("incidents", lambda: self._archive.flush(now, self._leadership.held), pause)
+        self.attempt("peaks", lambda: self.peaks.look(snapshot.board, now), pause)
         self._owners.tell(self._chronicle, snapshot, now)
 
     def _recall(self, now: float) -> None:
@@ -81,15 +90,15 @@ class _Term:
         self._archive.adopt(stored)
         for each in self._chronicle.adopt(stored):
             self._archive.note(None, each, now)
-        self._read, self._warned_of = True, None
+        self._read = True
 
-    def _attempt(self, call: Callable[[], None], pause: float) -> None:
-        if time.monotonic() < self._not_before:
+    def attempt(self, what: str, call: Callable[[], object], pause: float) -> None:
+        status, until = self._failed.get(what, (None, 0.0))
+        if time.monotonic() < until:
             return
         try:
             call()
         except ApiError as error:
-            self._not_before = time.monotonic() + max(pause, error.retry_after)
-            if error.status != self._warned_of:
-                self._warned_of = error.status
-                log.warning("incidents are not recorded: %s", error)
+            self._failed[what] = error.status, time.monotonic() + max(pause, error.retry_after)
+            if error.status != status:
+                log.warning("%s are not recorded: %s", what, error)

@@ -46,6 +46,7 @@ class Ranked(Record, frozen=True, kw_only=True):
     group: str | None = None
     mode: str = "evict"
     judged: bool = True  # or else its mode keeps us from taking a side
+    peak: float | None = None  # `projected`, with every pod at its usual peak
 
 
 class Placement(Record, frozen=True, kw_only=True):
@@ -56,6 +57,7 @@ class Placement(Record, frozen=True, kw_only=True):
     ranking: list[Ranked]
     not_offered: dict[str, str]  # by the scheduler's own filters, with the cause
     memory_cost: Estimate | None = None  # bytes
+    peak: float | None = None  # what the pods of its workload usually reach
 
 
 class _Standing(NamedTuple):
@@ -71,13 +73,15 @@ def explain_placement(board: BoardView, pod: Pod, now: float, volumes: Iterable[
     offered, not_offered = _offer(board, pod, volumes)
     filtering, exempt = filter_nodes(board, pod, offered, now), exemption(pod, board.config)
     passed = [offered[at] for at in filtering.passed]
-    scored = Ranking(Admission(board, pod, passed, now)) if passed and (not exempt or exempt.scored) else None
-    if scored and scored.blind:
-        scored = None
+    scored = None
+    if passed and (not exempt or exempt.scored):
+        ranking = filtering.ranking() or Ranking(Admission(board, pod, passed, now))
+        scored = None if ranking.blind else ranking
     rows = _rows(Admission(board, pod, offered, now), filtering.refused, set(passed), scored)
     return Placement(
         cost=Estimate(**board.cost(pod)._asdict()),
         memory_cost=Estimate(**board.memory_cost(pod)._asdict()),
+        peak=board.peaks.of(pod) or None,
         outcome=filtering.outcome.value,
         shadow=not board.grouping.steers,
         pick=passed[scored.pick] if scored else None,
@@ -125,6 +129,9 @@ def _rows(
             memory_bound=float(nodes.memory_bound[at]) if has_memory else None,
             group=rules.group or None,
             mode=rules.mode.text,
+            peak=float(parts.projected[at] + nodes.rise[at] + parts.rise)
+            if known and parts.board.peaks
+            else None,
             judged=bool(parts.judged[at]),
         )
 

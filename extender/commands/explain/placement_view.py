@@ -20,7 +20,8 @@ _COSTS = {
     "starting siblings": "the mean of {siblings} of its workload while they start",
     "starved siblings": "the estimated demand of {siblings} of its workload, all of which are starved",
     "earlier pods": "what its workload's earlier pods used",
-    "request": "its CPU request, as the demand of its workload is not known yet",
+    "other revision": "the mean of {siblings} of its workload that have another request",
+    "request": "its CPU request, as no replica with that request has settled yet",
     "default": "placement.defaultCost, as it has no CPU request and no measured replica",
     "limit": "its CPU limit, which caps the estimate",
 }
@@ -65,6 +66,11 @@ _LEGEND = (
 
 def cost_in_words(cost: Estimate) -> str:
     return f"{number(cost.load, '.2f')} CPUs: {_origin(cost, _COSTS)}"
+
+
+def peak_facts(placement: Placement) -> Iterator[tuple[str, Cell]]:
+    if placement.peak:
+        yield "Usual peak", f"{number(placement.peak, '.2f')} CPUs, going by the last week"
 
 
 def memory_facts(placement: Placement) -> Iterator[tuple[str, Cell]]:
@@ -133,6 +139,8 @@ def draw_ranking(
 
 def _extra_columns(shown: list[Ranked]) -> dict[Column, _CellOf]:
     columns: dict[Column, _CellOf] = {}
+    if any(each.peak is not None for each in shown):
+        columns[Column("AT PEAK", right=True, spare=2)] = lambda each: number(each.peak, ".2f")
     if any(each.memory_bound for each in shown):
         columns[Column("MEMORY", right=True, spare=2)] = _memory
     if any(each.group or each.mode != "evict" for each in shown):

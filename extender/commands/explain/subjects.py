@@ -13,7 +13,7 @@ from extender.policy.cluster.pod import Pod
 from extender.policy.diagnose.shares import shares_of
 from extender.policy.incidents.needs import Need
 from extender.policy.incidents.record import Incident
-from extender.policy.state.overview import NodeView, describe_node
+from extender.policy.state.overview import NodeView, describe_node, peak_of
 from extender.runtime.terminal import Record
 
 
@@ -66,7 +66,11 @@ def explain_node(situation: Situation, name: str, origin: str) -> NodeExplained:
     node = describe_node(state, now, len(state.pods))
     return NodeExplained(
         config=origin,
-        node=replace(node, age_seconds=situation.report_ages.get(name, node.age_seconds)),
+        node=replace(
+            node,
+            age_seconds=situation.report_ages.get(name, node.age_seconds),
+            peak=peak_of(board, state, now),
+        ),
         taints=[f"{each.key}:{each.effect}" for each in state.node.taints] if state.node else [],
         serving=situation.serving,
         placement=explain_placement(board, newcomer, now),

@@ -12,6 +12,7 @@ from extender.commands.explain.placement_view import (
     draw_ranking,
     filter_facts,
     memory_facts,
+    peak_facts,
     standing_in_words,
 )
 from extender.commands.explain.subjects import NodeExplained, PodExplained
@@ -96,6 +97,7 @@ def draw_pod(terminal: Terminal, explained: PodExplained, limit: int) -> Iterato
     yield terminal.facts(
         [
             ("Expected demand", cost_in_words(explained.placement.cost)),
+            *peak_facts(explained.placement),
             *memory_facts(explained.placement),
             *filter_facts(explained.placement, explained.serving),
         ]
@@ -136,7 +138,8 @@ def _node_facts(explained: NodeExplained) -> Iterator[tuple[str, Cell]]:
         yield "Starved", some(node.sufferers)
     yield from (("Throttled", f"in {pod.name}, {pod.throttling}") for pod in node.throttled)
     used = "" if node.used is None else f", {number(node.used)} used"
-    yield "CPUs", f"{node.cpus:g} allocatable, {number(node.requested)} requested{used}"
+    peak = "" if node.peak is None else f", {number(node.peak)} with every pod at its peak"
+    yield "CPUs", f"{node.cpus:g} allocatable, {number(node.requested)} requested{used}{peak}"
     yield "Memory", _memory(node.memory)
     yield "Group", f"{node.group or 'none'}, {_MODES[node.mode]}"
     if node.source is not None:

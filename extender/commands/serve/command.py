@@ -12,6 +12,7 @@ from flask import Flask
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.feed import BoardFeed
 from extender.adapters.kube.ledger import StoredLedger, watch_ledger
+from extender.adapters.kube.peaks import watch_peaks
 from extender.commands.serve.app import create_app
 from extender.commands.serve.pulse import Pulse
 from extender.commands.serve.reporting import gauge_board
@@ -66,6 +67,8 @@ def _running_app(process: Process, client: Client, bind: Address) -> Iterator[Fl
 
     for watch in (*feed.watches, watch_ledger(client, steer)):
         process.follow(watch)
+    # Placement can do without it, so readiness does not wait for it.
+    process.liveness.add("the watch on peaks has died", watch_peaks(client, feed.learn).start().alive)
     process.start()
 
     def tend() -> None:
@@ -76,6 +79,7 @@ def _running_app(process: Process, client: Client, bind: Address) -> Iterator[Fl
     threading.Thread(target=_freeze_once_filled, args=(feed,), daemon=True).start()
     for name, one_pass in {
         "tend": tend,
+        "discover": feed.discover,
         "wake": lambda: wake_waiting_pods(client, feed, verbs.placer),
         "heartbeat": lambda: pulse.beat(
             process.config, feed.filled(), verbs.last_call, verbs.placer.shadow.summary

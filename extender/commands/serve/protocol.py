@@ -1,11 +1,14 @@
 """kube-scheduler's extender protocol: request bodies in, reply bodies out."""
 
+import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import compress
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
 from extender.adapters.kube.pods import WirePod, reduce_pod
@@ -103,7 +106,7 @@ class Preemption(NamedTuple):
 
 def read_offer(body: Body, now: float) -> Offer:
     arguments = _decode("the body", body, _Arguments)
-    pod = _read_pod(arguments.pod, now)
+    pod = replace(_read_pod(arguments.pod), seen_at=now)
     if arguments.node_names != NULL:
         names = _decode("NodeNames", _small("NodeNames", arguments.node_names), list[str])
         distinct = len(set(_few_nodes(names))) == len(names)
@@ -119,7 +122,7 @@ def read_offer(body: Body, now: float) -> Offer:
 
 def read_preemption(body: Body, now: float) -> Preemption:
     arguments = _decode("the body", body, _Arguments)
-    pod = _read_pod(arguments.pod, now)
+    pod = replace(_read_pod(arguments.pod), seen_at=now)
     if arguments.node_name_to_meta_victims != NULL:
         part = _small("NodeNameToMetaVictims", arguments.node_name_to_meta_victims)
         return Preemption(pod, _decode("NodeNameToMetaVictims", part, dict[str, _MetaVictims]))
@@ -158,17 +161,26 @@ def preempt_reply(preemption: Preemption, passed: Sequence[int]) -> bytes:
     return msgspec.json.encode({"NodeNameToMetaVictims": dict(entries[index] for index in passed)})
 
 
-def _read_pod(raw: Raw, now: float) -> Pod:
-    if bytes(_small("Pod", raw)).count(b",") > _MOST_POD_VALUES:
+def _read_pod(raw: Raw) -> Pod:
+    text = bytes(_small("Pod", raw))
+    return (_reduced if len(text) > _LARGE_POD_BYTES else _reduced_once)(text)
+
+
+def _reduced(raw: bytes) -> Pod:
+    if raw.count(b",") > _MOST_POD_VALUES:
         raise RequestEntityTooLarge(f"Pod is over the limit of {_MOST_POD_VALUES} values")
     wire = _decode("Pod", raw, WirePod)
     try:
-        return reduce_pod(wire, now)
+        return reduce_pod(wire, math.inf)
     except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
         raise BadRequest(f"Pod: {error}") from error
     finally:
         if len(raw) > _LARGE_POD_BYTES:
             forget_shared()
+
+
+# The calls for one pod follow each other, and each brings the same text.
+_reduced_once = lru_cache(maxsize=1)(_reduced)
 
 
 def _decode(part: str, raw: Body | Raw, kind: type[T]) -> T:

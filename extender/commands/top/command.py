@@ -13,6 +13,7 @@ from rich.live import Live
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.feed import BoardFeed, follow_ledger, list_board
 from extender.adapters.kube.nodes import NODES
+from extender.adapters.kube.peaks import read_peaks
 from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.reports import REPORTS
 from extender.commands.top.view import Top, count_levels, draw
@@ -185,6 +186,7 @@ def _follow(survey: _Survey, feed: BoardFeed, interval: int) -> Iterator[_Frame]
             if not behind:
                 with suppress(ApiError):  # the watches will tell
                     follow_ledger(survey.client, feed.board)
+                    feed.board.learn(read_peaks(survey.client))
             board = feed.board.view(survey.client.clock.now())
         yield survey.of(board, warnings)
         time.sleep(interval)

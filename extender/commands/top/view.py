@@ -87,6 +87,8 @@ def _columns(glyphs: _Glyphs, wide: bool, nodes: list[NodeView]) -> dict[Column,
         Column("REQ", right=True, spare=4): lambda node: _share(node.requested, node.cpus),
         Column("USED", right=True, spare=3): lambda node: _share(node.used, _usable_cpus(node)),
     }
+    if wide or any(node.peak is not None for node in nodes):
+        columns[Column("PEAK", right=True, spare=3)] = lambda node: _share(node.peak, _usable_cpus(node))
     if wide or any(node.memory for node in nodes):
         columns[Column("MEMORY", right=True, spare=3)] = _memory
     columns |= {

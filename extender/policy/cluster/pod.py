@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from extender.policy.cluster.constraints import Constraints
 from extender.policy.cluster.pools import RECLAIM, SHARE
@@ -49,7 +50,7 @@ def main_container(containers: Sequence[Container]) -> Container:
     )
 
 
-class Pod(Struct, frozen=True, gc=False, kw_only=True):
+class Pod(Struct, frozen=True, gc=False, kw_only=True, eq=False):
     uid: str
     name: str
     namespace: str = "default"
@@ -95,6 +96,18 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
     unready_since: float | None = None  # only if it has been Ready before
     restarted_at: float | None = None  # when a container last ended, unless for lack of memory
 
+    def __eq__(self, other: object) -> bool:
+        """Whenever each was seen."""
+        if self is other:
+            return True
+        return isinstance(other, Pod) and astuple(self) == astuple(replace(other, seen_at=self.seen_at))
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self.uid)
+
     @property
     def full_name(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -123,6 +136,10 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True):
     @property
     def owner_kind(self) -> str:
         return self.owner.kind if self.owner else ""
+
+    @property
+    def is_a_run(self) -> bool:
+        return self.runs_to_completion or self.owner_kind == "Job"
 
     @property
     def mirror(self) -> bool:

@@ -49,9 +49,7 @@ class Share(NamedTuple):
     @property
     def may_go_short(self) -> bool:
         """A cause that serves nobody: a Job, a DaemonSet's pod or a filler."""
-        return self.cause and (
-            self.pod.runs_to_completion or self.pod.owner_kind in ("Job", "DaemonSet") or self.like_a_filler
-        )
+        return self.cause and (self.pod.is_a_run or self.pod.owner_kind == "DaemonSet" or self.like_a_filler)
 
     @property
     def suffers(self) -> bool:

@@ -106,7 +106,8 @@ class Destinations:
             if not left.any():
                 summary = ", ".join(refusals) or "there is no other node"
                 return Blocker(Reason.NO_DESTINATION, f"no node can take {load:.1f} CPUs: {summary}")
-        best = int(np.argmin(np.where(left, admission.projected / admission.nodes.size, np.inf)))
+        at_peak = (admission.projected + admission.nodes.rise) / admission.nodes.size
+        best = int(np.argmin(np.where(left, at_peak, np.inf)))
         if not steered:
             best, *others = likely_choices(
                 board, pod, admission.nodes, self._open_to(pod) & ~self._tainted | left

@@ -151,7 +151,7 @@ class Protections:
 
     def _by_role(self, pod: Pod) -> Iterator[Blocker]:
         config, owner = self._config(pod).eviction, pod.owner
-        if config.protect.jobs and (pod.owner_kind == "Job" or pod.runs_to_completion):
+        if config.protect.jobs and pod.is_a_run:
             yield Blocker(Reason.JOB, "" if pod.owner_kind == "Job" else "it runs to completion")
         controlled = pod.workload and pod.owner_kind != "DaemonSet"
         if owner and controlled and not replaces_its_pods(owner, config.replacing_kinds):

@@ -1,7 +1,6 @@
 """Which nodes can take a pod. The filter, preemption and the search for a destination all ask here."""
 
 from collections.abc import Sequence
-from copy import copy
 from enum import IntEnum
 from functools import cached_property
 
@@ -13,12 +12,9 @@ from extender.policy.arrays import Flags, Floats
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.report import SEVERITY
 from extender.policy.config.grouping import Mode
-from extender.policy.state.table import Candidates
+from extender.policy.state.table import MOST_IN_MEAN, Candidates
 from extender.policy.state.view import BoardView
 from extender.policy.units import ROUNDING
-
-# So that one absurd report cannot move the cluster's mean far.
-_MOST_PRESSURE_IN_MEAN = 4.0
 
 
 class Verdict(IntEnum):
@@ -88,9 +84,12 @@ class Admission:
             names if isinstance(names, Candidates) else board.candidates(self.pool, names, now)
         )
         self.config = board.config
-        # Copying every row would take a tenth of a call, and is seldom needed.
-        compares = not self.nodes.all_known or self.config.placement.max_points_above_mean is not None
+        # Copying every row would take longer than all the rest, and is seldom needed.
+        compares = self.config.placement.max_points_above_mean is not None
         self._cluster = board.everything(self.pool, now) if compares else None
+        self.rise = max(0.0, board.peaks.of(pod) - self.cost.load) if board.peaks else 0.0  # to its own peak
+        self.unseen_memory: Flags = ~nodes.known | (nodes.memory_bound == np.inf)
+        self.usual = board.usual(self.pool, now) if np.count_nonzero(self.unseen_memory) else None
         self.projected = self.nodes.projected(self.cost.load if incoming is None else incoming)
         self.projected_memory: Floats = nodes.working_set + (
             board.memory_cost(pod).load if memory is None else memory
@@ -131,18 +130,28 @@ class Admission:
         """With the pod. An unknown node counts as an average one, plus what has just been placed on it."""
         nodes = self.nodes
         pressure = pressure_of(self.projected, nodes.size)
-        if nodes.all_known or self._cluster is None or not self._cluster.known.any():
+        if nodes.all_known or self.usual is None:
             return pressure
-        measured = pressure_of(self._cluster.load, self._cluster.size)[self._cluster.known]
-        usual = np.minimum(measured, _MOST_PRESSURE_IN_MEAN).mean()
-        return np.where(nodes.known, pressure, pressure - nodes.load / nodes.size + usual)
+        return np.where(nodes.known, pressure, pressure - nodes.load / nodes.size + self.usual.pressure)
+
+    @property
+    def likely_memory_fill(self) -> Floats:
+        """A node whose memory is not known counts as an average one, and never as the emptiest."""
+        fill, unseen = self.fills["memory"], self.unseen_memory
+        if self.usual is None or not self.usual.memory_fill:
+            return fill
+        least = 0.0 if unseen.all() else fill.min(where=~unseen, initial=np.inf)
+        return np.where(unseen, max(self.usual.memory_fill, least), fill)
 
     def among(self, positions: Sequence[int] | NDArray[np.intp]) -> "Admission":
         """Of some of its nodes, in their order, without asking the board again."""
-        if len(positions) == len(self.admitted):
+        at = np.asarray(positions, np.intp)
+        if len(at) == len(self.admitted) and (at[1:] > at[:-1]).all():
             return self
-        part, at = copy(self), np.asarray(positions, np.intp)
+        part = Admission.__new__(Admission)
+        vars(part).update(vars(self))
         part.projected_memory, part.judged = self.projected_memory.take(at), self.judged.take(at)
+        part.unseen_memory = self.unseen_memory.take(at)
         part.fills = {resource: fill.take(at) for resource, fill in self.fills.items()}
         part.over_bound = {resource: over.take(at) for resource, over in self.over_bound.items()}
         part.nodes, part.projected = self.nodes.among(at), self.projected.take(at)
@@ -195,4 +204,4 @@ class Admission:
     def _known_pressures(self, incoming: float) -> Floats:
         nodes = self._cluster or self.board.everything(self.pool, self.now)
         pressures = {"cpu": pressure_of(nodes.projected(incoming), nodes.size)[nodes.known]}
-        return normalizer.clamp(pressures, 0, _MOST_PRESSURE_IN_MEAN)["cpu"]
+        return normalizer.clamp(pressures, 0, MOST_IN_MEAN)["cpu"]

@@ -16,8 +16,8 @@ from extender.policy.placement.scoring import Ranking, ring_penalty
 from extender.policy.scheduler.filters import could_offer
 from extender.policy.state.view import BoardView
 
-# Of its memory bound: what the system and its DaemonSets may take.
-_EMPTY = 0.2
+# Of its bounds: what the system and its DaemonSets may take.
+_EMPTY = 1 / 3
 
 
 class Outcome(StrEnum):
@@ -32,6 +32,14 @@ class Filtering(NamedTuple):
     passed: Sequence[int]  # positions among the offered nodes
     refused: dict[str, Verdict]  # a node that only missed the shortlist is in neither
     admission: Admission | None = None  # of all the offered nodes, for the scoring that follows
+    shortlist: tuple[Ranking, list[int]] | None = None  # how it was ranked, and where `passed` are in that
+
+    def ranking(self) -> Ranking | None:
+        """Of the nodes that passed. None for a pod that was not judged."""
+        if self.shortlist:
+            whole, best = self.shortlist
+            return whole.among(np.array(best, np.intp))
+        return Ranking(self.admission.among(self.passed)) if self.admission else None
 
 
 def filter_nodes(
@@ -83,16 +91,21 @@ def _admitted(admission: Admission) -> Filtering:
 
 
 def _spilled(admission: Admission) -> Filtering | None:
-    """A few nodes that we do not judge must not get every pod just because all of ours are merely full."""
-    if admission.judged.all() or (admission.admitted & admission.judged).any():
+    """A few nodes that we do not judge, or cannot see, must not get every pod for that reason."""
+    if admission.usual is None and admission.judged.all():
         return None
-    bearable = admission.judged & (admission.verdicts <= Verdict.SOFT.value) & ~admission.over_bound["memory"]
+    short_of_memory = admission.verdicts == Verdict.NO_MEMORY.value
+    # Of CPU, an unknown node takes no more than its size. Nothing bounds its memory.
+    unseen = admission.unseen_memory & short_of_memory.any()
+    if (admission.admitted & admission.judged & ~unseen).any():
+        return None
+    refused = ~admission.admitted & (admission.verdicts != Verdict.EVICTED_FROM.value)
     if (
-        np.count_nonzero(bearable) <= admission.admitted_count
+        np.count_nonzero(refused) <= admission.admitted_count
         or admission.config.placement.when_all_hot == "reject"
     ):
         return None
-    return _least_bad(admission, bearable)
+    return _least_bad(admission, refused)
 
 
 def _has_a_better_node(nominated: Admission) -> bool:
@@ -105,8 +118,9 @@ def _when_all_hot(admission: Admission) -> Filtering:
     if admission.config.placement.when_all_hot != "reject":
         return _least_bad(admission, np.ones(len(admission.admitted), bool))
     # A pod that is too large even for an empty node would wait for ever.
-    nodes, for_memory = admission.nodes, admission.verdicts == Verdict.NO_MEMORY.value
-    if (empty := for_memory & (nodes.working_set <= _EMPTY * nodes.memory_bound)).any():
+    nodes, verdicts = admission.nodes, admission.verdicts
+    idle = (nodes.working_set <= _EMPTY * nodes.memory_bound) & (nodes.projected(0.0) <= _EMPTY * nodes.bound)
+    if (empty := idle & np.isin(verdicts, (Verdict.NO_MEMORY.value, Verdict.NO_ROOM.value))).any():
         return _least_bad(admission, empty)
     return Filtering(Outcome.REJECTED, [], admission.refusals())
 
@@ -150,7 +164,9 @@ def _shortlisted(admission: Admission) -> Filtering | None:
     # Alone, the pick spares the scheduler all its scoring.
     alone = shortlist.one_in_bursts and board.decisions.in_burst(admission.now)
     best = [ranking.pick] if alone else _best_of_each_zone(ranking, shortlist.size)
-    return Filtering(Outcome.SHORTLISTED, admitted.take(best).tolist(), admission.refusals(), admission)
+    return Filtering(
+        Outcome.SHORTLISTED, admitted.take(best).tolist(), admission.refusals(), admission, (ranking, best)
+    )
 
 
 def _best_of_each_zone(ranking: Ranking, size: int) -> list[int]:

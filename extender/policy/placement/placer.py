@@ -18,6 +18,7 @@ _CYCLE_SECONDS = 1.0
 
 class _Filtered(NamedTuple):
     pod: Pod
+    names: Sequence[str]
     filtering: Filtering
     at: float
 
@@ -37,7 +38,7 @@ class Placer:
         latest = self._latest
         insists = latest and latest.pod.uid == pod.uid and latest.filtering.outcome == Outcome.REJECTED
         filtering = filter_nodes(self.board, pod, names, now, (pod.nominated_node,) if insists else ())
-        self._latest = _Filtered(pod, filtering, now)
+        self._latest = _Filtered(pod, names, filtering, now)
         self.retries.note_offered(pod.uid)
         if not self.board.grouping.steers:
             if isinstance(filtering.outcome, Outcome):
@@ -59,7 +60,7 @@ class Placer:
         exempt = exemption(pod, self.board.config)
         if not names or (exempt and not exempt.scored):
             return None
-        ranking = Ranking(self._just_passed(pod, names, now) or Admission(self.board, pod, names, now))
+        ranking = self._just_passed(pod, names, now) or Ranking(Admission(self.board, pod, names, now))
         self._charge(pod, names[ranking.pick], now, ranking.is_a_guess)
         if not self.board.grouping.steers:
             self.shadow.note_ranked(ranking)
@@ -80,16 +81,16 @@ class Placer:
             if self.waiting.get(uid) is entry:
                 del self.waiting[uid]
 
-    def _just_passed(self, pod: Pod, names: Sequence[str], now: float) -> Admission | None:
+    def _just_passed(self, pod: Pod, names: Sequence[str], now: float) -> Ranking | None:
         """The filter's own, if these are the very nodes that it has just passed for this pod."""
         latest, self._latest = self._latest, None
         if latest is None or latest.pod != pod or now - latest.at > _CYCLE_SECONDS:
             return None
-        admission, passed = latest.filtering.admission, latest.filtering.passed
-        if admission is None or len(passed) != len(names):
-            return None
-        admission = admission.among(passed)
-        return admission if admission.nodes.names == names else None
+        return (
+            latest.filtering.ranking()
+            if [latest.names[at] for at in latest.filtering.passed] == names
+            else None
+        )
 
     def _charge(self, pod: Pod, node: str, now: float, guessed: bool = False) -> None:
         if pod.uid and self.board.grouping.steers:

@@ -10,6 +10,7 @@ from extender.policy.normalize_score import default_normalize_score
 from extender.policy.placement._terms import Facts, Terms, packing, ring_pressure, spreading
 from extender.policy.placement.admission import Admission
 from extender.policy.scheduler.scores import CLEAR_LEAD, StockScores, stock_scores
+from extender.policy.units import ROUNDING
 
 # What the scheduler makes of our highest score, at the shipped weight.
 _OUR_POINTS = 500
@@ -30,13 +31,24 @@ class Ranking:
         self._config = admission.config.scoring
         self.pressure = admission.pressure
         # No offered node is ours to judge, or no node of the cluster is known.
-        self.blind = not admission.judged.any() or not (
-            admission.nodes.known.any() or admission.mean_pressure is not None
-        )
+        self.blind = not admission.judged.any() or not (admission.nodes.all_known or admission.usual)
         self._stock: StockScores = stock_scores(
             admission.board, admission.pod, admission.nodes, packs=not self._config.reverse
         )
         self._binds_lag = bool(admission.board.decisions)
+        self._whole: tuple[Ranking, NDArray[np.intp]] | None = None
+
+    def among(self, positions: NDArray[np.intp]) -> "Ranking":
+        """Of some of its nodes, each with the points that it has here."""
+        part = Ranking.__new__(Ranking)
+        part.admission, part._stock = self.admission.among(positions), self._stock.among(positions)
+        part._config, part.blind, part._binds_lag = self._config, self.blind, self._binds_lag
+        part.pressure, part.raw, part._whole = (
+            part.admission.pressure,
+            self.raw.take(positions),
+            (self, positions),
+        )
+        return part
 
     @property
     def foresees_the_scheduler(self) -> bool:
@@ -58,6 +70,9 @@ class Ranking:
     def terms(self) -> Terms:
         """Their sum is the raw score."""
         admission = self.admission
+        if self._whole:
+            whole, positions = self._whole
+            return {name: points.take(positions) for name, points in whole.terms.items()}
         if self.blind:
             return {}
         if admission.judged.all():
@@ -71,13 +86,18 @@ class Ranking:
         return {name: points.take(like) for name, points in terms.items()}
 
     def _terms_of(self, admission: Admission, stock: StockScores, alone: bool) -> Terms:
-        fill, memory = admission.pressure * admission.nodes.tightness, admission.fills["memory"]
-        facts = Facts(admission.nodes, fill, memory, admission.admitted, stock, self._binds_lag, alone)
+        nodes, memory = admission.nodes, admission.likely_memory_fill
+        fill = admission.pressure * nodes.tightness
+        rise = (nodes.rise + admission.rise) * nodes.tightness / nodes.size if admission.board.peaks else None
+        admitted = admission.admitted & (memory <= 1 + ROUNDING) if admission.usual else admission.admitted
+        facts = Facts(nodes, fill, memory, admitted, stock, self._binds_lag, alone, rise)
         return (spreading if self._config.reverse else packing)(facts, self._config)
 
     @cached_property
     def raw(self) -> NDArray[np.int64]:
-        return sum(self.terms.values(), np.zeros(len(self.pressure))).astype(np.int64)
+        # The terms that give no points are all one array.
+        distinct = {id(each): each for each in self.terms.values()}.values()
+        return sum(distinct, np.zeros(len(self.pressure))).astype(np.int64)
 
     @cached_property
     def scores(self) -> NDArray[np.int64]:

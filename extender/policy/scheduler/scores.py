@@ -25,6 +25,7 @@ _TAINT_POINTS = 300
 _AFFINITY_POINTS = 200
 _SPREAD_POINTS = 200
 _REQUEST_POINTS = 100
+_SCORES_THE_CHANGE = (1, 36)  # from then on, BalancedAllocation scores what the pod does to a node's balance
 # A stated spread turns the default one off, but even requests still keep replicas apart. Levelling must too.
 _INCIDENTAL = 0.01
 
@@ -52,8 +53,14 @@ def stock_scores(board: BoardView, pod: Pod, nodes: Candidates, packs: bool) -> 
     """`packs`: by the profile of scheduler-config/packing instead."""
     cpu = (nodes.cpu_weighed + pod.cpu_weight) / nodes.cpus
     memory = (nodes.memory_weighed + pod.memory_weight) / nodes.memory
-    # LeastAllocated and BalancedAllocation add up to the free share of the scarcer resource.
-    balance = (cpu + memory) * (_REQUEST_POINTS / 2) if packs else np.maximum(cpu, memory) * -_REQUEST_POINTS
+    if packs:
+        balance = (cpu + memory) * (_REQUEST_POINTS / 2)
+    elif board.scheduler_version < _SCORES_THE_CHANGE:
+        # LeastAllocated and BalancedAllocation add up to the free share of the scarcer resource.
+        balance = np.maximum(cpu, memory) * -_REQUEST_POINTS
+    else:
+        tilt_before = np.abs(nodes.cpu_weighed / nodes.cpus - nodes.memory_weighed / nodes.memory)
+        balance = (cpu + memory + (np.abs(cpu - memory) - tilt_before) / 2) * (-_REQUEST_POINTS / 2)
     wishes, constraints = np.zeros(len(cpu)), pod.constraints
     if np.count_nonzero(nodes.discouraged):
         wishes -= _TAINT_POINTS * _discouraged(board, pod, nodes)

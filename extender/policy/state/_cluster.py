@@ -86,7 +86,9 @@ class ClusterState:
         state = self.nodes[pod.node]
         del self.bound[pod.uid], state.pods[pod.uid]
         state.unmeasured.pop(pod.uid, None)
+        state.starting.pop(pod.uid, None)
         state.growing.pop(pod.uid, None)
+        state.rise = None
         self._count(state, pod, -1)
         return state
 

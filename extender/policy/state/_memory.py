@@ -16,18 +16,15 @@ class MemoryBook(CostBook):
 
     def estimate(self, pod: Pod, config: PlacementConfig, replaced: float | None = None) -> Cost:
         cost = Cost(pod.memory_weight, "request" if pod.requests.get("memory") else "default")
-        learned = self._learned(self._key(pod)) if config.learn_cost else None
-        # Pods that have yet to grow show only the least that another will take.
-        if learned and (self._key(pod) in self._settled or learned.load > cost.load):
-            cost = learned
+        if config.learn_cost:
+            cost = self._learned(pod, cost)
         if replaced and replaced > cost.load:
             cost = Cost(replaced, "evicted pod")
         limit = pod.limits.get("memory")
         return Cost(limit, "limit", cost.siblings) if limit and cost.load > limit else cost
 
-    def _key(self, pod: Pod) -> str:
-        """A request is changed because the need has, often after pods were killed for memory."""
-        return f"{pod.workload} {pod.requests.get('memory')}"
+    def _request(self, pod: Pod) -> float:
+        return pod.requests.get("memory", 0.0)
 
 
 def memory_to_come(state: NodeState, cost: Callable[[Pod], Cost]) -> float:

@@ -12,12 +12,14 @@ from extender.policy.cluster.report import SEVERITY, Report
 from extender.policy.state._memory import memory_to_come
 from extender.policy.state.costs import Cost
 from extender.policy.state.node_state import NodeState
+from extender.policy.state.peaks import Peaks
 from extender.policy.state.table import Row, Table
 from extender.policy.units import ROUNDING
 
 _MOST_TABLES = 16
 
 CostOf = Callable[[Pod], Cost]
+_Traits = tuple[float, float, float, float, float, float, float, float, float, float]
 RowOf = Callable[[NodeState, str], Row]
 
 
@@ -56,12 +58,12 @@ class Projection:
         return self._tables[pool]
 
 
-def project(state: NodeState, pool_name: str, cost: CostOf, memory_cost: CostOf) -> Row:
+def project(state: NodeState, pool_name: str, cost: CostOf, memory_cost: CostOf, peaks: Peaks) -> Row:
     node, resolved, config = state.node, state.resolved if state.managed else None, state.rules.config
     pool = resolved.pool_for(pool_name) if resolved else None
-    waiting = chain(state.unmeasured.values(), state.decided.values())
+    waiting = chain(state.unmeasured.values(), state.decided.values(), state.starting.values())
     pending = sum(
-        cost(pod).load
+        max(0.0, cost(pod).load - state.loads[pod.uid]) if pod.uid in state.starting else cost(pod).load
         for pod in (waiting if config.placement.count_pending else ())
         if is_judged(own := pod.pool_under(config.load), config.load.skip_pools)
         and (resolved is None or own == pool_name or resolved.pool_for(own) is pool)
@@ -83,21 +85,48 @@ def project(state: NodeState, pool_name: str, cost: CostOf, memory_cost: CostOf)
         status.name in state.closed_pools,
         *_traits(state, max(1.0, status.size / max(pool.bounds.admit, ROUNDING))),
         *_memory(state, memory_cost),
+        rise_of(state, cost, peaks),
     )
 
 
-def _memory(state: NodeState, cost: CostOf) -> tuple[float, ...]:
-    """The end of a Row, or nothing for a node whose memory is not judged."""
+def counted_load(state: NodeState, pod: Pod, cost: CostOf) -> float:
+    """A pod that is starting counts as what it will be."""
+    measured = 0.0 if pod.uid in state.unmeasured else state.loads.get(pod.uid, 0.0)
+    unsettled = pod.uid in state.unmeasured or pod.uid in state.starting or pod.uid in state.decided
+    return max(measured, cost(pod).load) if unsettled else measured
+
+
+def rise_of(state: NodeState, cost: CostOf, peaks: Peaks) -> float:
+    """That of its bound pods is kept until they or their readings change."""
+    if not peaks:
+        return 0.0
+    load = state.rules.config.load
+
+    def rise(pods: Iterable[Pod]) -> float:
+        rising = ((pod, peak) for pod in pods if (peak := peaks.of(pod)) and not pod.terminating)
+        return sum(
+            max(0.0, peak - counted_load(state, pod, cost))
+            for pod, peak in rising
+            if is_judged(pod.pool_under(load), load.skip_pools)
+        )
+
+    if state.rise is None:
+        state.rise = rise(state.pods.values())
+    return state.rise + rise(state.decided.values())
+
+
+def _memory(state: NodeState, cost: CostOf) -> tuple[float, float]:
+    """Its working set and the bound on that, which is infinite where memory is not judged."""
     config, used = state.rules.config.placement, state.staying_memory
     memory = state.report.memory if state.report else None
     if memory is None or used is None or config.max_memory_share is None:
-        return ()
+        return 0.0, np.inf
     return used + (
         memory_to_come(state, cost) if config.count_pending else 0.0
     ), memory.allocatable * config.max_memory_share
 
 
-def _traits(state: NodeState, tightness: float) -> tuple[float, ...]:
+def _traits(state: NodeState, tightness: float) -> _Traits:
     """The part of a Row that needs no report."""
     taints, room = (state.node.taints, state.node.allocatable) if state.node else ((), {})
     return (

@@ -12,6 +12,7 @@ from extender.policy.state._projection import Projection
 from extender.policy.state.costs import CostBook
 from extender.policy.state.moves import Moves
 from extender.policy.state.node_state import NodeState
+from extender.policy.state.peaks import Peaks
 from extender.policy.state.view import BoardView
 
 
@@ -32,7 +33,7 @@ class LoadBoard(BoardView):
             self.settle(name, now)
         costs = self._costs.copy(), self._memory_costs.copy()
         owners = self._cluster.copy(), self.decisions.copy(), *costs, self._projection.copy()
-        return BoardView(self.grouping, *owners, self.moves)
+        return BoardView(self.grouping, *owners, self.moves, self.peaks, self.scheduler_version)
 
     def configure(self, config: Config, now: float) -> None:
         if config != self.config:
@@ -47,6 +48,13 @@ class LoadBoard(BoardView):
         for uid in before.keys() | moves.boosts.keys():
             if before.get(uid) != moves.boosts.get(uid) and (node := self.node_of(uid)):
                 self.nodes[node].outdated = True
+
+    def learn(self, peaks: Peaks) -> None:
+        """They change slowly, so once there are any, each node takes them up with its next report."""
+        first = bool(peaks) != bool(self.peaks)
+        self.peaks = peaks
+        for state in self.nodes.values() if first else ():
+            state.outdated = True
 
     def set_node(self, node: Node, now: float) -> None:
         state = self._cluster.state(node.name)
@@ -123,7 +131,9 @@ class LoadBoard(BoardView):
             self.release(uid)
 
     def unsettled(self) -> list[str]:
-        return [name for name, state in self.nodes.items() if state.unmeasured or state.outdated]
+        return [
+            name for name, state in self.nodes.items() if state.unmeasured or state.starting or state.outdated
+        ]
 
     def settle(self, name: str, now: float) -> None:
         """Catch up with the time, and with what has been learned about the node's pods."""
@@ -157,6 +167,7 @@ class LoadBoard(BoardView):
 
     def _reassess(self, state: NodeState, now: float) -> None:
         state.rules = self.grouping.rules_for(state.node.labels if state.node else {})
+        state.rise = None
         state.resolve(state.rules.config, self._costs.sibling_use, self.moves.boost_of)
         for pod in state.pods.values():
             self._assess(state, pod, now)
@@ -165,15 +176,18 @@ class LoadBoard(BoardView):
     def _assess(self, state: NodeState, pod: Pod, now: float) -> None:
         unmeasured = state.awaits_measurement(pod, now)
         self._assess_memory(state, pod, unmeasured)
+        state.starting.pop(pod.uid, None)
+        state.rise = None
         if unmeasured:
             state.unmeasured[pod.uid] = pod
             return
         state.unmeasured.pop(pod.uid, None)
         # A pod that is shutting down says little about what its siblings cost.
         if state.report and not pod.terminating and (demand := state.measured_load(pod)) is not None:
-            age = state.report.written_at - (state.started(pod) or pod.bound_at)
-            starting = age < self.config.placement.startup_period
-            self._costs.observe(pod, demand, starting, starved=state.is_estimated(pod))
+            if starting := state.is_starting(pod, now):
+                state.starting[pod.uid] = pod
+            # One that is not Ready may be crashing, or get no traffic.
+            self._costs.observe(pod, demand, starting or pod.ready_since is None, state.is_estimated(pod))
 
     def _assess_memory(self, state: NodeState, pod: Pod, unmeasured: bool) -> None:
         state.growing.pop(pod.uid, None)

@@ -1,6 +1,7 @@
 """The demand that a pod will add, learned from its measured siblings."""
 
 from collections import OrderedDict
+from collections.abc import Iterable
 from typing import Literal, NamedTuple, Self
 
 from extender.policy.cluster.pod import Pod
@@ -12,6 +13,7 @@ CostSource = Literal[
     "starting siblings",
     "starved siblings",
     "earlier pods",
+    "other revision",
     "request",
     "default",
     "limit",
@@ -29,7 +31,7 @@ class Cost(NamedTuple):
 
 
 class _Loads:
-    """The latest demand of some pods, with a running total."""
+    """The demand of some pods, with a running total."""
 
     __slots__ = ("by_uid", "total")
 
@@ -51,98 +53,130 @@ class _Loads:
         return copied
 
 
+class _Kind(NamedTuple):
+    """Of evidence within a workload. A request is changed because the need has."""
+
+    request: float
+    source: CostSource
+
+
+class _Earlier(NamedTuple):
+    request: float
+    load: float
+    settled: bool
+
+
 class CostBook:
+    """Only pods that have settled, with the same request, can show that a pod needs less than it requests."""
+
     def __init__(self) -> None:
-        self._settled: dict[str, _Loads] = {}
-        self._starting: dict[str, _Loads] = {}
-        self._starved: dict[str, _Loads] = {}  # estimates, where the others are readings
-        # For workloads with no pod left: a CronJob between runs, or a Deployment being recreated.
-        self._remembered: OrderedDict[str, float] = OrderedDict()
+        self._measured: dict[str, dict[_Kind, _Loads]] = {}  # by workload
+        # Of the last pod to go: for a CronJob between runs, or a Deployment being recreated.
+        self._earlier: OrderedDict[str, _Earlier] = OrderedDict()
 
     def copy(self) -> Self:
         copied = type(self)()
-        for ours, theirs in zip(self._groups, copied._groups, strict=True):
-            theirs.update((workload, loads.copy()) for workload, loads in ours.items())
-        copied._remembered = self._remembered.copy()
+        for workload, kinds in self._measured.items():
+            copied._measured[workload] = {kind: loads.copy() for kind, loads in kinds.items()}
+        copied._earlier = self._earlier.copy()
         return copied
 
     def observe(self, pod: Pod, load: float, starting: bool, starved: bool = False) -> None:
+        """The load of one that is `starved` is an estimate."""
         if not pod.workload:
             return
-        key, group = (
-            self._key(pod),
-            self._starved if starved else self._starting if starting else self._settled,
+        source: CostSource = (
+            "starved siblings" if starved else "starting siblings" if starting else "siblings"
         )
-        for other in self._groups:
-            if other is not group and key in other:
-                _discard(other, key, pod.uid)
-        if key not in group:
-            group[key] = _Loads()
-        group[key].put(pod.uid, load)
+        kinds, kind = self._measured.setdefault(pod.workload, {}), _Kind(self._request(pod), source)
+        loads = kinds.get(kind)
+        if loads is None or pod.uid not in loads.by_uid:
+            before = _discard(kinds, pod.uid)
+            loads = kinds.setdefault(kind, _Loads())
+            if before:
+                loads.put(pod.uid, before.load)
+        # A run is idle as it begins and as it ends.
+        loads.put(pod.uid, max(load, loads.by_uid.get(pod.uid, 0.0)) if pod.is_a_run else load)
 
     def sibling_use(self, pod: Pod) -> float | None:
         """The mean of the other pods of its workload that have settled and get what they need."""
-        loads = self._settled.get(self._key(pod))
-        if loads is None or not (others := len(loads.by_uid) - (pod.uid in loads.by_uid)):
-            return None
-        return (loads.total - loads.by_uid.get(pod.uid, 0.0)) / others
+        kinds = () if pod.is_a_run else self._measured.get(pod.workload, {}).items()
+        settled = [loads for kind, loads in kinds if kind.source == "siblings"]
+        others = sum(len(each.by_uid) - (pod.uid in each.by_uid) for each in settled)
+        return (
+            sum(each.total - each.by_uid.get(pod.uid, 0.0) for each in settled) / others if others else None
+        )
 
     def forget(self, pod: Pod) -> None:
-        key = self._key(pod)
-        before = self._measured(key)
-        if before is None:
+        kinds = self._measured.get(pod.workload, {})
+        if (gone := _discard(kinds, pod.uid)) is None:
             return
-        for group in self._groups:
-            if key in group:
-                _discard(group, key, pod.uid)
-        if self._measured(key) is None:
-            self._remembered[key] = before.load
-            self._remembered.move_to_end(key)
-            if len(self._remembered) > _REMEMBERED_WORKLOADS:
-                self._remembered.popitem(last=False)
+        if not kinds:
+            del self._measured[pod.workload]
+        if not any(kind.source == "siblings" for kind in kinds):
+            self._remember(pod.workload, gone)
 
     def estimate(self, pod: Pod, config: PlacementConfig, replaced: float | None = None) -> Cost:
         """`replaced`: the demand of the evicted pod whose place it takes."""
-        cost = self._learned(self._key(pod)) if config.learn_cost else None
+        cost = Cost(pod.cpu_request, "request") if pod.cpu_request else Cost(config.default_cost, "default")
         if replaced is not None:
             cost = Cost(replaced, "evicted pod")
-        if cost is None:
-            cost = (
-                Cost(pod.cpu_request, "request") if pod.cpu_request else Cost(config.default_cost, "default")
-            )
-        elif cost.load < _LEAST_COST:
+        elif config.learn_cost:
+            cost = self._learned(pod, cost)
+        if cost.load < _LEAST_COST and cost.source != "request":
             cost = cost._replace(load=_LEAST_COST)
         if pod.cpu_limit is not None and cost.load > pod.cpu_limit:
             return Cost(pod.cpu_limit, "limit", cost.siblings)
         return cost
 
-    def _key(self, pod: Pod) -> str:
-        """What siblings have in common."""
-        return pod.workload
+    def _request(self, pod: Pod) -> float:
+        return pod.cpu_request
 
-    @property
-    def _groups(self) -> tuple[dict[str, _Loads], ...]:
-        return self._settled, self._starting, self._starved
-
-    def _learned(self, workload: str) -> Cost | None:
-        measured = self._measured(workload)
-        if measured is None and workload in self._remembered:
-            return Cost(self._remembered[workload], "earlier pods")
-        return measured
-
-    def _measured(self, workload: str) -> Cost | None:
+    def _learned(self, pod: Pod, declared: Cost) -> Cost:
         """A new pod will start as its siblings do, so their burst counts for as long as they show one."""
-        settled, starting = self._settled.get(workload), self._starting.get(workload)
-        if starting and (settled is None or starting.mean > settled.mean):
-            return Cost(starting.mean, "starting siblings", len(starting.by_uid))
-        if settled:
-            return Cost(settled.mean, "siblings", len(settled.by_uid))
-        starved = self._starved.get(workload)
-        return Cost(starved.mean, "starved siblings", len(starved.by_uid)) if starved else None
+        request, earlier = self._request(pod), self._earlier.get(pod.workload)
+        own, others = dict[CostSource, Cost](), list[Cost]()
+        for kind, loads in self._measured.get(pod.workload, {}).items():
+            if kind.request == request:
+                own[kind.source] = Cost(loads.mean, kind.source, len(loads.by_uid))
+            elif kind.source == "siblings":
+                others.append(Cost(loads.mean, "other revision", len(loads.by_uid)))
+        if "siblings" in own:
+            own.pop("starved siblings", None)
+            # Those of a CronJob that run now may not have come to their work yet.
+            return _highest([*own.values(), *([_recalled(earlier)] if earlier and pod.is_a_run else [])])
+        proven = earlier and earlier.settled and earlier.request == request
+        return _highest(
+            [
+                *([_recalled(earlier)] if earlier else []),
+                *own.values(),
+                *([] if proven else [declared, *others]),
+            ]
+        )
+
+    def _remember(self, workload: str, gone: _Earlier) -> None:
+        """A pod that went while it started replaces the word of a settled one only with a higher figure."""
+        known = self._earlier.pop(workload, gone)
+        weaker = known.settled and not gone.settled and gone.load < known.load
+        self._earlier[workload] = known if weaker else gone
+        if len(self._earlier) > _REMEMBERED_WORKLOADS:
+            self._earlier.popitem(last=False)
 
 
-def _discard(group: dict[str, _Loads], key: str, uid: str) -> None:
-    loads = group[key]
-    loads.total -= loads.by_uid.pop(uid, 0.0)
-    if not loads.by_uid:
-        del group[key]
+def _recalled(earlier: _Earlier) -> Cost:
+    return Cost(earlier.load, "earlier pods")
+
+
+def _highest(costs: Iterable[Cost]) -> Cost:
+    return max(costs, key=lambda each: each.load)
+
+
+def _discard(kinds: dict[_Kind, _Loads], uid: str) -> _Earlier | None:
+    """What was known of the pod."""
+    for kind, loads in kinds.items():
+        if uid in loads.by_uid:
+            loads.total -= (load := loads.by_uid.pop(uid))
+            if not loads.by_uid:
+                del kinds[kind]
+            return _Earlier(kind.request, load, kind.source == "siblings")
+    return None

@@ -8,20 +8,25 @@ from extender.policy.cluster.selectors import Selector, selects
 
 _ANY_NAMESPACE = "*"
 
+# A namespace, and a label if there is one to go by.
+_Place = tuple[str, str, str]
+
 
 class WorkloadLabels:
     """A workload stands for all its pods, with the labels of the latest. A bare pod stands for itself."""
 
     def __init__(self) -> None:
         self._labels: dict[str, dict[str, Mapping[str, str]]] = {}  # by namespace and workload
-        # The selectors with which a workload seeks or shuns pods, by the namespace that they look in.
-        self._outward: dict[str, dict[str, list[Selector]]] = {}
-        self._looked_in: dict[str, set[str]] = {}  # by workload
+        # Workloads by the values of a label, for each namespace and label that some selector has asked about.
+        self._by_value: dict[str, dict[str, dict[str, set[str]]]] = {}
+        # The selectors with which a workload seeks or shuns pods, by where such a pod would be.
+        self._outward: dict[_Place, dict[str, list[Selector]]] = {}
+        self._looked_in: dict[str, set[_Place]] = {}  # by workload
 
     def copy(self) -> "WorkloadLabels":
         copied = WorkloadLabels()
         copied._labels = {namespace: each.copy() for namespace, each in self._labels.items()}
-        copied._outward = {namespace: each.copy() for namespace, each in self._outward.items()}
+        copied._outward = {place: each.copy() for place, each in self._outward.items()}
         copied._looked_in = self._looked_in.copy()
         return copied
 
@@ -31,39 +36,64 @@ class WorkloadLabels:
             return
         self.remove(pod)
         self._labels.setdefault(pod.namespace, {})[key] = pod.labels
-        for namespace, selector in _outward_selectors(pod):
-            self._outward.setdefault(namespace, {}).setdefault(key, []).append(selector)
-            self._looked_in.setdefault(key, set()).add(namespace)
+        for label, by_value in self._by_value.get(pod.namespace, {}).items():
+            if label in pod.labels:
+                by_value.setdefault(pod.labels[label], set()).add(key)
+        for place, selector in _outward_selectors(pod):
+            self._outward.setdefault(place, {}).setdefault(key, []).append(selector)
+            self._looked_in.setdefault(key, set()).add(place)
 
     def remove(self, pod: Pod) -> None:
         """With the last pod of its workload."""
         key = _key(pod)
-        self._labels.get(pod.namespace, {}).pop(key, None)
+        labels = self._labels.get(pod.namespace, {}).pop(key, {})
+        for label, by_value in self._by_value.get(pod.namespace, {}).items():
+            if label in labels:
+                by_value[labels[label]].remove(key)
+                if not by_value[labels[label]]:
+                    del by_value[labels[label]]
         if not self._labels.get(pod.namespace, True):
             del self._labels[pod.namespace]
-        for namespace in self._looked_in.pop(key, ()):
-            del self._outward[namespace][key]
-            if not self._outward[namespace]:
-                del self._outward[namespace]
+            self._by_value.pop(pod.namespace, None)
+        for place in self._looked_in.pop(key, ()):
+            del self._outward[place][key]
+            if not self._outward[place]:
+                del self._outward[place]
 
     def selects_only_siblings(self, pod: Pod, selector: Selector | None) -> bool:
         if not (pod.workload and selector and selects(selector, pod.labels)):
             return False
-        others = iter(self._labels.get(pod.namespace, {}).items())
-        if selector[0].operator == "In":  # most are, and this is ten times as fast
-            label, values = selector[0].key, selector[0].values
-            others = (each for each in others if each[1].get(label) in values)
-        return not any(key != pod.workload and selects(selector, labels) for key, labels in others)
+        known = self._labels.get(pod.namespace, {})
+        # The most selective requirement, as many workloads may share a label such as their tier.
+        narrowed = [
+            [self._having(pod.namespace, each.key).get(value, ()) for value in each.values]
+            for each in selector
+            if each.operator == "In" and known
+        ]
+        groups = min(narrowed, key=lambda each: sum(map(len, each))) if narrowed else [known]
+        return not any(
+            key != pod.workload and selects(selector, known[key]) for each in groups for key in each
+        )
 
     def is_minded_by_others(self, pod: Pod) -> bool:
         """The scheduler scores a pod by the affinities of those that run already, too."""
-        return any(
+        return bool(self._outward) and any(
             selects(selector, pod.labels)
             for namespace in (pod.namespace, _ANY_NAMESPACE)
-            for key, selectors in self._outward.get(namespace, {}).items()
+            for label in (("", ""), *pod.labels.items())
+            for key, selectors in self._outward.get((namespace, *label), {}).items()
             if key != pod.workload
             for selector in selectors
         )
+
+    def _having(self, namespace: str, label: str) -> Mapping[str, set[str]]:
+        indexed = self._by_value.setdefault(namespace, {})
+        if label not in indexed:
+            indexed[label] = {}
+            for key, labels in self._labels[namespace].items():
+                if label in labels:
+                    indexed[label].setdefault(labels[label], set()).add(key)
+        return indexed[label]
 
 
 def stays_in_namespace(term: PodTerm, namespace: str) -> bool:
@@ -74,8 +104,12 @@ def _key(pod: Pod) -> str:
     return pod.workload or pod.uid
 
 
-def _outward_selectors(pod: Pod) -> Iterator[tuple[str, Selector]]:
+def _outward_selectors(pod: Pod) -> Iterator[tuple[_Place, Selector]]:
     constraints = pod.constraints
     for term in (*constraints.pod_affinity, *(each.term for each in constraints.preferred_pods)):
-        if term.selector is not None:
-            yield pod.namespace if stays_in_namespace(term, pod.namespace) else _ANY_NAMESPACE, term.selector
+        if term.selector is None:
+            continue
+        namespace = pod.namespace if stays_in_namespace(term, pod.namespace) else _ANY_NAMESPACE
+        needed = next((each for each in term.selector if each.operator == "In"), None)
+        for label in [(needed.key, value) for value in needed.values] if needed else [("", "")]:
+            yield (namespace, *label), term.selector

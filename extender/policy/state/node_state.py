@@ -38,6 +38,8 @@ class NodeState:
         self.working_sets: dict[str, float] = {}  # their memory, where it is given
         self.departed: set[str] = set()  # those of them that have left since
         self.unmeasured: dict[str, Pod] = {}
+        self.starting: dict[str, Pod] = {}  # those that are measured, but may not have come to their work
+        self.rise: float | None = None  # from its pods' demand to their peaks, once that is worked out
         self.growing: dict[str, Pod] = {}  # those whose memory has yet to show in full
         self.decided: dict[str, Pod] = {}
         self.lapsed: frozenset[str] = frozenset()  # the pods that we have seen lose their readiness
@@ -76,7 +78,7 @@ class NodeState:
         copied = copy(self)  # the rest is replaced whole when it changes
         copied.pods, copied.departed = self.pods.copy(), self.departed.copy()
         copied.unmeasured, copied.decided = self.unmeasured.copy(), self.decided.copy()
-        copied.growing = self.growing.copy()
+        copied.growing, copied.starting = self.growing.copy(), self.starting.copy()
         return copied
 
     def judged_pools(self, now: float) -> tuple[ResolvedPool, ...]:
@@ -165,6 +167,13 @@ class NodeState:
         # An unknown node stands in at the cluster's mean, which accounts for all but its newest pods.
         measured_at = max(self.report.written_at if self.report else 0.0, now - UNKNOWN_AFTER)
         return measured_at - started < _MEASURED_AFTER
+
+    def is_starting(self, pod: Pod, now: float) -> bool:
+        """As of the report. One that does not get to run, or to be Ready, is taken to be stuck in the end."""
+        period = self.rules.config.placement.startup_period
+        if pod.running_since is None or (pod.ready_since is None and pod.uid not in self.lapsed):
+            return now - pod.bound_at < max(period, _START_TIMEOUT)
+        return self.age_when_reported(pod) < period
 
     @property
     def _pools(self) -> tuple[ResolvedPool, ...]:

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from extender.policy.cluster.pools import SHARE
 from extender.policy.cluster.report import Level
 from extender.policy.diagnose.report import ResolvedPool
 from extender.policy.diagnose.shares import Share, cause_names, shares_of, victim_names
@@ -93,12 +95,23 @@ class NodeView(_View, frozen=True, kw_only=True):
     group: str | None = None  # its entry of `nodeGroups`
     mode: str = "evict"
     throttled: tuple[PodView, ...] = ()  # all of them
+    peak: float | None = (
+        None  # the CPUs that it would need with every pod at its usual peak, once any is known
+    )
 
 
 def view_nodes(board: BoardView, now: float, most_pods: int) -> list[NodeView]:
     """By pressure, with unknown nodes last."""
-    views = (describe_node(state, now, most_pods) for state in board.nodes.values() if state.node)
+    states = (state for state in board.nodes.values() if state.node)
+    views = (replace(describe_node(each, now, most_pods), peak=peak_of(board, each, now)) for each in states)
     return sorted(views, key=lambda each: (each.pressure is None, -(each.pressure or 0.0), each.name))
+
+
+def peak_of(board: BoardView, state: NodeState, now: float) -> float | None:
+    if not (board.peaks and (pools := state.judged_pools(now))):
+        return None
+    pending = board.candidates(SHARE, [state.name], now).pending[0]
+    return sum(map(state.staying_demand, pools)) + float(pending) + board.rise_on(state.name)
 
 
 def describe_node(state: NodeState, now: float, most_pods: int) -> NodeView:

@@ -9,11 +9,12 @@ from extender.policy.diagnose.report import ResolvedPool
 from extender.policy.state._cluster import ClusterState
 from extender.policy.state._decisions import Decisions
 from extender.policy.state._memory import MemoryBook
-from extender.policy.state._projection import Projection, project
+from extender.policy.state._projection import Projection, counted_load, project, rise_of
 from extender.policy.state.costs import Cost, CostBook
 from extender.policy.state.moves import Moves
 from extender.policy.state.node_state import NodeState
-from extender.policy.state.table import Candidates, Row, Table
+from extender.policy.state.peaks import NO_PEAKS, Peaks
+from extender.policy.state.table import Candidates, Row, Table, Usual
 
 
 class BoardView:
@@ -28,6 +29,8 @@ class BoardView:
         memory_costs: MemoryBook,
         projection: Projection,
         moves: Moves,
+        peaks: Peaks = NO_PEAKS,
+        scheduler_version: tuple[int, int] = (1, 34),
     ) -> None:
         self.grouping = grouping
         self.config: Config = grouping.ungrouped.config
@@ -45,11 +48,13 @@ class BoardView:
         self._memory_costs = memory_costs
         self._projection = projection
         self.moves = moves
+        self.peaks = peaks
+        self.scheduler_version = scheduler_version  # taken to be the API server's
 
     def supposing(self, moves: Moves) -> "BoardView":
         """As a new pod would find it after these evictions."""
         owners = self._cluster, self.decisions, self._costs, self._memory_costs, self._projection
-        return BoardView(self.grouping, *owners, moves)
+        return BoardView(self.grouping, *owners, moves, self.peaks, self.scheduler_version)
 
     def worst_pools(self, now: float) -> dict[str, ResolvedPool]:
         """For each known node that is managed."""
@@ -96,10 +101,7 @@ class BoardView:
         if state is None:
             return 0.0
         pods = [pod for uid in uids if (pod := state.pods.get(uid)) and self.pool_of(pod) == pool]
-        return sum(
-            self.cost(pod).load if pod.uid in state.unmeasured else state.loads.get(pod.uid, 0.0)
-            for pod in pods
-        )
+        return sum(counted_load(state, pod, self.cost) for pod in pods)
 
     def candidates(self, pool: str, names: Sequence[str], now: float) -> Candidates:
         return self._table(pool).take(names, self.rows.of(names), now)
@@ -107,8 +109,15 @@ class BoardView:
     def everything(self, pool: str, now: float) -> Candidates:
         return self._table(pool).everything(now)
 
+    def usual(self, pool: str, now: float) -> Usual | None:
+        return self._table(pool).usual(now)
+
+    def rise_on(self, node: str) -> float:
+        """By how much its demand would rise, were all of its pods to reach their peaks at once."""
+        return rise_of(self.nodes[node], self.cost, self.peaks)
+
     def _table(self, pool: str) -> Table:
         return self._projection.table(pool, self.nodes.values(), self._row)
 
     def _row(self, state: NodeState, pool: str) -> Row:
-        return project(state, pool, self.cost, self.memory_cost)
+        return project(state, pool, self.cost, self.memory_cost, self.peaks)

@@ -41,6 +41,7 @@ rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [pressure-extender-ledger], verbs: [get]}
   # A dry run records incidents only while no other `evict` leads.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [pressure-extender-evict], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [pressure-extender-peaks], verbs: [get, list, watch, patch]}
   # RBAC cannot limit `create` to a name.
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}

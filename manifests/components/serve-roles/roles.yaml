@@ -12,6 +12,6 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: pressure-extender-serve}
 rules:
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [pressure-extender-ledger], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [pressure-extender-ledger, pressure-extender-peaks], verbs: [list, watch]}
   # Heartbeats, which are named after their pods.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, create, patch, delete]}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.healthy import Host, Scenario, Workload, generated, schedule
+from tests.support.healthy import Host, Scenario, Workload, generated, schedule, with_peaks
 
 # The scheduler then takes our model's word for everything, as it does in a burst on a large cluster.
 ONE_NODE = {"placement": {"shortlist": {"aboveNodes": 0, "size": 1}}}
@@ -18,6 +18,7 @@ CASES = {
     ),
     "one node reports": Scenario([Host(0.2), *[Host(None)] * 9], [Workload(60, cpu="500m")]),
     **{f"seed {seed}": generated(seed) for seed in range(4)},
+    **{f"seed {seed}, with peaks": with_peaks(generated(seed), seed) for seed in range(2)},
 }
 
 
@@ -33,3 +34,10 @@ def test_what_the_stock_scheduler_would_have_given_the_pods_survives(cluster, ca
         assert ours.against_wishes <= stock.against_wishes
         assert ours.fullest_memory <= stock.fullest_memory + 15
         assert ours.pending == stock.pending == 0
+
+
+@pytest.mark.parametrize(("memory", "tenth"), [(90, Host(0.2, unmanaged=True)), (80, Host(None))])
+def test_a_node_that_we_do_not_know_gets_no_more_than_its_share(cluster, memory, tenth):
+    scenario = Scenario([*[Host(0.2, memory=memory)] * 9, tenth], [Workload(30)])
+    ours = schedule(cluster, scenario, {})
+    assert (ours.on_the_last <= 4, ours.pending) == (True, 0), ours

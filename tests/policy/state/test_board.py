@@ -27,7 +27,7 @@ def test_a_pod_that_is_listed_before_it_has_started_is_not_measured_yet():
     scene.report("a", 1, at=NOW - 5, pods={"p": 0})
     scene.board.set_pod(a_pod("p", "a", cpu=2, app="web", running_for=0), NOW)
     assert (scene.pending("a"), scene.board.cost(a_pod("q", app="web")).source) == (2, "request")
-    scene.report("a", 1, at=NOW + 5, pods={"p": 0})
+    scene.report("a", 1, at=NOW + 125, pods={"p": 0})
     assert scene.pending("a") == 0
 
 

@@ -1,0 +1,68 @@
+"""The ConfigMap that holds the learned peaks. Without it, or with one that cannot be read, there are none."""
+
+import base64
+import logging
+from collections.abc import Callable
+
+from msgspec import field
+
+from extender.adapters.kube.client import Client, ignoring
+from extender.adapters.kube.resource import Metadata, Resource, Wire
+from extender.adapters.kube.watch import Watch
+from extender.policy.state.peaks import NO_PEAKS, Peaks
+
+log = logging.getLogger(__name__)
+
+PEAKS_NAME = "pressure-extender-peaks"
+_VERSION = "1"
+
+
+class _ConfigMap(Wire):
+    metadata: Metadata
+    data: dict[str, str] = field(default_factory=dict)
+    binary_data: dict[str, bytes] = field(default_factory=dict)
+
+
+def _reduce(wire: _ConfigMap, now: float) -> Peaks:
+    try:
+        if wire.data.get("version") != _VERSION:
+            raise ValueError(f"it is not of version {_VERSION}")
+        day = int(wire.data.get("day", ""))
+        if not 0 <= day * 86400 <= now + 86400:
+            raise ValueError("its day is impossible")
+        return Peaks.from_bytes(day, wire.binary_data.get("peaks", b"")).as_of(now)
+    except ValueError as error:
+        log.warning("going without the peaks in the ConfigMap %s: %s", PEAKS_NAME, error)
+        return NO_PEAKS
+
+
+_PEAKS = Resource("/api/v1", "configmaps", _ConfigMap, _reduce, optional=True)
+
+
+def read_peaks(client: Client) -> Peaks:
+    with ignoring(403):
+        return _PEAKS.get(client, PEAKS_NAME, client.namespace) or NO_PEAKS
+    return NO_PEAKS
+
+
+def watch_peaks(client: Client, on_change: Callable[[Peaks], None]) -> Watch[Peaks]:
+    """Not started yet."""
+    return Watch(
+        client,
+        _PEAKS,
+        lambda old, new: on_change(new or NO_PEAKS),
+        namespace=client.namespace,
+        params={"fieldSelector": f"metadata.name={PEAKS_NAME}"},
+    )
+
+
+def write_peaks(client: Client, peaks: Peaks) -> None:
+    body = {
+        "metadata": {"name": PEAKS_NAME},
+        "data": {"version": _VERSION, "day": str(peaks.day)},
+        "binaryData": {"peaks": base64.b64encode(peaks.to_bytes()).decode()},
+    }
+    with ignoring(404):
+        client.patch(_PEAKS.path(PEAKS_NAME, client.namespace), body)
+        return
+    client.create_own(_PEAKS.path(namespace=client.namespace), body)

@@ -1,0 +1,14 @@
+"""The cluster's version."""
+
+from extender.adapters.kube.client import Client
+from extender.errors import ApiError
+
+
+def server_version(client: Client) -> tuple[int, int]:
+    """A server that emulates an older release has that release's APIs. Vendors write a minor as `34+`."""
+    version = client.get("/version")
+    try:
+        major, minor = (version.get(f"emulation{key}") or version[key.lower()] for key in ("Major", "Minor"))
+        return int(major), int(minor.rstrip("+"))
+    except (KeyError, ValueError) as error:
+        raise ApiError(f"GET /version: the reply has no version: {error}") from error

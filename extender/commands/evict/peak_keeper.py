@@ -1,0 +1,36 @@
+"""Learning the workloads' peaks, and storing them for `serve` and for the next leader."""
+
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.peaks import read_peaks, write_peaks
+from extender.policy.state.peaks import SAMPLED_EVERY, PeakLearner
+from extender.policy.state.view import BoardView
+
+_WRITE_SECONDS = 300.0
+
+
+class PeakKeeper:
+    """For one term of the lead."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._learner: PeakLearner | None = None
+        self._stored: object = None
+        self._sampled_at = self._written_at = 0.0
+
+    def look(self, board: BoardView, now: float) -> None:
+        if self._learner is None:  # or a week's peaks would be replaced by a minute's
+            self._learner = PeakLearner(read_peaks(self._client))
+            self._stored = self._learner.peaks.days
+        if now - self._sampled_at >= SAMPLED_EVERY * board.config.load.sample_period:
+            self._sampled_at = now
+            self._learner.sample(board.nodes.values(), now)
+        if now - self._written_at >= _WRITE_SECONDS and self.store():
+            self._written_at = now
+
+    def store(self) -> bool:
+        """Whether there was any news."""
+        if self._learner is None or (peaks := self._learner.peaks).days == self._stored:
+            return False
+        write_peaks(self._client, peaks)
+        self._stored = peaks.days
+        return True

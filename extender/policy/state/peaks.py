@@ -1,0 +1,124 @@
+"""What each workload's pods usually reach in a day, going by the last week."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from statistics import median_low
+
+import numpy as np
+
+from extender.policy.cluster.pod import Pod
+from extender.policy.state.node_state import NodeState
+
+MOST_WORKLOADS = 20_000
+SAMPLED_EVERY = 6  # sample periods
+_DAY, _DAYS = 86400, 8  # today, and a whole week before it
+# A day is the highest of means over about this long, as a shorter spike starves nobody for long.
+_SMOOTHED_OVER = 120.0
+_ENOUGH_DAYS = 4
+# A name can have 380 characters. With its hash instead, the most workloads take 480 kB.
+_ENTRY = np.dtype([("key", "<u8"), ("days", "<f2", _DAYS)])
+_MOST_CPUS = float(np.finfo(np.float16).max)
+
+
+class Peaks:
+    """By the hash of each `peak_key`, the CPUs of each day up to `day`. 0 is a day without it."""
+
+    def __init__(self, day: int = 0, days: Mapping[int, tuple[float, ...]] | None = None) -> None:
+        self.day = day
+        self.days = days or {}
+        self._usual: dict[str, float] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.days)
+
+    def of(self, pod: Pod) -> float:
+        """0 where that is not known."""
+        key = peak_key(pod)
+        if (peak := self._usual.get(key)) is None:
+            peak = self._usual[key] = _usual(self.days.get(hashed(key), ()))
+        return peak if pod.cpu_limit is None else min(peak, pod.cpu_limit)
+
+    def as_of(self, now: float) -> "Peaks":
+        """Without the days that are over a week ago by then."""
+        day = int(now // _DAY)
+        if day <= self.day:
+            return self
+        passed = (0.0,) * min(day - self.day, _DAYS)
+        shifted = ((key, (*days[len(passed) :], *passed)) for key, days in self.days.items())
+        return Peaks(day, {key: days for key, days in shifted if any(days)})
+
+    def to_bytes(self) -> bytes:
+        return np.array(list(self.days.items()), _ENTRY).tobytes()
+
+    @classmethod
+    def from_bytes(cls, day: int, data: bytes) -> "Peaks":
+        """Raises ValueError."""
+        entries = np.frombuffer(data, _ENTRY)
+        if not (np.isfinite(entries["days"]) & (entries["days"] >= 0)).all():
+            raise ValueError("it has impossible figures")
+        return cls(day, dict(zip(entries["key"].tolist(), map(tuple, entries["days"].tolist()), strict=True)))
+
+
+NO_PEAKS = Peaks()
+
+
+class PeakLearner:
+    def __init__(self, known: Peaks = NO_PEAKS) -> None:
+        self.peaks = known
+        self._smoothed: dict[str, float] = {}
+        self._sampled_at = 0.0
+
+    def sample(self, states: Iterable[NodeState], now: float) -> None:
+        """As often as SAMPLED_EVERY says, or so."""
+        known = self.peaks.as_of(now)
+        weight = min(1.0, (now - self._sampled_at) / _SMOOTHED_OVER)
+        days, smoothed = dict(known.days), {}
+        for key, (demands, is_a_run) in _demands(states, known, now).items():
+            # Most of its pods must reach it, or one runaway would be the peak of all.
+            demand = min(median_low(demands), _MOST_CPUS)
+            earlier = demand if is_a_run else self._smoothed.get(key, demand)
+            smoothed[key] = level = earlier + weight * (demand - earlier)
+            *before, today = days.get(entry := hashed(key), (0.0,) * _DAYS)
+            if level > today:
+                days[entry] = (*before, level)
+        if len(days) > MOST_WORKLOADS:
+            days = dict(sorted(days.items(), key=lambda each: _usual(each[1]))[-MOST_WORKLOADS:])
+        self.peaks, self._smoothed, self._sampled_at = Peaks(known.day, days), smoothed, now
+
+
+def peak_key(pod: Pod) -> str:
+    """A StatefulSet's pods are shards, each with work of its own. Empty for what will not come again."""
+    if pod.owner_kind == "StatefulSet":
+        return f"{pod.workload}/{pod.name}"
+    return "" if pod.owner_kind == "Job" and "/Job/" in pod.workload else pod.workload
+
+
+def _demands(states: Iterable[NodeState], known: Peaks, now: float) -> dict[str, tuple[list[float], bool]]:
+    """By key, with whether they run to completion. A start-up burst is no peak, but a short run is."""
+    demands, runs = defaultdict(list), set()
+    for state in states:
+        pools = state.judged_pools(now) if state.managed else ()
+        contended = any(each.contended for each in pools)
+        for uid, pod in state.pods.items() if pools else ():
+            demand, key = state.loads.get(uid), peak_key(pod)
+            unsettled = uid in state.unmeasured or (uid in state.starting and not pod.is_a_run)
+            if demand is None or not key or unsettled or pod.terminating:
+                continue
+            # What a starved pod needs is guessed from what it gets.
+            demands[key].append(
+                max(demand, known.of(pod)) if contended and state.is_estimated(pod) else demand
+            )
+            if pod.is_a_run:
+                runs.add(key)
+    return {key: (each, key in runs) for key, each in demands.items()}
+
+
+def _usual(days: Iterable[float]) -> float:
+    """Once there are enough days to tell, the highest may have been an accident."""
+    seen = sorted(filter(None, days))
+    return seen[-2] if len(seen) >= _ENOUGH_DAYS else max(seen, default=0.0)
+
+
+def hashed(key: str) -> int:
+    return int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest())

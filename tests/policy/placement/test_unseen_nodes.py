@@ -1,0 +1,44 @@
+"""A node that we do not steer, or know nothing of, is no better a place for that."""
+
+from collections import Counter
+
+import pytest
+
+from tests.support.boards import Scene
+from tests.support.values import NOW, a_node, a_pod, a_report
+
+NINE = dict.fromkeys((f"n{each}" for each in range(9)), 1)
+GROUPS = [{"name": "off", "selector": {"as": "unmanaged"}, "managed": False}]
+GROUPS += [{"name": "watched", "selector": {"as": "observed"}, "mode": "observe"}]
+
+
+@pytest.mark.parametrize(
+    ("others", "tenth", "report"),
+    [
+        *(({"memory": 90}, kind, {"load": 20, "level": "Hard"}) for kind in ("unmanaged", "observed")),
+        *(({"memory": each}, "steered", report) for each in (80, 90) for report in (None, {"load": 1})),
+        ({"load": 20, "level": "Hard"}, "unmanaged", None),
+    ],
+)
+def test_the_tenth_node_gets_what_the_stock_scheduler_gives_it(others, tenth, report):
+    scene = Scene(NINE | {"tenth": None}, nodeGroups=GROUPS)
+    scene.board.set_node(a_node("tenth", labels={"as": tenth}), NOW)
+    for name in NINE:
+        scene.report(name, **{"load": 1, **others})
+    if report:
+        scene.report("tenth", **report)
+    pods = (a_pod(f"p{each}", app="web", requests={"cpu": 0.1, "memory": 0.5}) for each in range(30))
+    assert Counter(map(scene.place, pods))["tenth"] <= 4
+
+
+@pytest.mark.parametrize(
+    ("requests", "idle", "busy"),
+    [({"memory": 72}, {"memory": 22}, {"memory": 50}), ({"cpu": 9.75}, {"load": 0.4}, {"load": 5})],
+)
+def test_under_reject_a_pod_that_fills_a_node_by_itself_waits_only_for_an_idle_one(requests, idle, busy):
+    scene, pod = Scene({"a": 0, "b": 0}, placement={"whenAllHot": "reject"}), a_pod("big", requests=requests)
+    for name in ("a", "b"):
+        scene.board.set_report(a_report(name, **busy), NOW)
+    assert scene.passed(pod) == []
+    scene.board.set_report(a_report("b", **idle), NOW)
+    assert scene.passed(pod) == ["b"]
