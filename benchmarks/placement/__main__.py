@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from benchmarks.placement import check, report, study, traces
+from benchmarks.placement.worlds import WORLDS
 from extender.errors import ExtenderError
 from extender.runtime.logs import printable
 
@@ -22,8 +23,18 @@ from extender.runtime.logs import printable
 @click.option("--check/--no-check", "checked", default=True, help="Compare with the real kube-scheduler.")
 @click.option("--plots", type=click.Path(file_okay=False, path_type=Path), help="A folder to draw into.")
 @click.option("--details", is_flag=True, help="Also ablations, packing and the nodes needed. Give few seeds.")
+@click.option(
+    "--row", "rows", multiple=True, type=click.Choice(list(WORLDS)), help="Only these, with the first."
+)
 def main(
-    path: Path | None, seeds: int, nodes: int, minutes: int, checked: bool, plots: Path | None, details: bool
+    path: Path | None,
+    seeds: int,
+    nodes: int,
+    minutes: int,
+    checked: bool,
+    plots: Path | None,
+    details: bool,
+    rows: tuple[str, ...],
 ) -> None:
     """Simulate every policy on the same workloads, and end with one JSON line."""
     try:
@@ -32,7 +43,7 @@ def main(
         print(f"Traces: {printable(source.name)}, {len(jobs)} of its {len(source.jobs)} workloads.")
         print("Requests, threads, arrivals, bursts, runaways and nodes are modelled.")
         print("Peers are re-implementations.")
-        results = study.run(jobs, seeds, nodes, minutes)
+        results = study.run(jobs, seeds, nodes, minutes, rows or WORLDS)
         more = report.detail_tables(study.run_details(jobs, seeds, nodes, minutes)) if details else ()
     except ExtenderError as error:
         raise click.ClickException(printable(str(error))) from error

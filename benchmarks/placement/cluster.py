@@ -9,6 +9,7 @@ from extender.sandbox.physics import Pods, readings
 NOWHERE = -1
 START_SECONDS = 30.0  # from bind to running
 BURST_SECONDS = 60.0
+_IDLE = 0.02  # of its demand
 _AT_START = 0.2  # of its working set
 
 
@@ -24,6 +25,10 @@ class Cluster:
         self.revision = np.zeros(slots, np.intp)
         self.bound_at = np.full(slots, np.inf)
         self.evicted = np.zeros(slots, bool)  # its last pod was
+        self.request = scenario.request.copy()  # with any boost
+        self.surges: dict[
+            int, tuple[int, float]
+        ] = {}  # the node of the slot's next pod, and when it was bound
         self.demand = np.zeros(slots)  # CPUs wanted within its limit, over the last step; no policy sees it
         self.use = np.zeros(slots)
         self.load = np.zeros(slots)  # threads running or waiting
@@ -63,40 +68,58 @@ class Cluster:
 
     def bind(self, slot: int, node: int) -> None:
         self.node[slot], self.bound_at[slot] = node, self.now
-        self._count(slot, +1)
+        self._count(slot, +1, node)
+
+    def resize(self, slot: int, request: float) -> None:
+        self.cpu_requested[self.node[slot]] += request - self.request[slot]
+        self.request[slot] = request
+
+    def surge(self, slot: int, node: int) -> None:
+        """The slot's pod works on until the new one has started."""
+        self.surges[slot] = node, self.now
+        self._count(slot, +1, node)
+
+    def finish_surge(self, slot: int) -> None:
+        node, bound_at = self.surges[slot]
+        self.unbind(slot)
+        self.bind(slot, node)
+        self.bound_at[slot], self.evicted[slot] = bound_at, False
 
     def unbind(self, slot: int) -> None:
+        if slot in self.surges:
+            self._count(slot, -1, self.surges.pop(slot)[0])
         if self.node[slot] != NOWHERE:
-            self._count(slot, -1)
+            self.resize(slot, self.scenario.request[slot])
+            self._count(slot, -1, self.node[slot])
         self.node[slot], self.bound_at[slot], self.working_set[slot] = NOWHERE, np.inf, 0.0
 
-    def advance(self) -> None:
-        """Run until the next step."""
+    def advance(self, steps: int = 1) -> None:
         scenario, age = self.scenario, self.now - self.running_since
-        step = self.step = self.step + 1
-        seconds, self.now = scenario.times[step] - self.now, float(scenario.times[step])
-        wanted = scenario.demand[step] + scenario.burst * (age < BURST_SECONDS)
+        last, step = self.step, self.step + steps
+        self.step = step
+        seconds, self.now = scenario.times[last + 1 : step + 1, None] - self.now, float(scenario.times[step])
+        wanted = scenario.demand[step] * np.where(age < scenario.idle_seconds, _IDLE, 1.0)
+        wanted += scenario.burst * (age < BURST_SECONDS)
         self.demand = np.minimum(wanted, scenario.limit) * (age >= 0)
         grown = np.clip(age / scenario.growth_seconds, _AT_START, 1) if scenario.growth_seconds else 1
         self.working_set = scenario.working_set[step] * grown * (age >= 0)
         self.use, self.load = readings(self._pods(), scenario.cpus)
         self.node_use, self.node_load = self.by_node(self.use), self.by_node(self.load)
-        self.pod_cpu_seconds[step] = self.pod_cpu_seconds[step - 1] + self.use * seconds
-        self.node_cpu_seconds[step] = self.node_cpu_seconds[step - 1] + self.node_use * seconds
+        self.pod_cpu_seconds[last + 1 : step + 1] = self.pod_cpu_seconds[last] + self.use * seconds
+        self.node_cpu_seconds[last + 1 : step + 1] = self.node_cpu_seconds[last] + self.node_use * seconds
 
     def _pods(self) -> Pods:
         scenario = self.scenario
         return Pods(
             node=np.maximum(self.node, 0),  # a pod that is nowhere wants nothing, so any node will do
             demand=self.demand,
-            request=scenario.request,
+            request=self.request,
             limit=scenario.limit,
             # A pod starts the threads that its work needs, or their number would cut the traces' peaks off.
             threads=np.maximum(scenario.threads, np.ceil(self.demand)),
         )
 
-    def _count(self, slot: int, change: int) -> None:
-        node = self.node[slot]
+    def _count(self, slot: int, change: int, node: int) -> None:
         self.cpu_requested[node] += change * self.scenario.request[slot]
         self.memory_requested[node] += change * self.scenario.memory[slot]
         self.pod_count[node] += change

@@ -1,5 +1,6 @@
 """Who is compared. The peers' tuned parameters are what `tuning` found on the other half of the traces."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 
@@ -9,15 +10,18 @@ from benchmarks.placement.peers.descheduler import Descheduler
 from benchmarks.placement.peers.katalyst import Katalyst
 from benchmarks.placement.peers.koordinator import Koordinator
 from benchmarks.placement.peers.trimaran import LoadVariationRiskBalancing, TargetLoadPacking
-from benchmarks.placement.scenario import STEP
 from benchmarks.placement.scheduler import MostAllocated, Policy
+from benchmarks.placement.searches import KOORDINATOR_TUNED, SEARCHES
+from benchmarks.placement.tuning import TUNED
+from benchmarks.placement.worlds import LARGE, MAIN, TWO_DAYS
 
 Contenders = dict[str, Callable[[], Policy]]
 
 DEFAULT = "default scheduler"
 OURS = "ours"
+ALL_ACTIONS = "ours, all actions"
+NO_PEAKS = "ours, no peaks"
 KOORDINATOR = "Koordinator"
-KOORDINATOR_TUNED = "Koordinator, tuned"
 TRIMARAN = "Trimaran TargetLoadPacking"
 
 _TIGHT = {"lowerBoundRatio": 0.85, "upperBoundRatio": 1.0}
@@ -32,21 +36,25 @@ PEERS: Contenders = {
     "Katalyst's thresholds": Katalyst,
 }
 
-_KOORDINATOR = partial(
-    Koordinator, period=STEP, window=STEP, cpu_weight=10, reject_above=100, weight=10, hot_rounds=0
-)
-TUNED_PEERS: Contenders = {
-    KOORDINATOR_TUNED: partial(_KOORDINATOR, hot_above=95),
-    f"{KOORDINATOR_TUNED} for free evictions": partial(
-        _KOORDINATOR, hot_above=99, cool_up_to=60, memory_cool_up_to=85
-    ),
-    f"{TRIMARAN}, tuned": partial(TargetLoadPacking, period=STEP, window=30, delay=0, weight=3),
-    "Crane, tuned": partial(
-        Crane, period=STEP, window=STEP, reject_mean_above=0.85, reject_peak_above=0.95, weight=30
-    ),
-    "descheduler, tuned": partial(Descheduler, by_use=True, low=0.4, high=0.99),
-    "Katalyst, tuned": partial(Katalyst, period=STEP, lower=0.8),
-}
+
+def tuned_peers(world: str) -> Contenders:
+    """A larger cluster of the same world has the same parameters."""
+    found, key = json.loads(TUNED.read_text()), MAIN if world == LARGE else world
+    return {
+        name: partial(make, **found[name][key])
+        for name, (make, _) in SEARCHES.items()
+        if key in found.get(name, ())
+    }
+
+
+def contenders(world: str) -> Contenders:
+    ours: Contenders = {
+        OURS: Ours,
+        ALL_ACTIONS: partial(Ours, eviction={"actions": ["evict", "surge", "boost"]}),
+    }
+    ours |= {NO_PEAKS: partial(Ours, peaks=False)} if world == TWO_DAYS else {}
+    return {DEFAULT: Policy, **(PEERS if world == MAIN else {}), **tuned_peers(world), **ours}
+
 
 ABLATIONS: Contenders = {
     OURS: Ours,
@@ -59,7 +67,7 @@ ABLATIONS: Contenders = {
     "ours, destination check off": partial(Ours, eviction={"requireDestination": False}),
 }
 
-SPREADING: Contenders = {DEFAULT: Policy, **PEERS, **TUNED_PEERS, OURS: Ours}
+SPREADING = contenders(MAIN)
 SIZED = (OURS, DEFAULT, KOORDINATOR, KOORDINATOR_TUNED, TRIMARAN)
 
 PACKING: Contenders = {

@@ -8,34 +8,40 @@ import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.placement.cluster import START_SECONDS, Cluster
+from benchmarks.placement.readings import GIB, Readings
 from benchmarks.placement.scenario import PODS_PER_NODE, Ints
-from benchmarks.placement.scheduler import Policy
+from benchmarks.placement.scheduler import Policy, choose_node
 from extender.policy.arrays import Floats
 from extender.policy.cluster.node import ZONE_LABEL, Condition, Node
-from extender.policy.cluster.pod import Owner, Pod
-from extender.policy.cluster.pools import SHARE
-from extender.policy.cluster.report import MemoryStatus, Report
+from extender.policy.cluster.pod import SURGE_ANNOTATION, Container, Owner, Pod
+from extender.policy.cluster.report import Report
+from extender.policy.cluster.workload import Workload
 from extender.policy.config.document import from_document
-from extender.policy.eviction.ledger import Ledger
+from extender.policy.eviction.ledger import Action, Boost, Intent, Ledger
 from extender.policy.eviction.outcomes import review
 from extender.policy.eviction.planner import plan
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.eviction.vacancies import moves_of
 from extender.policy.measure.producer import Letter, Producer
-from extender.policy.measure.sample import ContainerSample, NodeSample, PoolSample
 from extender.policy.placement.placer import Placer
 from extender.policy.state.board import LoadBoard
+from extender.policy.state.peaks import SAMPLED_EVERY, PeakLearner
 from extender.sandbox.control_plane import shipped
 
 _POINTS_PER_LEVEL = 10 * shipped("scheduler-config/kube-scheduler.yaml")["extenders"][0]["weight"]
 _EPOCH = 1.7e9
 _NAMESPACES = 10
-_GIB = 2.0**30
+_CONTAINER = "app"
+_STORE_SECONDS = 300.0
 
 
 class Ours(Policy):
-    def __init__(self, **document: dict[str, object]) -> None:
-        """`document` is a config file's content."""
+    def __init__(self, peaks: bool = True, **document: dict[str, object]) -> None:
+        """`document` is a config file's content. Without `peaks`, it is as if they could not be stored."""
+        self._learner = PeakLearner() if peaks else None
+        self._learned_at = self._stored_at = 0.0
+        self._leaving: dict[int, Pod] = {}  # by slot, while a surge's new pod starts
+        self._workloads: dict[str, Workload] = {}  # those of one replica
         self._config = from_document(document)
         self.packs = not self._config.scoring.reverse
         self._board = LoadBoard(self._config)
@@ -49,7 +55,9 @@ class Ours(Policy):
     def start(self, cluster: Cluster) -> None:
         super().start(cluster)
         self._names = [f"node-{index:03}" for index in range(len(cluster.scenario.cpus))]
-        self._jitter = random.Random(cluster.scenario.seed)
+        self._jitter, self._rng = random.Random(cluster.scenario.seed), np.random.default_rng(0)
+        self._readings = Readings(cluster)
+        self._board.scheduler_version = self.version
 
     def observe(self) -> None:
         for node in np.flatnonzero(self.cluster.joined).tolist():
@@ -57,7 +65,11 @@ class Ours(Policy):
                 self._agents[node] = Producer(self._jitter)
                 self._board.set_node(self._node(node), self._now)
         self._note_started()
-        self._sample()
+        for node, sample in self._readings.samples(self._pods | self._leaving, self._now):
+            self._agents[node].produce(
+                self._names[node], "", sample, self._config.load, self._write, self._now
+            )
+        self._learn()
         self._board.expire(self._now)
         for name in self._board.unsettled():
             self._board.settle(name, self._now)
@@ -70,67 +82,89 @@ class Ours(Policy):
         return ranking.scores * _POINTS_PER_LEVEL if ranking else super().score(slot, nodes)
 
     def bound(self, slot: int) -> None:
-        self._update(slot, node=self._names[self.cluster.node[slot]], bound_at=self._stamp(slot, 0.0))
+        bound_at = _EPOCH + float(self.cluster.bound_at[slot])
+        self._update(slot, node=self._names[self.cluster.node[slot]], bound_at=bound_at)
         self._starting.add(slot)
 
     def removed(self, slot: int) -> None:
         self._starting.discard(slot)
-        if pod := self._pods.pop(slot, None):
+        for pod in filter(None, (self._pods.pop(slot, None), self._leaving.pop(slot, None))):
             self._board.drop_pod(pod)
 
+    def surged(self, slot: int) -> None:
+        self._board.drop_pod(self._leaving.pop(slot))
+
     def victims(self) -> Iterator[int]:
-        self._ledger = review(Snapshot(self._board, self._ledger), self._now).ledger
-        for intent in plan(Snapshot(self._board, self._ledger), self._now).intents:
-            self._ledger = self._ledger.confirm(intent, self._now)
-            self._board.follow(moves_of(self._ledger))
-            yield next(slot for slot, pod in self._pods.items() if pod.uid == intent.uid)
+        if not (self._ledger.intents or (self.cluster.node_load > self.cluster.scenario.cpus).any()):
+            return  # there is nothing to review or to plan
+        reviewed = review(Snapshot(self._board, self._ledger, self._workloads), self._now)
+        self._ledger = reviewed.ledger
+        for intent in reviewed.to_take_back:
+            if isinstance(intent, Boost):
+                self._resize(intent, intent.containers[_CONTAINER].original)
+            self._ledger = self._ledger.taken_back(intent)
+        for node in plan(Snapshot(self._board, self._ledger, self._workloads), self._now).due:
+            for _, intent in node.steps:
+                self._ledger = self._ledger.confirm(intent, self._now)
+                self._board.follow(moves_of(self._ledger))
+                if isinstance(intent, Boost):
+                    self._resize(intent, intent.containers[_CONTAINER].wanted)
+                elif intent.action == Action.SURGE:
+                    self._surge(self._slot_of(intent))
+                else:
+                    yield self._slot_of(intent)
         self._board.follow(moves_of(self._ledger))
+
+    def _slot_of(self, intent: Intent) -> int:
+        return next(
+            slot
+            for pods in (self._pods, self._leaving)
+            for slot, pod in pods.items()
+            if pod.uid == intent.uid
+        )
+
+    def _resize(self, boost: Boost, cpus: float) -> None:
+        slot = self._slot_of(boost)
+        if (pod := self._pods[slot]).uid == boost.uid:
+            self.cluster.resize(slot, cpus)
+            containers = (Container(_CONTAINER, cpus, pod.cpu_limit),)
+            self._update(slot, requests={**pod.requests, "cpu": cpus}, containers=containers, changed=True)
+
+    def _surge(self, slot: int) -> None:
+        """A new pod that finds no node is given up at once."""
+        self._leaving[slot] = old = self._pods.pop(slot)
+        self._pods[slot] = replace(self._pod(slot), annotations={SURGE_ANNOTATION: f"{old.uid}/digest"})
+        if (node := choose_node(self, slot, self._rng)) is None:
+            self._pods[slot] = self._leaving.pop(slot)
+            return
+        self.cluster.surge(slot, node)
+        self._update(slot, node=self._names[node], bound_at=self._now)
+        self._starting.add(slot)
+
+    def _learn(self) -> None:
+        if self._learner and self._now - self._learned_at >= SAMPLED_EVERY * self._config.load.sample_period:
+            self._learned_at = self._now
+            self._learner.sample(self._board.nodes.values(), self._now)
+            if self._now - self._stored_at >= _STORE_SECONDS:
+                self._stored_at = self._now
+                self._board.learn(self._learner.peaks)
 
     @property
     def _now(self) -> float:
         return _EPOCH + self.cluster.now
-
-    def _stamp(self, slot: int, after_bind: float) -> float:
-        return _EPOCH + float(self.cluster.bound_at[slot]) + after_bind
 
     def _named(self, nodes: Ints) -> list[str]:
         return [self._names[node] for node in nodes.tolist()]
 
     def _note_started(self) -> None:
         for slot in sorted(self._starting):
-            if (since := self._stamp(slot, START_SECONDS)) <= self._now:
+            if (since := self._pods[slot].bound_at + START_SECONDS) <= self._now:
                 self._starting.remove(slot)
                 self._update(slot, running_since=since, ready_since=since)
 
     def _update(self, slot: int, **fields: object) -> None:
         self._pods[slot] = replace(self._pod(slot), **fields)
         self._board.set_pod(self._pods[slot], self._now)
-
-    def _sample(self) -> None:
-        cluster, now = self.cluster, self._now
-        containers: dict[int, list[ContainerSample]] = {node: [] for node in self._agents}
-        running = np.flatnonzero(cluster.load)
-        columns = (running, cluster.node[running], cluster.load[running], cluster.use[running])
-        for slot, node, load, usage in zip(*(column.tolist() for column in columns), strict=True):
-            containers[node].append(ContainerSample(self._pods[slot].uid, load, usage))
-        sizes, loads = cluster.scenario.cpus.tolist(), cluster.node_load.tolist()
-        usages = cluster.node_use.tolist()
-        gib, used = cluster.scenario.gib.tolist(), cluster.by_node(cluster.working_set).tolist()
-        uids = (self._pods[slot].uid for slot in running.tolist())
-        working_sets = dict(zip(uids, (cluster.working_set[running] * _GIB).tolist(), strict=True))
-        for node, producer in self._agents.items():
-            pool = PoolSample(
-                name=SHARE,
-                size=sizes[node],
-                load=loads[node],
-                usage=usages[node],
-                containers=tuple(containers[node]),
-            )
-            memory = MemoryStatus(allocatable=gib[node] * _GIB, working_set=used[node] * _GIB)
-            sample = NodeSample(
-                time=now, source="model", pools=(pool,), memory=memory, working_sets=working_sets
-            )
-            producer.produce(self._names[node], "", sample, self._config.load, self._write, now)
 
     def _write(self, letter: Letter) -> None:
         self._board.set_report(
@@ -144,7 +178,7 @@ class Ours(Policy):
             name=self._names[node],
             labels={ZONE_LABEL: f"zone-{scenario.zone[node]}", "node.kubernetes.io/instance-type": str(cpus)},
             conditions={"Ready": Condition("True")},
-            allocatable={"cpu": cpus, "memory": gib * _GIB, "pods": PODS_PER_NODE},
+            allocatable={"cpu": cpus, "memory": gib * GIB, "pods": PODS_PER_NODE},
         )
 
     def _pod(self, slot: int) -> Pod:
@@ -160,9 +194,15 @@ class Ours(Policy):
                 workload=f"{namespace}/Deployment/app-{app}",
                 requests={
                     "cpu": float(scenario.request[slot]),
-                    "memory": float(scenario.memory[slot]) * _GIB,
+                    "memory": float(scenario.memory[slot]) * GIB,
                 },
                 cpu_limit=limit if limit < np.inf else None,
+                containers=(
+                    Container(_CONTAINER, float(scenario.request[slot]), limit if limit < np.inf else None),
+                ),
                 created=self._now,
             )
+            if np.count_nonzero(scenario.workload == app) == 1:
+                key = self._pods[slot].workload
+                self._workloads[key] = Workload(key=key, replicas=1, starts_first=True)
         return self._pods[slot]

@@ -6,8 +6,10 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from benchmarks.placement.contenders import DEFAULT, KOORDINATOR, KOORDINATOR_TUNED, OURS, TRIMARAN
-from benchmarks.placement.study import Study, use_of
+from benchmarks.placement.contenders import DEFAULT, KOORDINATOR, OURS, TRIMARAN
+from benchmarks.placement.searches import KOORDINATOR_TUNED
+from benchmarks.placement.study import Study
+from benchmarks.placement.worlds import use_of
 
 _SIDE_BY_SIDE = (DEFAULT, KOORDINATOR, TRIMARAN, KOORDINATOR_TUNED, OURS)
 _BLUE, _GREY, _RED = "#2166ac", "#999999", "#d7191c"

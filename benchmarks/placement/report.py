@@ -4,25 +4,36 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from benchmarks.placement.contenders import DEFAULT, OURS, PEERS, TUNED_PEERS
+from benchmarks.placement.contenders import ALL_ACTIONS, DEFAULT, NO_PEAKS, OURS, PEERS
 from benchmarks.placement.estimates import Estimate, mean_of, ratio_of
 from benchmarks.placement.scenario import USES, World
+from benchmarks.placement.searches import SEARCHES
 from benchmarks.placement.simulation import Result
 from benchmarks.placement.sizing import MOST_UNSERVED
-from benchmarks.placement.study import ABLATION_USE, OTHER_WORLDS, PACKING_USE, Details, Runs, Study, use_of
+from benchmarks.placement.study import ABLATION_USE, PACKING_USE, Details, Runs, Study
+from benchmarks.placement.worlds import TWO_DAYS, WORLDS, use_of
 
 TARGETS = {"unserved_vs_default": 0.1, "unserved_vs_best_peer": 0.5, "evictions_vs_best_peer": 0.1}
+_ROW_TARGETS = (
+    (TWO_DAYS, "unserved_vs_best_peer", 0.5),
+    (TWO_DAYS, "incidents_vs_no_peaks", 0.5),
+    ("requests_1_5x", "all_actions_unserved_vs_best_peer", 1),
+)
 _COSTS = {
     "Unserved": "unserved",
     "The cause's": "lost_by_causes",
     "Its neighbours'": "lost_by_neighbours",
     "Pending or restarting": "lost_off_nodes",
-    "Evictions": "evictions",
+    "Incidents": "incidents",
+    "Moves": "evictions",
+    "Boosts": "boosts",
     "Node-minutes over memory": "over_memory_node_minutes",
 }
 _RATIOS = {
     "Unserved, to the default scheduler's": "unserved_vs_default",
     "Unserved, to the best peer's": "unserved_vs_best_peer",
+    "The same with all actions": "all_actions_unserved_vs_best_peer",
+    "Incidents, to that peer's": "incidents_vs_best_peer",
     "Evictions, to the best evicting peer's": "evictions_vs_best_peer",
 }
 
@@ -38,16 +49,15 @@ def verdicts(figures: Mapping[str, Any]) -> Iterable[str]:
     for name, target in TARGETS.items():
         met = figures[name] is not None and figures[name] <= target
         yield f"{name}: {figures[name]}; the target of at most {target} is {'met' if met else 'MISSED'}"
-    for key in (key for key in OTHER_WORLDS if key in figures):
-        ratio = figures[key]["unserved_vs_default"]
-        met = ratio is not None and ratio < 1
-        yield f"{key}, unserved_vs_default: {ratio}; the target of under 1 is {'met' if met else 'MISSED'}"
+    others = [(key, "unserved_vs_default", 1) for key in WORLDS]
+    for key, name, target in (each for each in (*others, *_ROW_TARGETS) if each[0] in figures):
+        met = figures[key][name] is not None and figures[key][name] < target
+        verdict = "met" if met else "MISSED"
+        yield f"{key}, {name}: {figures[key][name]}; the target of under {target} is {verdict}"
 
 
 def tables(study: Study) -> Iterable[str]:
-    worlds = {World(): study.spreading} | {
-        OTHER_WORLDS[key]: runs for key, runs in study.other_worlds.items()
-    }
+    worlds = {World(): study.spreading} | {WORLDS[key]: runs for key, runs in study.other_worlds.items()}
     yield "Each cell is the mean over the seeds, with its 95% interval. Demand is in CPU-minutes."
     yield f"The seeds take turns at a mean use of {', '.join(f'{use:.0%}' for use in USES)}."
     compared = {world: _compare(runs) for world, runs in worlds.items()}
@@ -59,7 +69,7 @@ def tables(study: Study) -> Iterable[str]:
         ),
     )
     for world, runs in worlds.items():
-        yield f"{_title(world)}."
+        yield f"{_title(world)}; {len(runs[OURS])} seeds."
         yield _costs(runs)
     yield f"{_title(World())}: unserved demand by mean use."
     yield _table(
@@ -90,8 +100,14 @@ def detail_tables(details: Details) -> Iterable[str]:
 
 
 def _compare(runs: Runs) -> dict[str, Any]:
-    peers = [name for name in PEERS | TUNED_PEERS if name in runs]
-    return {"unserved_vs_default": _ratio(runs, DEFAULT, "unserved")} | _against(runs, peers, "best_peer")
+    found = {"unserved_vs_default": _ratio(runs, DEFAULT, "unserved")}
+    found |= _against(runs, [name for name in (*PEERS, *SEARCHES) if name in runs], "best_peer")
+    best = found["best_peer"]
+    found["incidents_vs_best_peer"] = _ratio(runs, best, "incidents")
+    found["all_actions_unserved_vs_best_peer"] = _ratio(runs, best, "unserved", ALL_ACTIONS)
+    if NO_PEAKS in runs:
+        found |= {f"{each}_vs_no_peaks": _ratio(runs, NO_PEAKS, each) for each in ("unserved", "incidents")}
+    return found
 
 
 def _against(runs: Runs, peers: Iterable[str], label: str) -> dict[str, Any]:
@@ -105,8 +121,8 @@ def _against(runs: Runs, peers: Iterable[str], label: str) -> dict[str, Any]:
     }
 
 
-def _ratio(runs: Runs, other: str, measure: str) -> Estimate:
-    return ratio_of(_by_seed(runs[OURS], measure), _by_seed(runs[other], measure))
+def _ratio(runs: Runs, other: str, measure: str, ours: str = OURS) -> Estimate:
+    return ratio_of(_by_seed(runs[ours], measure), _by_seed(runs[other], measure))
 
 
 def _plain(figures: Mapping[str, Any]) -> dict[str, Any]:
@@ -122,7 +138,10 @@ def _plain(figures: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _title(world: World) -> str:
-    return f"Requests off by up to {world.missizing:g}x{'' if world.runaways else ', no runaways'}"
+    size = (
+        ", two days" if world.two_days else f", {world.scale:g} times the nodes" if world.scale != 1 else ""
+    )
+    return f"Requests off by up to {world.missizing:g}x{'' if world.runaways else ', no runaways'}{size}"
 
 
 def _costs(runs: Runs) -> str:

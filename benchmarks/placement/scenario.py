@@ -4,6 +4,7 @@ Demand belongs to a slot, one replica of a Deployment, whichever pod fills it. S
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum
 from typing import NamedTuple
@@ -22,6 +23,7 @@ STEP = 5.0
 PODS_PER_NODE = 110
 # Before time 0 the policy fills the cluster itself, slowly enough for the laggiest metrics. Not measured.
 _WARM_UP, _WARM_UP_STEP, _LAST_ARRIVAL = 7200.0, 60.0, -1200.0
+_DAY, _FIRST_DAY_STEP, _ROLLOUTS_A_DAY, _REPLICAS = 86400.0, 300.0, 2, (1, 2, 3, 4, 6, 8)
 _NODE_CPUS = (16, 8, 16, 32, 16, 8, 16, 32, 16, 8)
 _NODE_GIB_PER_CPU = 4
 _ZONES = 3
@@ -35,6 +37,7 @@ _MEMORY_LEVELS = np.log(0.15), 0.6  # log-normal, for traces that have no memory
 _NOISE, _NOISE_STEPS = 0.1, 6
 # Shares of the Deployments.
 _THROTTLED, _BURSTING, _ROLLING, _SCALING = 0.15, 0.25, 0.3, 0.1
+_STARTING_IDLE, _IDLE_SECONDS = 0.25, (30, 90)
 _ROLLOUT_WAVES, _WAVE_SECONDS = 4, 45.0
 _RUNAWAYS_PER_NODE, _RUNAWAY_CPUS = 0.03, (4, 12)
 # A share of the Deployments is CPU-bound, with few threads. The rest are servers with a pool of them.
@@ -67,6 +70,11 @@ class Scenario:
     zone: Ints
     joins_at: Floats
     growth_seconds: float = 0.0  # from a pod's start to its whole working set
+    idle_seconds: Floats | float = 0.0  # by slot: for this long after its start, a pod hardly works
+
+    @property
+    def is_long(self) -> bool:
+        return self.times[-1] >= _DAY
 
     def with_nodes(self, count: int) -> "Scenario":
         """The same demand on another number of nodes, in the same mix."""
@@ -77,6 +85,8 @@ class Scenario:
 class World(NamedTuple):
     missizing: float = 4.0  # CPU requests are off by up to this factor, either way
     runaways: bool = True
+    scale: float = 1.0  # of the number of nodes
+    two_days: bool = False  # the first is for learning, and the second is measured
 
 
 class Setting(NamedTuple):
@@ -102,9 +112,17 @@ class _Deployment(NamedTuple):
 def build(jobs: list[Job], setting: Setting) -> Scenario:
     rng = np.random.default_rng([setting.seed, round(100 * setting.use)])
     end = 60.0 * setting.minutes
-    times = np.concatenate([np.arange(-_WARM_UP, 0, _WARM_UP_STEP), np.arange(0, end + STEP, STEP)])
-    cpus, positions = np.resize(np.array(_NODE_CPUS, float), setting.nodes), np.arange(setting.nodes)
-    deployments = _fill(rng, jobs, times, setting.use * cpus.sum(), setting.nodes * PODS_PER_NODE // 2)
+    lead_in, make = np.arange(-_WARM_UP, 0, _WARM_UP_STEP), _deployment
+    if setting.world.two_days:
+        lead_in, end, make = np.arange(-_DAY, 0, _FIRST_DAY_STEP), _DAY, _two_day_deployment
+    times, nodes = (
+        np.concatenate([lead_in, np.arange(0, end + STEP, STEP)]),
+        round(setting.nodes * setting.world.scale),
+    )
+    cpus, positions = np.resize(np.array(_NODE_CPUS, float), max(nodes, 2)), np.arange(max(nodes, 2))
+    deployments = _fill(
+        lambda: make(rng, jobs[rng.integers(len(jobs))], times), setting.use * cpus.sum(), len(cpus)
+    )
     workload = np.repeat(np.arange(len(deployments)), [each.demand.shape[1] for each in deployments])
     traits = [(each.typical, each.request_error, each.limit, each.burst) for each in deployments]
     typical, request_error, limit, burst = np.array(traits)[workload].T
@@ -114,7 +132,7 @@ def build(jobs: list[Job], setting: Setting) -> Scenario:
     demand = np.hstack([each.demand for each in deployments])
     request *= _REQUESTS_PER_USE * np.minimum(demand[times > 0], limit).mean(axis=0).sum() / request.sum()
     request = np.clip(request, 0.01, np.minimum(limit, _LARGEST_REQUEST)).round(3)
-    for slot in rng.choice(len(workload), round(_RUNAWAYS_PER_NODE * setting.nodes)):
+    for slot in rng.choice(len(workload), round(_RUNAWAYS_PER_NODE * nodes)):
         onset = rng.uniform(0, end / 2)  # a restart does not cure it
         extra = rng.uniform(*_RUNAWAY_CPUS) * setting.world.runaways
         demand[(onset < times) & (times < onset + end / 2), slot] += extra
@@ -136,17 +154,16 @@ def build(jobs: list[Job], setting: Setting) -> Scenario:
         zone=positions % _ZONES,
         joins_at=np.where(positions % _NEW_NODE_EVERY == 4, end / 4, -np.inf),
         growth_seconds=memory.GROWTH_SECONDS,
+        idle_seconds=_idle_seconds(rng.spawn(1)[0], len(deployments))[workload],
     )
 
 
-def _fill(
-    rng: np.random.Generator, jobs: list[Job], times: Floats, wanted: float, most_pods: int
-) -> list[_Deployment]:
+def _fill(draw: Callable[[], _Deployment], wanted: float, nodes: int) -> list[_Deployment]:
     deployments, use, pods = [], 0.0, 0
     while use < wanted:
-        deployments.append(_deployment(rng, jobs[rng.integers(len(jobs))], times))
+        deployments.append(draw())
         use, pods = use + deployments[-1].mean_use, pods + deployments[-1].demand.shape[1]
-        if pods > most_pods:
+        if pods > nodes * PODS_PER_NODE // 2:
             raise TraceError("the series are too idle to load the cluster; cpu_percent runs from 0 to 100")
     return deployments
 
@@ -157,14 +174,46 @@ def _deployment(rng: np.random.Generator, job: Job, times: Floats) -> _Deploymen
     changes = [(arrival, Change.CREATE, replica) for replica in range(replicas)]
     slots, fate, at = replicas, rng.random(), rng.uniform(0, end * 2 / 3)
     if fate < _ROLLING:
-        waves = np.arange(replicas) * _ROLLOUT_WAVES // replicas
-        changes += [(at + wave * _WAVE_SECONDS, Change.ROLL, replica) for replica, wave in enumerate(waves)]
+        changes += _rollout(replicas, at)
     elif fate < _ROLLING + _SCALING:  # doubles for a third of the time
         slots = 2 * replicas
         changes += [(at, Change.CREATE, replica) for replica in range(replicas, slots)]
         changes += [(at + end / 3, Change.DELETE, replica) for replica in range(replicas, slots)]
     present = np.where(np.arange(slots) < replicas, 1, 1 / 3)
-    shares, memory_shares = _replay(rng, job, times, slots)
+    return _sized(rng, *_replay(rng, job, times, slots), times, present, changes)
+
+
+def _two_day_deployment(rng: np.random.Generator, job: Job, times: Floats) -> _Deployment:
+    """A job's series are its days. All replicas follow one day, and then the next, which nobody has seen."""
+    first, replicas = rng.integers(max(1, len(job) - 1)), rng.choice(_REPLICAS)
+    days, level = [job[first], job[min(first + 1, len(job) - 1)]], rng.lognormal(*_MEMORY_LEVELS)
+    seconds = np.split(times, [times.searchsorted(0)])
+    on_the_day = [
+        (at + _DAY * (1 - index), day) for index, (at, day) in enumerate(zip(seconds, days, strict=True))
+    ]
+    share = np.concatenate([np.interp(at, day.seconds, day.share) for at, day in on_the_day])
+    working_set = np.concatenate([_memory_at(at, day, level) for at, day in on_the_day])
+    arrival = rng.uniform(times[0], times[0] + _WARM_UP)
+    changes = [(arrival, Change.CREATE, each) for each in range(replicas)]
+    for at in rng.uniform(times[0] + _WARM_UP, times[-1] - _WARM_UP, 2 * _ROLLOUTS_A_DAY):
+        changes += _rollout(replicas, at)
+    shares = share[:, None] * _noise(rng, len(times), replicas)
+    return _sized(rng, shares, np.tile(working_set[:, None], replicas), times, np.ones(replicas), changes)
+
+
+def _rollout(replicas: int, at: float) -> list[tuple[float, Change, int]]:
+    waves = np.arange(replicas) * _ROLLOUT_WAVES // replicas
+    return [(at + wave * _WAVE_SECONDS, Change.ROLL, replica) for replica, wave in enumerate(waves)]
+
+
+def _sized(
+    rng: np.random.Generator,
+    shares: Floats,
+    memory_shares: Floats,
+    times: Floats,
+    present: Floats,
+    changes: list[tuple[float, Change, int]],
+) -> _Deployment:
     demand = shares * rng.choice(_POD_CPUS)
     typical = max(demand.mean(), 0.02)
     limit = round(0.8 * typical, 3) if rng.random() < _THROTTLED else np.inf
@@ -188,8 +237,16 @@ def _replay(rng: np.random.Generator, job: Job, times: Floats, slots: int) -> tu
     replicas, level = [job[slot % len(job)] for slot in range(slots)], rng.lognormal(*_MEMORY_LEVELS)
     shares = np.array([np.interp(seconds, each.seconds, each.share) for each in replicas]).T
     memories = np.array([_memory_at(seconds, each, level) for each in replicas]).T
-    walk = rng.normal(0, _NOISE / np.sqrt(_NOISE_STEPS), (len(times) + _NOISE_STEPS, slots)).cumsum(axis=0)
-    return shares * np.exp(walk[_NOISE_STEPS:] - walk[:-_NOISE_STEPS]), memories
+    return shares * _noise(rng, len(times), slots), memories
+
+
+def _noise(rng: np.random.Generator, steps: int, slots: int) -> Floats:
+    walk = rng.normal(0, _NOISE / np.sqrt(_NOISE_STEPS), (steps + _NOISE_STEPS, slots)).cumsum(axis=0)
+    return np.exp(walk[_NOISE_STEPS:] - walk[:-_NOISE_STEPS])
+
+
+def _idle_seconds(rng: np.random.Generator, deployments: int) -> Floats:
+    return rng.uniform(*_IDLE_SECONDS, deployments) * (rng.random(deployments) < _STARTING_IDLE)
 
 
 def _memory_at(seconds: Floats, series: Series, level: float) -> Floats:

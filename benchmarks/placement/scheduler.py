@@ -1,4 +1,4 @@
-"""kube-scheduler 1.34's own plugins, under every policy alike, and where a policy hooks in."""
+"""kube-scheduler's own plugins, under every policy alike, and where a policy hooks in."""
 
 from collections.abc import Iterable
 
@@ -17,6 +17,7 @@ class Policy:
     """Adds nothing, so by itself it is the default scheduler. An instance serves one run."""
 
     packs = False  # the profile of scheduler-config/packing
+    version = (1, 34)
     cluster: Cluster
 
     def start(self, cluster: Cluster) -> None:
@@ -38,6 +39,9 @@ class Policy:
     def removed(self, slot: int) -> None:
         """The slot's pod is gone."""
 
+    def surged(self, slot: int) -> None:
+        """The slot's new pod has taken over."""
+
     def victims(self) -> Iterable[int]:
         """Each is evicted before the next is asked for."""
         return ()
@@ -48,12 +52,21 @@ class MostAllocated(Policy):
 
 
 def choose_node(policy: Policy, slot: int, rng: np.random.Generator) -> int | None:
-    nodes = feasible(policy, slot)
+    nodes = _sampled(np.flatnonzero(fits(policy.cluster, slot)), len(policy.cluster.pod_count), rng)
+    nodes = policy.filter(slot, nodes) if len(nodes) else nodes
     if len(nodes) < 2:
         return int(nodes[0]) if len(nodes) else None
-    total = built_in_score(policy.cluster, slot, nodes, policy.packs) + policy.score(slot, nodes)
+    total = built_in_score(policy.cluster, slot, nodes, policy.packs, policy.version) + policy.score(
+        slot, nodes
+    )
     best = nodes[total == total.max()]
     return int(best[rng.integers(len(best))])
+
+
+def _sampled(fitting: Ints, nodes: int, rng: np.random.Generator) -> Ints:
+    """Above 100 nodes it stops once it has found enough, and begins its next search elsewhere."""
+    enough = max(100, nodes * max(5, 50 - nodes // 125) // 100)
+    return np.roll(fitting, rng.integers(len(fitting)))[:enough] if len(fitting) > enough else fitting
 
 
 def feasible(policy: Policy, slot: int) -> Ints:
@@ -66,12 +79,17 @@ def fits(cluster: Cluster, slot: int) -> Flags:
     return cluster.joined & (np.maximum(cpu, memory) <= 1 + _ROUNDING) & (cluster.pod_count < PODS_PER_NODE)
 
 
-def built_in_score(cluster: Cluster, slot: int, nodes: Ints, packs: bool) -> Floats:
+def built_in_score(
+    cluster: Cluster, slot: int, nodes: Ints, packs: bool, version: tuple[int, int] = (1, 34)
+) -> Floats:
     cpu, memory = (share[nodes] for share in _requested_shares(cluster, slot))
     if packs:
         return (whole(100 * cpu) + whole(100 * memory)) // 2
     least_allocated = (whole(100 * (1 - cpu)) + whole(100 * (1 - memory))) // 2
     balanced = whole(100 * (1 - np.abs(cpu - memory) / 2))
+    if version >= (1, 36):
+        tilt = cluster.cpu_requested / cluster.scenario.cpus - cluster.memory_requested / cluster.scenario.gib
+        balanced = 50 + (50 + balanced - whole(100 * (1 - np.abs(tilt[nodes]) / 2))) // 2
     return least_allocated + balanced + _SPREAD_WEIGHT * _spread(cluster, slot, nodes)
 
 

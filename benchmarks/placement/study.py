@@ -1,5 +1,6 @@
 """Every run of the benchmark, spread over the CPUs."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -7,18 +8,15 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from benchmarks.placement.contenders import ABLATIONS, DEFAULT, OURS, PACKING, SIZED, SPREADING, TUNED_PEERS
-from benchmarks.placement.scenario import USES, Scenario, Setting, World, build
+from benchmarks.placement.contenders import ABLATIONS, PACKING, SIZED, SPREADING, contenders
+from benchmarks.placement.scenario import Scenario, Setting, build
 from benchmarks.placement.simulation import Result, simulate
 from benchmarks.placement.sizing import fewest_nodes
 from benchmarks.placement.traces import Job
+from benchmarks.placement.worlds import LARGE, MAIN, TWO_DAYS, WORLDS, setting
 
-# By their keys in the JSON line.
-OTHER_WORLDS = {
-    "requests_2x": World(missizing=2),
-    "requests_1_5x": World(missizing=1.5),
-    "no_runaways": World(runaways=False),
-}
+# Of the seeds, so that the whole run fits into 20 minutes.
+_SHARES = {"requests_2x": 0.57, "no_runaways": 0.57, LARGE: 0.28, TWO_DAYS: 0.38}
 PACKING_USE, ABLATION_USE = 0.6, 0.75
 _PROGRESS_SECONDS = 30
 
@@ -39,22 +37,16 @@ class Details(NamedTuple):
     fewest_nodes: dict[str, list[int | None]]
 
 
-def use_of(seed: int) -> float:
-    """The levels take turns, since our own code is thirty times slower to simulate than a peer's formula."""
-    return sorted(USES, reverse=True)[seed % len(USES)]
-
-
-def run(jobs: list[Job], seeds: int, nodes: int, minutes: int) -> Study:
-    main = [Setting(use_of(seed), seed, nodes, minutes) for seed in range(seeds)]
-    others = {key: [each._replace(world=world) for each in main] for key, world in OTHER_WORLDS.items()}
-    rivals = (DEFAULT, *TUNED_PEERS, OURS)
-    tasks = _simulations(SPREADING, main)
-    for settings in others.values():
-        tasks += _simulations(rivals, settings)
+def run(jobs: list[Job], seeds: int, nodes: int, minutes: int, worlds: Iterable[str] = WORLDS) -> Study:
+    settings = {
+        key: [setting(key, seed, nodes, minutes) for seed in range(math.ceil(seeds * _SHARES.get(key, 1)))]
+        for key in dict.fromkeys((MAIN, *worlds))
+    }
+    # The longest first, so that the workers end together.
+    tasks = [task for key in reversed(settings) for task in _simulations(contenders(key), settings[key])]
     done = _in_parallel(tasks, jobs)
-    return Study(
-        _runs(done, SPREADING, main), {key: _runs(done, rivals, each) for key, each in others.items()}
-    )
+    runs = {key: _runs(done, contenders(key), each) for key, each in settings.items()}
+    return Study(runs.pop(MAIN), runs)
 
 
 def run_details(jobs: list[Job], seeds: int, nodes: int, minutes: int) -> Details:
@@ -104,7 +96,8 @@ def _scenario(setting: Setting) -> Scenario:
 
 
 def _simulate(name: str, setting: Setting) -> Result:
-    result = simulate(_scenario(setting), (SPREADING | ABLATIONS | PACKING)[name]())
+    world = next(key for key, each in WORLDS.items() if each == setting.world)
+    result = simulate(_scenario(setting), (contenders(world) | ABLATIONS | PACKING)[name]())
     if setting.seed:
         result.pressures.clear()  # only the first seed is drawn
     return result

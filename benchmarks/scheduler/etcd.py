@@ -14,7 +14,7 @@ _MOST_PUTS = 100
 class EtcdCluster:
     def __init__(self, plane: ControlPlane, nodes: int) -> None:
         self._url = f"{plane.etcd_url}/v3/kv"
-        self._templates = Templates(plane.client, nodes)
+        self.templates = Templates(plane.client, nodes)
         self._originals = {}
         for kind, key in ETCD_KEYS.items():
             removed = self._call("deleterange", {"key": _text(key.encode()), "prev_kv": True})
@@ -25,7 +25,7 @@ class EtcdCluster:
             self._call("txn", {"success": [self._put(kind, index) for index in indices[start:][:_MOST_PUTS]]})
 
     def _put(self, kind: str, index: int) -> dict[str, Any]:
-        replacements = self._templates.replacements(kind, index)
+        replacements = self.templates.replacements(kind, index)
         key, value = stamp(ETCD_KEYS[kind].encode(), replacements), stamp(self._originals[kind], replacements)
         return {"request_put": {"key": _text(key), "value": _text(value)}}
 

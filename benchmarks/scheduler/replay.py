@@ -2,6 +2,7 @@
 
 import itertools
 import multiprocessing
+import random
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,12 +10,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 from urllib.parse import parse_qsl, urlsplit
 
-from benchmarks.scheduler.templates import PATHS, PODS_PER_NODE, Templates, stamp
+from benchmarks.scheduler.templates import PATHS, PODS_PER_NODE, REPLICAS, Templates, app_name, stamp
+from extender.adapters.kube.ledger import CONFIG_MAPS
+from extender.adapters.kube.peaks import PEAKS_NAME, write_peaks
 from extender.adapters.kube.resource import PAGE_SIZE
+from extender.policy.state.peaks import Peaks, hashed
 from extender.sandbox.control_plane import ControlPlane
 
 REPORTS_PER_SECOND = 200
 CHURNED_PODS_PER_SECOND = 2000
+_KNOWN = 0.99  # of the nodes have a report
 _EXPIRED = b'{"type":"ERROR","object":{"code":410,"message":"too old resource version"}}\n'
 _fork = multiprocessing.get_context("fork")
 
@@ -23,11 +28,14 @@ class Replay:
     """Runs in a process of its own, so that it does not share an interpreter with the measuring client."""
 
     def __init__(self, plane: ControlPlane, nodes: int) -> None:
-        self._templates = Templates(plane.client, nodes)
-        self._originals = {kind: plane.client.request("GET", path).strip() for kind, path in PATHS.items()}
-        for path in PATHS.values():
-            plane.client.delete(path, {"gracePeriodSeconds": 0})
-        self._counts = {"nodes": nodes, "nodepressures": nodes, "pods": nodes * PODS_PER_NODE}
+        self._plain = self._stamps(plane, nodes, apart=False)
+        self._apart = self._stamps(plane, nodes, apart=True)
+        self._peaks = _peaks(plane, nodes * PODS_PER_NODE // REPLICAS)
+        self._counts = {
+            "nodes": nodes,
+            "nodepressures": max(1, round(nodes * _KNOWN)),
+            "pods": nodes * PODS_PER_NODE,
+        }
         self._expired = {kind: _fork.Event() for kind in PATHS}
         self._watched = {kind: _fork.Event() for kind in PATHS}
         self._reported = itertools.count()
@@ -61,7 +69,17 @@ class Replay:
     def relisting(self) -> bool:
         return not all(event.is_set() for event in self._watched.values())
 
-    def page(self, kind: str, start: int) -> bytes:
+    @staticmethod
+    def _stamps(plane: ControlPlane, nodes: int, apart: bool) -> tuple[Templates, dict[str, bytes]]:
+        templates = Templates(plane.client, nodes, apart)
+        originals = {kind: plane.client.request("GET", path).strip() for kind, path in PATHS.items()}
+        for path in PATHS.values():
+            plane.client.delete(path, {"gracePeriodSeconds": 0})
+        return templates, originals
+
+    def page(self, kind: str, start: int, selector: str = "") -> bytes:
+        if PEAKS_NAME in selector:
+            return b'{"metadata":{"resourceVersion":"1"},"items":[%b]}' % self._peaks
         count, offset = self._counts.get(kind, 0), self.first_pod.value if kind == "pods" else 0
         end = min(start + PAGE_SIZE, count)
         items = b",".join(self._object(kind, offset + index) for index in range(start, end))
@@ -86,7 +104,7 @@ class Replay:
 
     def _tick(self, kind: str) -> Iterator[bytes]:
         if kind == "nodepressures":
-            yield self._event(b"MODIFIED", kind, next(self._reported))
+            yield self._event(b"MODIFIED", kind, next(self._reported) % self._counts[kind])
         elif kind == "pods" and self.churning.is_set():
             for _ in range(CHURNED_PODS_PER_SECOND // REPORTS_PER_SECOND):
                 oldest = self.first_pod.value
@@ -98,7 +116,21 @@ class Replay:
         return b'{"type":"%b","object":%b}\n' % (change, self._object(kind, index))
 
     def _object(self, kind: str, index: int) -> bytes:
-        return stamp(self._originals[kind], self._templates.replacements(kind, index, self.first_pod.value))
+        templates, originals = self._apart if kind == "pods" and is_apart(index // REPLICAS) else self._plain
+        return stamp(originals[kind], templates.replacements(kind, index, self.first_pod.value))
+
+
+def is_apart(app: int) -> bool:
+    """One workload in ten, which at 5,000 nodes is 1,000 of them."""
+    return app % 10 == 0
+
+
+def _peaks(plane: ControlPlane, apps: int) -> bytes:
+    """The ConfigMap, with a week of every workload."""
+    chance, workloads = random.Random(0), (f"default/Deployment/{app_name(each)}" for each in range(apps))
+    days = {hashed(each): tuple(chance.uniform(0.3, 0.7) for _ in range(8)) for each in workloads}
+    write_peaks(plane.client, Peaks(int(time.time() // 86400), days))
+    return plane.client.request("GET", CONFIG_MAPS.path(PEAKS_NAME, plane.client.namespace)).strip()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -116,7 +148,8 @@ class _Handler(BaseHTTPRequestHandler):
         if "watch" in query:
             self._send(self._replay.events(kind, float(query["timeoutSeconds"])))
         else:
-            self._send(iter([self._replay.page(kind, int(query.get("continue", 0)))]))
+            start = int(query.get("continue") or 0)
+            self._send(iter([self._replay.page(kind, start, query.get("fieldSelector", ""))]))
 
     def do_PATCH(self) -> None:
         """The heartbeat."""

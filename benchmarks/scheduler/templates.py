@@ -21,7 +21,7 @@ from extender.sandbox.objects import node_object, running_status, timestamp
 from tests.support.wire import soft_anti_affinity
 
 PODS_PER_NODE = 30
-_REPLICAS = 15
+REPLICAS = 15
 _CPUS = 32
 _NODE, _ZONE, _APP, _SERIAL, _CPU, _LOAD = "node-xxxxx", "zone-x", "app-xxxxxx", "pod-xxxxxxx", "777m", 17.777
 _HASH = "5fb57f5764"
@@ -36,6 +36,10 @@ ETCD_KEYS = {
 
 def node_name(index: int) -> str:
     return f"node-{index:05}"
+
+
+def app_name(index: int) -> str:
+    return f"app-{index:06}"
 
 
 def replica_object(app: str, serial: str, cpu: str = "100m", apart: bool = False) -> dict[str, Any]:
@@ -62,13 +66,17 @@ def replica_object(app: str, serial: str, cpu: str = "100m", apart: bool = False
 
 
 class Templates:
-    """Building it creates the three originals. Pod number N runs on node N modulo `nodes`."""
+    """Building it creates the three originals. Pod number N runs on node N modulo `nodes`.
 
-    def __init__(self, client: Client, nodes: int) -> None:
+    `apart`: they have soft anti-affinity.
+    """
+
+    def __init__(self, client: Client, nodes: int, apart: bool = False) -> None:
         self.nodes = nodes
+        self.loads = (2.0, 30.0)  # the least and the most of a node
         node = client.create(NODES.path(), node_object(_NODE, _CPUS, {ZONE_LABEL: _ZONE}))
         self._node_uid = node["metadata"]["uid"]
-        self._pod_uid = _create_pod(client)
+        self._pod_uid = _create_pod(client, apart)
         containers = tuple(ContainerSample(_listed(slot), 0.333, 0.321) for slot in range(PODS_PER_NODE))
         pool = PoolSample(name="share", size=_CPUS, load=_LOAD, usage=9.9, containers=containers)
         sampled = int(time.time())
@@ -84,11 +92,11 @@ class Templates:
         if kind == "nodes":
             return [*common, (_ZONE, f"zone-{node % 3}")]
         if kind == "pods":
-            app = index // _REPLICAS
+            app = index // REPLICAS
             own = [(_SERIAL, f"pod-{index:07}"), (self._pod_uid, _uid(2, index))]
-            return [common[0], *own, (_APP, f"app-{app:06}"), (_CPU, f"{101 + app % 400}m")]
+            return [common[0], *own, (_APP, app_name(app)), (_CPU, f"{101 + app % 400}m")]
         first = first_pod + (node - first_pod) % self.nodes
-        load = random.Random(node).uniform(2, 30) + random.uniform(-1, 1)
+        load = random.Random(node).uniform(*self.loads) + random.uniform(-1, 1)
         return [
             *common,
             *((each, timestamp(time.time())) for each in self._times),
@@ -103,8 +111,8 @@ def stamp(original: bytes, replacements: Iterable[tuple[str, str]]) -> bytes:
     return original
 
 
-def _create_pod(client: Client) -> str:
-    pod = replica_object(_APP, _SERIAL, _CPU)
+def _create_pod(client: Client, apart: bool) -> str:
+    pod = replica_object(_APP, _SERIAL, _CPU, apart)
     pod["spec"]["nodeName"] = _NODE
     uid: str = client.create(PODS.path(namespace="default"), pod)["metadata"]["uid"]
     status = running_status(time.time() - 3600)

@@ -3,10 +3,11 @@
 import itertools
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from statistics import median
+from typing import NamedTuple
 
 from benchmarks.scheduler.etcd import EtcdCluster
 from benchmarks.scheduler.idle import start_idle_extender
@@ -25,30 +26,55 @@ _CONFIGS = {"ours": {}, "ours_without_shortlist": {"placement": {"shortlist": {"
 _SMALL = 300
 
 
-def measure(nodes: int, pods: int, rounds: int) -> dict[str, float]:
-    """The keys for plain pods on `nodes` nodes have no prefix."""
-    figures = _on_cluster(nodes, {"": False, "anti_affinity_": True}, pods, rounds)
-    return figures | _on_cluster(_SMALL, {f"anti_affinity_{_SMALL}_nodes_": True}, pods, rounds)
+def _plain(index: int) -> dict:
+    return replica_object(f"app-{index % _WORKLOADS}", str(index))
 
 
-def _on_cluster(nodes: int, apart_by_prefix: dict[str, bool], pods: int, rounds: int) -> dict[str, float]:
+def _apart(index: int) -> dict:
+    return replica_object(f"app-{index % _WORKLOADS}", str(index), apart=True)
+
+
+def _ownerless(index: int) -> dict:
+    pod = replica_object(f"lone-{index}", "0")
+    del pod["metadata"]["ownerReferences"]
+    return pod
+
+
+class _Case(NamedTuple):
+    pod: Callable[[int], dict]
+    loads: tuple[float, float] = (2, 30)  # of nodes with 32 CPUs
+    nodes: int | None = None
+
+
+# By the prefix of their keys.
+CASES = {
+    "": _Case(_plain),
+    "anti_affinity_": _Case(_apart),
+    "ownerless_": _Case(_ownerless, (2, 35)),
+    f"anti_affinity_{_SMALL}_nodes_": _Case(_apart, nodes=_SMALL),
+}
+
+
+def measure(nodes: int, pods: int, rounds: int, cases: Mapping[str, _Case] = CASES) -> dict[str, float]:
     figures = {}
-    with ControlPlane() as plane:
-        idle, cluster = start_idle_extender(plane), EtcdCluster(plane, nodes)
-        cluster.write("nodes", range(nodes))
-        cluster.write("nodepressures", range(nodes))
-        with _reports_arriving(cluster, min(_REPORTS_PER_SECOND, nodes // _SAMPLE_SECONDS)):
-            for prefix, apart in apart_by_prefix.items():
-                found = _compare(plane, idle, pods, rounds, apart)
+    for size, group in itertools.groupby(cases.items(), lambda each: each[1].nodes or nodes):
+        with ControlPlane() as plane:
+            idle, cluster = start_idle_extender(plane), EtcdCluster(plane, size)
+            cluster.write("nodes", range(size))
+            for prefix, case in group:
+                cluster.templates.loads = case.loads
+                cluster.write("nodepressures", range(size))
+                with _reports_arriving(cluster, min(_REPORTS_PER_SECOND, size // _SAMPLE_SECONDS)):
+                    found = _compare(plane, idle, list(map(case.pod, range(pods))), rounds)
                 figures |= {prefix + name: value for name, value in found.items()}
     return figures
 
 
-def _compare(plane: ControlPlane, idle: Serving, pods: int, rounds: int, apart: bool) -> dict[str, float]:
+def _compare(plane: ControlPlane, idle: Serving, pods: list[dict], rounds: int) -> dict[str, float]:
     rates: dict[str, list[float]] = {name: [] for name in ("no_extender", "idle_go", *_CONFIGS)}
     for _, name in itertools.product(range(rounds), rates):
         ours = plane.start_serve(config=_CONFIGS[name]) if name in _CONFIGS else None
-        rates[name].append(_one_run(plane, idle if name == "idle_go" else ours, pods, apart))
+        rates[name].append(_one_run(plane, idle if name == "idle_go" else ours, pods))
         print(f"  {name}: {rates[name][-1]:.0f} pods/s", flush=True)
         if ours:
             ours.child.kill()
@@ -60,10 +86,10 @@ def _compare(plane: ControlPlane, idle: Serving, pods: int, rounds: int, apart: 
     }
 
 
-def _one_run(plane: ControlPlane, extender: Serving | None, pods: int, apart: bool) -> float:
+def _one_run(plane: ControlPlane, extender: Serving | None, bodies: list[dict]) -> float:
     """The pods wait before the scheduler starts, and the first tenth is its warm-up."""
     client, path, bound_at = plane.client, PODS.path(namespace="default"), []
-    bodies = (replica_object(f"app-{index % _WORKLOADS}", str(index), apart=apart) for index in range(pods))
+    pods = len(bodies)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda body: client.request("POST", path, body), bodies))
     params = {"fieldSelector": "spec.nodeName!="}

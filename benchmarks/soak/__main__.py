@@ -2,6 +2,7 @@ import json
 import os
 import random
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -33,6 +34,7 @@ _LETHAL_SHARE = 0.2
 @click.option("--seed", default=1, show_default=True, help="Of the faults and the churn.")
 def main(minutes: float, nodes: int, seed: int) -> None:
     """End with one JSON line. On a broken promise, exit with 1 and keep the logs."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the cluster is stopped
     folder = Path(tempfile.mkdtemp(prefix="pressure-extender-soak-"))
     print(f"Logs are in {folder}", flush=True)
     (folder / "policy.json").write_text(json.dumps(POLICY))

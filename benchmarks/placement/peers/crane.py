@@ -35,6 +35,7 @@ class Crane(Policy):
         if self._hourly.due(now):
             self._hour_peak = np.max([mean for at, mean in self._means.items() if at > now - _HOUR], axis=0)
         if self._daily.due(now):
+            self._means = {at: mean for at, mean in self._means.items() if at > now - 24 * _HOUR}
             self._day_peak = np.max(list(self._means.values()), axis=0)
 
     def filter(self, slot: int, nodes: Ints) -> Ints:

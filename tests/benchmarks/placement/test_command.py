@@ -13,7 +13,6 @@ from benchmarks.placement.contenders import (
     ABLATIONS,
     DEFAULT,
     KOORDINATOR,
-    KOORDINATOR_TUNED,
     OURS,
     PACKING,
     SPREADING,
@@ -21,8 +20,10 @@ from benchmarks.placement.contenders import (
 )
 from benchmarks.placement.estimates import mean_of, ratio_of
 from benchmarks.placement.scenario import USES
+from benchmarks.placement.searches import KOORDINATOR_TUNED
 from benchmarks.placement.simulation import Result
-from benchmarks.placement.study import OTHER_WORLDS, Study, use_of
+from benchmarks.placement.study import Study
+from benchmarks.placement.worlds import LARGE, use_of
 
 
 def bench(traces):
@@ -35,6 +36,7 @@ def bench(traces):
         "--seeds=1",
         "--no-check",
         "--details",
+        f"--row={LARGE}",
     ]
     environment = os.environ | {"TRACES": str(traces)}
     return subprocess.run(
@@ -49,7 +51,7 @@ def test_a_tiny_run_names_its_traces_lists_every_policy_and_ends_with_json():
     assert figures.keys() >= report.TARGETS.keys()
     assert figures["traces"] == "synthetic"
     assert all(f"| {name} " in run.stdout for name in SPREADING | ABLATIONS | PACKING)
-    assert all(figures[key].keys() >= report.TARGETS.keys() for key in OTHER_WORLDS)
+    assert figures[LARGE].keys() >= report.TARGETS.keys()
 
 
 def test_missing_traces_are_an_error_and_not_replaced_by_synthetic_ones(tmp_path):

@@ -4,11 +4,13 @@ import pytest
 from benchmarks.placement import traces
 from benchmarks.placement.check import simulated_hottest
 from benchmarks.placement.ours import Ours
-from benchmarks.placement.scenario import Change, Setting, World, build
+from benchmarks.placement.scenario import STEP, Change, Setting, World, build
 from benchmarks.placement.scheduler import Policy, built_in_score, fits
+from benchmarks.placement.searches import Axis
 from benchmarks.placement.simulation import simulate
 from benchmarks.placement.sizing import fewest_nodes
 from benchmarks.placement.tuning import descend
+from benchmarks.placement.worlds import TWO_DAYS, setting
 from benchmarks.scheduler.herding import burst_of
 from extender.policy.state.board import LoadBoard
 from tests.support.simulating import Slot, running, scenario_of, wait
@@ -87,8 +89,9 @@ def test_our_agent_reports_load_and_usage_for_pools_and_pods(monkeypatch):
     monkeypatch.setattr(LoadBoard, "set_report", lambda _, report, now: reports.append(report))
     running(Ours(), Slot(2, node=0, request=2, threads=200), Slot(9, node=0, threads=64), nodes=1)
     (pool,) = reports[-1].status.pools
-    assert (pool.load, pool.usage) == (66, 10)
-    assert [(pod.load, pod.usage) for pod in pool.pods] == [(2, 2), (64, 8)]
+    assert (pool.load, pool.usage) == (pytest.approx(66, rel=0.1), 10)
+    readings = [each for pod in pool.pods for each in (pod.load, pod.usage)]
+    assert [2, 2, 64, 8] != readings == pytest.approx([2, 2, 64, 8], rel=0.1)
 
 
 def test_most_deployments_are_thread_pools_and_replicas_are_alike():
@@ -148,5 +151,57 @@ def test_sizing_finds_the_fewest_nodes_that_serve():
 
 
 def test_tuning_goes_on_until_no_parameter_improves():
-    best = descend({"x": range(5), "y": range(5)}, lambda x, y: abs(x - y) + 2 * abs(y - 3))
+    best = descend(
+        {"x": Axis((0, 1, 2, 3, 4)), "y": Axis((0, 1, 2, 3, 4))}, lambda x, y: abs(x - y) + 2 * abs(y - 3)
+    )
     assert best == {"x": 3, "y": 3}
+
+
+def test_tuning_goes_past_the_edge_of_its_grid_but_not_past_what_makes_sense():
+    best = descend({"x": Axis((1, 2)), "y": Axis((8, 9), least=3)}, lambda x, y: abs(x - 9) + y)
+    assert (best["x"] > 5, best["y"]) == (True, 3)
+
+
+def test_a_day_that_is_taken_in_strides_is_counted_whole():
+    scenario = build(JOBS, setting(TWO_DAYS, 1, nodes=10))
+    result, today = simulate(scenario, Policy()), scenario.times > 0
+    wanted = np.minimum(scenario.demand[today], scenario.limit).sum() * STEP / 60
+    assert result.wanted == pytest.approx(wanted, rel=0.01)
+    assert scenario.times[0] == -scenario.times[-1] == -86400
+
+
+@pytest.mark.parametrize("version", [(1, 34), (1, 36)])
+def test_picks_that_we_are_sure_of_are_the_schedulers_under_either_formula(version):
+    def wrong(assumed):
+        policy, sure, misses = Ours(), [], []
+        policy.version, prioritize, bound = version, policy._placer.prioritize, policy.bound
+
+        def noted(pod, names, now):
+            policy._board.scheduler_version = assumed
+            ranking = prioritize(pod, names, now)
+            sure.extend([] if ranking.is_a_guess else [(pod.uid, names[ranking.pick])])
+            return ranking
+
+        def checked(slot):
+            bound(slot)
+            pod = policy._pods[slot]
+            misses.extend(node != pod.node for uid, node in sure if uid == pod.uid)
+
+        policy._placer.prioritize, policy.bound = noted, checked
+        simulate(build(JOBS, Setting(0.6, 1, nodes=20, minutes=1)), policy)
+        return np.mean(misses)
+
+    assert wrong(version) < 0.02
+    assert version == (1, 34) or wrong((1, 34)) > 0.02
+
+
+def test_a_surge_and_a_boost_cost_no_downtime():
+    def run(**eviction):
+        scenario = build(JOBS, Setting(0.75, 3, nodes=10, minutes=10))
+        scenario.demand[scenario.times > 60, 0] += 7
+        scenario.workload[0] = scenario.workload.max() + 1
+        return simulate(scenario, Ours(eviction=eviction))
+
+    stuck, surged = run(actions=[]), run(actions=["surge", "boost"])
+    assert (surged.evictions > 0, surged.boosts > 0, surged.lost_restarting) == (True, True, 0)
+    assert surged.lost_to_overload < stuck.lost_to_overload
