@@ -24,6 +24,7 @@ PODS_PER_NODE = 30
 REPLICAS = 15
 _CPUS = 32
 _NODE, _ZONE, _APP, _SERIAL, _CPU, _LOAD = "node-xxxxx", "zone-x", "app-xxxxxx", "pod-xxxxxxx", "777m", 17.777
+_USAGE, _POD_LOAD, _POD_USAGE = 9.999, 0.333, 0.321
 _HASH = "5fb57f5764"
 _POD = f"{_APP}-{_HASH}-{_SERIAL}"
 PATHS = {"nodes": NODES.path(_NODE), "pods": PODS.path(_POD, "default"), "nodepressures": REPORTS.path(_NODE)}
@@ -77,8 +78,10 @@ class Templates:
         node = client.create(NODES.path(), node_object(_NODE, _CPUS, {ZONE_LABEL: _ZONE}))
         self._node_uid = node["metadata"]["uid"]
         self._pod_uid = _create_pod(client, apart)
-        containers = tuple(ContainerSample(_listed(slot), 0.333, 0.321) for slot in range(PODS_PER_NODE))
-        pool = PoolSample(name="share", size=_CPUS, load=_LOAD, usage=9.9, containers=containers)
+        containers = tuple(
+            ContainerSample(_listed(slot), _POD_LOAD, _POD_USAGE) for slot in range(PODS_PER_NODE)
+        )
+        pool = PoolSample(name="share", size=_CPUS, load=_LOAD, usage=_USAGE, containers=containers)
         sampled = int(time.time())
         status = LoadPlugin().observe(NodeSample(time=sampled, source="replay", pools=(pool,)), LoadConfig())
         assert status is not None
@@ -97,11 +100,15 @@ class Templates:
             return [common[0], *own, (_APP, app_name(app)), (_CPU, f"{101 + app % 400}m")]
         first = first_pod + (node - first_pod) % self.nodes
         load = random.Random(node).uniform(*self.loads) + random.uniform(-1, 1)
+        usage = min(load, _CPUS)
         return [
             *common,
             *((each, timestamp(time.time())) for each in self._times),
             *((_listed(slot), _uid(2, first + slot * self.nodes)) for slot in range(PODS_PER_NODE)),
-            (f'"load":{_LOAD}', f'"load":{load:.3f}'),
+            (f'"load":{_LOAD}', f'"load":{load:.4f}'),
+            (f'"usage":{_USAGE}', f'"usage":{usage:.4f}'),
+            (f'"load":{_POD_LOAD},', f'"load":{load / PODS_PER_NODE:.4f},'),
+            (f'"usage":{_POD_USAGE}', f'"usage":{usage / PODS_PER_NODE:.4f}'),
         ]
 
 

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 from urllib.parse import quote
 
@@ -73,6 +74,7 @@ class Entry(NamedTuple, Generic[T]):
     value: T | None  # None when the object cannot be understood
 
 
+@lru_cache(maxsize=16)  # several of a pod's times are in the same second, and then share one object
 def seconds(moment: datetime | None) -> float:
     return moment.timestamp() if moment else 0.0
 

@@ -3,8 +3,10 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from typing import NamedTuple
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import msgspec
 from flask import Flask, Response, request
@@ -29,36 +31,55 @@ _MOST_ERROR_CHARACTERS = 500
 _JSON = "application/json"
 
 
+class _Turns(NamedTuple):
+    decoding: threading.Lock
+    large_body: threading.Lock
+
+
 def create_app(verbs: Verbs, liveness: Checks, readiness: Checks) -> Flask:
     app = Flask(__name__, static_folder=None)
-    decoding_turn, large_body_turn = threading.Lock(), threading.Lock()
-
-    def add_verb(name: str, answer: Callable[[Body], bytes]) -> None:
-        seconds = REQUEST_SECONDS.labels(name)
-
-        def view() -> Response:
-            with ExitStack() as until_sent:
-                body = _body(until_sent, large_body_turn)
-                started = time.perf_counter()
-                with _taking(decoding_turn) if len(body) > _MEDIUM_BODY_BYTES else nullcontext():
-                    response = Response(answer(body), content_type=_JSON)
-                seconds.observe(time.perf_counter() - started)
-                response.call_on_close(until_sent.pop_all().close)
-            return response
-
-        app.add_url_rule(f"/{name}", name, view, methods=["POST"])
-
-    add_verb("filter", verbs.filter)
-    add_verb("prioritize", verbs.prioritize)
-    add_verb("preempt", verbs.preempt)
+    turns = _Turns(threading.Lock(), threading.Lock())
+    routes = {
+        f"/{name}": _verb(name, getattr(verbs, name), turns) for name in ("filter", "prioritize", "preempt")
+    }
+    for path, route in routes.items():
+        app.add_url_rule(path, path[1:], lambda route=route: route, methods=["POST"])
     app.add_url_rule("/healthz", "healthz", lambda: Response(*liveness.reply(), mimetype="text/plain"))
     app.add_url_rule("/readyz", "readyz", lambda: Response(*readiness.reply(), mimetype="text/plain"))
-    app.register_error_handler(HTTPException, _refuse)
+    app.register_error_handler(HTTPException, lambda error: _refusal(error, request.environ))
+    through_flask = app.wsgi_app
+
+    def straight_to_verbs(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        """Flask's routing and contexts would add a sixth to each of the scheduler's calls."""
+        route = routes.get(environ["PATH_INFO"]) if environ["REQUEST_METHOD"] == "POST" else None
+        return (route or through_flask)(environ, start_response)
+
+    app.wsgi_app = straight_to_verbs  # type: ignore[method-assign]
     return app
 
 
-def _body(until_sent: ExitStack, large_body_turn: threading.Lock) -> Body:
-    environ = request.environ
+def _verb(name: str, answer: Callable[[Body], bytes], turns: _Turns) -> WSGIApplication:
+    seconds = REQUEST_SECONDS.labels(name)
+
+    def route(environ: WSGIEnvironment, start_response: StartResponse) -> Iterator[bytes]:
+        with ExitStack() as until_sent:
+            try:
+                body = _body(environ, until_sent, turns.large_body)
+                started = time.perf_counter()
+                with _taking(turns.decoding) if len(body) > _MEDIUM_BODY_BYTES else nullcontext():
+                    reply = answer(body)
+            except HTTPException as error:
+                yield from _refusal(error, environ)(environ, start_response)
+                return
+            seconds.observe(time.perf_counter() - started)
+            del body
+            start_response("200 OK", [("Content-Type", _JSON), ("Content-Length", str(len(reply)))])
+            yield reply
+
+    return route
+
+
+def _body(environ: WSGIEnvironment, until_sent: ExitStack, large_body_turn: threading.Lock) -> Body:
     declared, stream = int(environ.get("CONTENT_LENGTH") or 0), environ["wsgi.input"]
     if declared > MOST_BODY_BYTES:
         raise RequestEntityTooLarge(_TOO_LARGE)
@@ -91,8 +112,9 @@ def _read(read: Callable[[int], bytes], size: int) -> bytes:
         raise BadRequest(f"the body is cut short or badly chunked: {type(error).__name__}") from error
 
 
-def _refuse(error: HTTPException) -> Response:
+def _refusal(error: HTTPException, environ: WSGIEnvironment) -> Response:
     cause = (error.description or error.name)[:_MOST_ERROR_CHARACTERS]
     BAD_REQUESTS.labels(error.code).inc()
-    log.warning("refused %s %s: %s", request.method, request.path[:_MOST_ERROR_CHARACTERS], cause)
+    path = environ["PATH_INFO"][:_MOST_ERROR_CHARACTERS]
+    log.warning("refused %s %s: %s", environ["REQUEST_METHOD"], path, cause)
     return Response(msgspec.json.encode({"Error": cause}), error.code, content_type=_JSON)

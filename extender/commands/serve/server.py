@@ -99,6 +99,10 @@ class Server(BaseApplication):  # type: ignore[misc]
             "keepalive": 120,  # longer than Go keeps an idle connection, so the scheduler closes first
             "timeout": 20,  # a worker that has stopped is replaced
             "graceful_timeout": 5,
+            # No proxy's header means anything here, so the peer's address need not be parsed for each call.
+            "forwarded_allow_ips": "*",
+            "forwarder_headers": "",
+            "secure_scheme_headers": {},
             "logger_class": _Logger,
             "worker_exit": lambda arbiter, worker: self._exits.close(),
             # Both would need a writable root file system.
