@@ -15,6 +15,8 @@ ARG LEAVE_OUT="\
   aiohappyeyeballs aiohttp aiohttp-retry aiosignal attrs frozenlist multidict propcache yarl \
   contourpy cycler fonttools kiwisolver matplotlib packaging pillow pyparsing \
 "
+# aws, azure or google, for `collect` to sign in to a managed Prometheus.
+ARG EXTRAS=""
 RUN python3 -m ensurepip --version || { \
       apt-get update \
       && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends python3-venv; \
@@ -26,7 +28,7 @@ RUN --mount=type=secret,id=pip.conf,target=/etc/pip.conf \
     --mount=type=secret,id=ca-bundle \
     if [ -s /run/secrets/ca-bundle ]; then export PIP_CERT=/run/secrets/ca-bundle; fi \
     && pip="/opt/pip/bin/pip --python /opt/pressure-extender/bin/python" \
-    && $pip install --no-cache-dir --no-compile --only-binary :all: --constraint /source/constraints.txt /source \
+    && $pip install --no-cache-dir --no-compile --only-binary :all: --constraint /source/constraints.txt "/source${EXTRAS:+[$EXTRAS]}" \
     && $pip uninstall --yes $LEAVE_OUT
 # Never imported: tests, type stubs, and the Kubernetes client's asyncio twin and generated API.
 RUN cd /opt/pressure-extender/lib/python3*/site-packages \

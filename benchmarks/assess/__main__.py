@@ -11,36 +11,47 @@ from pathlib import Path
 
 import click
 
+from benchmarks.assess.churn import write_churn
 from benchmarks.assess.week import HOG, week, write_blocks
 from benchmarks.memory import peak_mebibytes
 from tests.support.history import prometheus_on
 
 TARGET_SECONDS = 120
-TARGET_MEBIBYTES = 1024
+TARGET_MEBIBYTES = 300
+ROWS = ("lasting", "no-exporter", "short-lived")
 _GIVE_UP_AFTER = 1800
 
 
 @click.command()
+@click.argument("rows", nargs=-1, type=click.Choice(ROWS))
 @click.option("--nodes", default=300, type=click.IntRange(2, 1000), show_default=True)
 @click.option("--pods", default=10_000, type=click.IntRange(100, 30_000), show_default=True)
 @click.option("--episodes", default=20, type=click.IntRange(1, 150), show_default=True)
-@click.option("--no-node-exporter", is_flag=True, help="So that a node's use must be summed from its pods.")
-def main(nodes: int, pods: int, episodes: int, no_node_exporter: bool) -> None:
-    model, truth = week(time.time() // 300 * 300 - 3600, nodes, pods, episodes)
+@click.option("--no-node-exporter", is_flag=True, help="Only the row no-exporter.")
+def main(rows: tuple[str, ...], nodes: int, pods: int, episodes: int, no_node_exporter: bool) -> None:
+    """Run ROWS, or all of them. The JSON has the first at its top, and the others under their names."""
+    chosen = ("no-exporter",) if no_node_exporter else rows or ROWS
+    results = {row: _measure(row, nodes, pods, episodes) for row in chosen}
+    passed = all(each["met"] and each["right"] for each in results.values())
+    print(json.dumps(results.pop(chosen[0]) | results))
+    sys.exit(not passed)
+
+
+def _measure(row: str, nodes: int, pods: int, episodes: int) -> dict:
+    end = time.time() // 300 * 300 - 3600
     with tempfile.TemporaryDirectory(prefix="bench-assess-") as name:
-        folder, began = Path(name), time.monotonic()
-        series, samples = write_blocks(folder / "tsdb", model, ("node-exporter",) if no_node_exporter else ())
-        disk = sum(each.stat().st_size for each in folder.rglob("*")) / 2**20
-        print(
-            f"{series:,} series, {samples:,} samples, {disk:.0f} MiB, in {time.monotonic() - began:.0f}s",
-            flush=True,
-        )
+        folder = Path(name)
+        if row == "short-lived":
+            series, truth = write_churn(folder / "tsdb", end, nodes, episodes)
+        else:
+            model, truth = week(end, nodes, pods, episodes)
+            series, _ = write_blocks(folder / "tsdb", model, ("node-exporter",) * (row == "no-exporter"))
         with prometheus_on(folder) as url:
-            seconds, peak, found = _assess(url, model.end, folder)
+            seconds, peak, found = _assess(url, end, folder)
     result = {"seconds": round(seconds, 1), "peak_mebibytes": round(peak), **_accuracy(found, truth)}
     result["met"] = seconds < TARGET_SECONDS and peak < TARGET_MEBIBYTES
-    print(json.dumps(result))
-    sys.exit(not (result["met"] and result["right"]))
+    print(f"{row}: {found['coverage']['nodes']:,} nodes, {series:,} series: {result}", flush=True)
+    return result
 
 
 def _assess(url: str, end: float, folder: Path) -> tuple[float, float, dict]:

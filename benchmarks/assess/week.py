@@ -13,7 +13,7 @@ CPUS = 16.0
 HOG = "batch/CronJob/hog"
 _DAY = 1440
 _REPLICAS = 10
-_SCRAPES = {"kubelet": 10, "node-exporter": 30, "kube-state-metrics": 30}
+SCRAPES = {"kubelet": 10, "node-exporter": 30, "kube-state-metrics": 30}
 
 
 def week(end: float, nodes: int, pods: int, episodes: int) -> tuple[Model, list[tuple[str, float, float]]]:
@@ -49,7 +49,7 @@ def write_blocks(folder: Path, model: Model, dropped: tuple[str, ...]) -> tuple[
     for each in series_of(model):
         if each.labels["job"] in dropped:
             continue
-        every = _SCRAPES[each.labels["job"]]
+        every = SCRAPES[each.labels["job"]]
         key = every, each.name.endswith("_total"), hash(np.asarray(each.values, float).tobytes())
         if key not in stored:
             stored[key] = _store(blocks, each, model, every)

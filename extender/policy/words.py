@@ -13,6 +13,10 @@ def some(names: Sequence[str], most: int = 3) -> str:
     return f"{first} and {more} more" if more > 0 else first
 
 
+def cpus_in_words(cpus: float) -> str:
+    return f"{round(cpus, 3):g} CPU{'' if cpus == 1 else 's'}"
+
+
 def duration(seconds: float) -> str:
     """For a sentence."""
     amount, unit = _in_largest_unit(seconds)

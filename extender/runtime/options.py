@@ -68,3 +68,14 @@ def process_options(command: Callable[..., None]) -> Callable[..., None]:
         command(ProcessOptions(**{name: flags.pop(name) for name in ProcessOptions._fields}), **flags)
 
     return with_options
+
+
+def split_patterns(
+    _context: click.Context, flag: click.Parameter, values: tuple[str, ...]
+) -> tuple[str, ...]:
+    """The callback of a flag that may be repeated, or have commas."""
+    patterns = tuple(each.strip() for value in values for each in value.split(","))
+    for each in patterns:
+        if not each or (flag.name == "workloads" and each.count("/") != 2 and "*" not in each):
+            raise click.BadParameter(f"{each!r} is not {flag.metavar}")
+    return patterns

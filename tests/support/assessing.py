@@ -1,6 +1,7 @@
 """A few hours of a small cluster with one real episode, and several things that only look like one."""
 
 import json
+import subprocess
 import time
 from datetime import datetime
 
@@ -73,3 +74,15 @@ def minute(text):
 
 def workloads(entries):
     return [each["workload"] for each in entries]
+
+
+def kubectl(plane, command):
+    """Through a shell, as a user would paste it."""
+    environment = {
+        "PATH": str(plane.programs),
+        "KUBECONFIG": str(plane.kubeconfig),
+        "HOME": str(plane.folder),
+    }
+    return subprocess.run(
+        ["/bin/sh", "-c", command], env=environment, capture_output=True, text=True, timeout=60
+    )

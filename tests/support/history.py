@@ -23,13 +23,16 @@ class Series(NamedTuple):
     name: str
     labels: dict
     values: object  # an array, or one number for all the time
+    every: int = MINUTE
+    scraped: object = True  # for each sample; unlike with NaN, a counter goes on rising
 
-    def samples(self, model, every=MINUTE):
+    def samples(self, model, every=None):
         """Times and values."""
+        every = every or self.every
         values = np.broadcast_to(self.values, model.minutes)
         values = np.repeat(values, MINUTE // every)
         times = model.start + every * np.arange(1, len(values) + 1)
-        there = ~np.isnan(values)
+        there = ~np.isnan(values) & self.scraped
         if self.name.endswith("_total"):
             values = np.round(np.cumsum(np.nan_to_num(values)) * every, 6)
         return times[there], values[there]

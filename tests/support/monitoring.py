@@ -1,12 +1,16 @@
 """What `collect` reads: a real Prometheus, and stand-ins for a kubelet's series and for metrics-server."""
 
 import json
+import re
 import ssl
 import threading
 import time
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import urllib3
 
 from extender.adapters.sources.metrics_server import METRICS_API
 from extender.sandbox.children import Child, free_port, wait_for
@@ -17,19 +21,27 @@ _API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 
 @contextmanager
 def http_server(answer, certificates=None):
-    """Yields its port. `answer(request)` gives a status and a body: bytes, chunks or a JSON document."""
+    """Yields its port. `answer(request)` gives a status and a body: bytes, chunks or a JSON document.
+
+    Headers may follow. With None, the connection is dropped.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            status, body = answer(self)
+            if (answered := answer(self)) is None:
+                return
+            status, body, headers = (*answered, {})[:3]
             body = json.dumps(body).encode() if isinstance(body, dict) else body
             with suppress(OSError):  # the client may refuse the rest
                 self.send_response(status)
-                if isinstance(body, bytes):
-                    self.send_header("Content-Length", str(len(body)))
+                length = {"Content-Length": str(len(body))} if isinstance(body, bytes) else {}
+                for name, text in (length | headers).items():
+                    self.send_header(name, text)
                 self.end_headers()
                 for chunk in [body] if isinstance(body, bytes) else body:
                     self.wfile.write(chunk)
+
+        do_POST = do_GET  # noqa: N815
 
         def log_message(self, *_):
             pass
@@ -44,6 +56,29 @@ def http_server(answer, certificates=None):
             yield server.server_port
         finally:
             server.shutdown()
+
+
+@contextmanager
+def gateway(prometheus, meddle, certificates=None):
+    """Before a real Prometheus. `meddle(request, query, forward)` answers, as for `http_server`.
+
+    Yields its port. Like Google's and Azure's stores, it refuses a pattern for a metric's name.
+    """
+
+    def answer(request):
+        def forward():
+            reply = urllib3.request("GET", prometheus + request.path[request.path.index("/api/v1/") :])
+            return reply.status, reply.json()
+
+        (query,) = parse_qs(urlsplit(request.path).query)["query"]
+        return (
+            (501, b"not implemented")
+            if re.search(r"__name__\s*(=~|!)", query)
+            else meddle(request, query, forward)
+        )
+
+    with http_server(answer, certificates) as port:
+        yield port
 
 
 def prometheus_program():

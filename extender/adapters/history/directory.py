@@ -1,17 +1,18 @@
 """The nodes that existed, their sizes, and which of them a series is about."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
+from sys import intern
 
 import numpy as np
 
-from extender.adapters.history.ranges import Range, Ranges
+from extender.adapters.history.ranges import Range, Ranges, pieces
 from extender.adapters.sources.queries import EXPORTED_CPUS, MACHINE_CPUS, USE
 from extender.errors import ExtenderError
 from extender.policy.arrays import Flags, Floats
 from extender.policy.cluster.node import Node
-from extender.policy.history.series import Grid
+from extender.policy.history.lives import Expanded
+from extender.policy.history.series import Grid, Sizes, runs, size_at
 from extender.policy.measure.sources.addresses import AddressBook, host_of
 from extender.policy.measure.sources.readings import KnownNode
 from extender.policy.words import some
@@ -29,66 +30,86 @@ _SIZE = 'max by (node) (kube_node_status_%s{resource="cpu",$match})'
 _KUBELETS = f"count by ($node) ({USE}{{$match}})"
 # A series lingers for five minutes after its last sample.
 _LINGERING = 600.0
+# A reply has a row for each node that lived in it, which under an autoscaler are many.
+SHORT_PIECE = 6 * 3600.0
+
+_Runs = tuple[tuple[int, int], ...]
+_Claim = tuple[float, float, str]  # from when until when a node had an address
 
 
 class Directory:
-    """An address may pass from one node to another, so it is looked up for each point in time."""
+    """An address may pass from one node to another, and a name to a node of another size."""
 
     def __init__(self, ranges: Ranges, grid: Grid, live: Iterable[Node]) -> None:
-        self._grid, self._labels = grid, ranges.node_labels
-        self.listed: dict[str, Flags] = {}
+        self._grid, self._labels, self._ranges = grid, ranges.node_labels, ranges
+        self._today = {node.name: KnownNode.of(node) for node in live}
+        self._listed: dict[str, _Runs] = {}
+        self.listed: Mapping[str, Flags] = Expanded(self._listed, lambda name, _: self.listed_in(name))
         self.known = np.zeros(grid.points, bool)  # when any node was
-        self._sizes: dict[str, Floats] = {}
-        self._claims: defaultdict[str, dict[str, Flags]] = defaultdict(dict)  # by host, then by node
-        self._book = AddressBook({})
-        today, advertised = {node.name: node for node in live}, self._read_listed(ranges)
-        # A Node can be made to advertise more CPUs than it has, so what was measured comes first.
-        self._add_sizes(self._read_kubelets(ranges, today))
-        if self.listed.keys() - self._sizes.keys():
-            self._add_sizes(ranges.read("node sizes", EXPORTED_CPUS, grid))
-        self._add_sizes(advertised)
-        for name in (self.listed.keys() & today.keys()) - self._sizes.keys():
-            if cpus := KnownNode.of(today[name]).cpus:
-                self._sizes[name] = np.full(grid.points, cpus)
+        self.sizes: dict[str, Sizes] = {}  # of every node; empty if nothing tells
+        self._sized_at: dict[str, float] = {}
+        self._claims: dict[str, list[_Claim]] = {}  # by host, the earliest first
+        self._present: list[tuple[slice, set[str]]] = []
+        for span, piece in pieces(grid, SHORT_PIECE):
+            self._present.append((span, set()))
+            self._read(piece)
+        for name, sizes in self.sizes.items():
+            if not sizes and (node := self._today.get(name)) and node.cpus:
+                self.sizes[name] = ((grid.start, node.cpus),)
+        del self._sized_at
 
     def owners(self, labels: Mapping[str, str], grid: Grid) -> Iterator[tuple[str, Flags]]:
         """Each node that the series stood for, and when."""
-        hosts = (self._book.node_of(labels.get(label, "")) for label in self._labels)
-        host = next(filter(None, hosts), None)
+        host = self._host(labels.get(label, "") for label in self._labels)
         if host is None:
             return
-        claims = {host: self.listed[host]} if host in self.listed else self._claims[host]
-        if len(claims) == 1:
-            yield next(iter(claims)), np.ones(grid.points, bool)
+        if host in self._listed or len(claims := self._claims[host]) == 1:
+            yield host if host in self._listed else claims[0][2], np.ones(grid.points, bool)
             return
-        times = self._grid.times
-        spans = sorted((times[flags][0], times[flags][-1], name) for name, flags in claims.items())
-        if any(later[0] < earlier[1] - _LINGERING for earlier, later in pairwise(spans)):
+        if any(later[0] < earlier[1] - _LINGERING for earlier, later in pairwise(claims)):
             return  # an address that two nodes have at once stands for neither
-        turn = np.searchsorted([first for first, _, _ in spans[1:]], grid.times, side="right")
-        yield from ((name, turn == at) for at, (_, _, name) in enumerate(spans))
+        turn = np.searchsorted([first for first, _, _ in claims[1:]], grid.times, side="right")
+        yield from ((claims[at][2], turn == at) for at in np.unique(turn).tolist())
 
     def hosts(self, names: Iterable[str]) -> set[str]:
         wanted = set(names)
-        return wanted | {host for host, claims in self._claims.items() if not wanted.isdisjoint(claims)}
+        return wanted | {
+            host for host, claims in self._claims.items() for each in claims if each[2] in wanted
+        }
 
     def cpus(self, name: str, times: Floats) -> Floats:
-        """NaN if nothing tells. A node may be resized under its name."""
-        if (sizes := self._sizes.get(name)) is None:
-            return np.full(len(times), np.nan)
-        known = sizes > 0
-        return np.interp(times, self._grid.times[known], sizes[known])
+        """NaN if nothing tells."""
+        return size_at(sizes, times) if (sizes := self.sizes.get(name)) else np.full(len(times), np.nan)
 
-    def _read_listed(self, ranges: Ranges) -> list[Range]:
+    def listed_in(self, name: str, span: slice = slice(None)) -> Flags:
+        start, end, _ = span.indices(self._grid.points)
+        flags = np.zeros(end - start, bool)
+        for first, stop in self._listed[name]:
+            flags[max(0, first - start) : max(0, stop - start)] = True
+        return flags
+
+    def present_in(self, span: slice) -> set[str]:
+        """The nodes that some series told of then, or a few hours away."""
+        near = (names for each, names in self._present if each.start < span.stop and each.stop > span.start)
+        return {name for names in near for name in names}
+
+    def _read(self, piece: Grid) -> None:
+        advertised = self._read_listed(piece)
+        # A Node can be made to advertise more CPUs than it has, so what was measured comes first.
+        unsized = self._add_sizes(self._read_kubelets(piece), piece, set(self._present[-1][1]))
+        if unsized:
+            unsized = self._add_sizes(self._ranges.read("node sizes", EXPORTED_CPUS, piece), piece, unsized)
+        self._add_sizes(advertised, piece, unsized)
+
+    def _read_listed(self, piece: Grid) -> list[Range]:
         """Returns the sizes that the Nodes advertise."""
-        infos = ranges.read("nodes", _INFO, self._grid)
+        infos = self._ranges.read("nodes", _INFO, piece)
         self._refuse_several_clusters(infos)
-        sizes = ranges.read("node sizes", _SIZE % "capacity", self._grid)
-        sizes = sizes or ranges.read("node sizes", _SIZE % "allocatable", self._grid)
+        sizes = self._ranges.read("node sizes", _SIZE % "capacity", piece)
+        sizes = sizes or self._ranges.read("node sizes", _SIZE % "allocatable", piece)
         for labels, values in (*infos, *sizes):
             if name := labels.get("node"):
                 self._add(name, [labels.get("internal_ip", "")], ~np.isnan(values), listed=True)
-        self._index()
         return sizes
 
     def _refuse_several_clusters(self, infos: Iterable[Range]) -> None:
@@ -104,34 +125,53 @@ class Directory:
                     f"file: collect: {{prometheus: {{matchLabels: {{{label}: NAME}}}}}}"
                 )
 
-    def _read_kubelets(self, ranges: Ranges, live: Mapping[str, Node]) -> list[Range]:
+    def _read_kubelets(self, piece: Grid) -> list[Range]:
         """For the nodes and addresses that kube-state-metrics did not give. Returns the machines' sizes."""
-        machines = kubelets = ranges.read("machines", MACHINE_CPUS, self._grid)
-        if not (machines or self._claims):
-            kubelets = ranges.read("kubelets", _KUBELETS, self._grid)
-        today = AddressBook({name: KnownNode.of(node) for name, node in live.items()})
+        machines = kubelets = self._ranges.read("machines", MACHINE_CPUS, piece)
+        if not (machines or (self._claims and self._present[-1][1])):
+            kubelets = self._ranges.read("kubelets", _KUBELETS, piece)
+        today = AddressBook(self._today)
         for labels, values in kubelets:
             given = [labels[label] for label in self._labels if labels.get(label)]
             known = labels.get("node") or next(filter(None, map(today.node_of, given)), None)
-            if given and (known or not any(map(self._book.node_of, given))):
+            if given and (known or not self._host(given)):
                 name = known or host_of(given[0])
-                addresses = [*map(host_of, given), *(live[name].addresses if name in live else ())]
-                self._add(name, addresses, ~np.isnan(values), listed=False)
-        self._index()
+                addresses = self._today[name].addresses if name in self._today else ()
+                self._add(name, [*map(host_of, given), *addresses], ~np.isnan(values), listed=False)
+            else:
+                self._present[-1][1].update(name for name, _ in self.owners(labels, piece))
         return machines
 
+    def _host(self, labels: Iterable[str]) -> str | None:
+        forms = (form for each in labels for form in (each, host_of(each), host_of(each).lower()))
+        return next((each for each in forms if each in self._listed or each in self._claims), None)
+
     def _add(self, name: str, addresses: Iterable[str], when: Flags, listed: bool) -> None:
-        self.known |= when
-        self.listed[name] = self.listed.get(name, False) | (when & listed)
-        for address in filter(None, addresses):
-            self._claims[address][name] = self._claims[address].get(name, False) | when
+        span, present = self._present[-1]
+        name = intern(name)
+        present.add(name)
+        self.known[span] |= when
+        self.sizes.setdefault(name, ())
+        stretches = [(span.start + first, span.start + stop) for first, stop in runs(when)]
+        self._listed[name] = tuple({*self._listed.get(name, ()), *(stretches if listed else ())})
+        first, last = self._grid.time(stretches[0][0]), self._grid.time(stretches[-1][1] - 1)
+        for address in set(filter(None, addresses)):
+            claims = self._claims.get(address, [])
+            times = [first, last, *(time for each in claims if each[2] == name for time in each[:2])]
+            others = (each for each in claims if each[2] != name)
+            self._claims[address] = sorted([*others, (min(times), max(times), name)])
 
-    def _index(self) -> None:
-        """Each host is entered as a node of its own, so the book only strips ports and brackets."""
-        self._book = AddressBook(dict.fromkeys((*self.listed, *self._claims), KnownNode("", 0.0)))
-
-    def _add_sizes(self, found: Iterable[Range]) -> None:
+    def _add_sizes(self, found: Iterable[Range], piece: Grid, unsized: set[str]) -> set[str]:
+        """Returns those that are left."""
+        given: dict[str, Floats] = {}
         for labels, values in found:
-            for name, when in self.owners(labels, self._grid):
-                if (values[when] > 0).any():
-                    self._sizes.setdefault(name, np.where(when, values, np.nan))
+            for name, when in self.owners(labels, piece):
+                if name in unsized and (known := when & (values > 0)).any():
+                    given[name] = np.fmax(given.get(name, np.nan), np.where(known, values, np.nan))
+        for name, values in given.items():
+            at = np.flatnonzero(values > 0)
+            for time, cpus in zip(piece.times[at].tolist(), values[at].tolist(), strict=True):
+                if not (sizes := self.sizes[name]) or cpus != sizes[-1][1]:
+                    self.sizes[name] = (*sizes, ((time + self._sized_at.get(name, time)) / 2, cpus))
+                self._sized_at[name] = time
+        return unsized - given.keys()

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from urllib3 import BaseHTTPResponse
+
 from extender.adapters.history.ranges import Ranges
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.resource import LabelledMetadata, Resource, Wire
@@ -74,7 +76,7 @@ class ProxiedApi(PrometheusApi):
         super().__init__(path, config, complain)
         self._client = client
 
-    def _get(self, sender: str, path: str, fields: Mapping[str, str]) -> tuple[int, bytearray]:
+    def _get(self, sender: str, path: str, fields: Mapping[str, str]) -> tuple[BaseHTTPResponse, bytearray]:
         settings = self._config.prometheus
         options: dict[str, Any] = {
             "params": fields,
@@ -83,10 +85,12 @@ class ProxiedApi(PrometheusApi):
         }
         try:
             with self._client.open("GET", self._url + path, **options) as response:
-                return response.status, read_reply(response, sender, self._config)
+                return response, read_reply(response, sender, self._config)
         except ApiError as error:
             cause = str(error).partition(": ")[2].strip()
-            raise QueryError(f"no reply of {sender} through the API server: {cause}", error.status) from error
+            raise QueryError(
+                f"no reply of {sender} through the API server: {cause}", error.status, error.retry_after
+            ) from error
 
 
 def discover(
@@ -96,6 +100,7 @@ def discover(
     answering, faults = [], []
     for found in candidates(client)[:_MOST_TRIED]:
         api = ProxiedApi(client, found.path, config, complain)
+        api.retries = 1  # which takes no wait, where a Service has no pods
         try:
             ranges = Ranges(api, config.prometheus)
             has = [

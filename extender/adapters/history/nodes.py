@@ -1,16 +1,19 @@
 """Each node's CPU use and waiting, from the best series that exists at each time."""
 
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
-from extender.adapters.history.directory import Directory
+from extender.adapters.history.directory import SHORT_PIECE, Directory
 from extender.adapters.history.ranges import Range, Ranges, batches, pieces, possible
-from extender.adapters.sources.queries import USE, WAIT, on_hosts
+from extender.adapters.sources.queries import USE, WAIT, on_hosts, slope
+from extender.errors import ExtenderError
 from extender.policy.arrays import Flags, Floats
-from extender.policy.history.series import Fleet, Grid, NodeHistory
+from extender.policy.history.lives import Lives
+from extender.policy.history.series import Fleet, Grid, NodeHistory, runs
 
 Progress = Callable[[str], None]
 
@@ -22,75 +25,112 @@ class _Source(NamedTuple):
     pods_only: bool = False
 
 
-def _summed(matchers: str, by: str) -> str:
+def _sums(rate: Callable[[str], str]) -> list[_Source]:
     """A second scrape job repeats each container."""
-    rate = f'rate({USE}{{pod!="",{matchers},$match}}[$window])'
-    return f"sum by ($node) (max by ($node, namespace, {by}) ({rate}))"
+    levels = {
+        "containers' use": ('container!="",container!="POD"', "pod, container"),
+        "pods' use": ('container=""', "pod"),
+    }
+    series = USE + '{pod!="",%s,$match}'
+    return [
+        _Source(
+            name, f"sum by ($node) (max by ($node, namespace, {by}) ({rate(series % which)}))", True, True
+        )
+        for name, (which, by) in levels.items()
+    ]
 
 
-# A quarter of the series that the busy modes have. `rate` would understate idle time next to a gap, and so
-# show a full node; a fitted line does not, and across a reboot it gives an impossible value.
-_IDLE = 'avg by ($node, mode) (deriv(node_cpu_seconds_total{mode=~"idle|iowait",$match}[$window]))'
-_BUSY = (
-    _Source("node use", f'max by ($node) (rate({USE}{{id="/",$match}}[$window]))', in_cpus=True),
-    _Source("node-exporter's use", f"clamp_min(1 - sum by ($node) ({_IDLE}), 0)"),
-    _Source("containers' use", _summed('container!="",container!="POD"', "pod, container"), True, True),
-    _Source("pods' use", _summed('container=""', "pod"), True, True),
+def _largest(name: str, series: str, in_cpus: bool = False) -> _Source:
+    return _Source(name, f"max by ($node) ({slope(series)})", in_cpus)
+
+
+# A quarter of the series that the busy modes have. It is as `slope`, but only one CPU's scrapes are counted.
+_IDLE = (
+    'avg by ($node, mode) (deriv(node_cpu_seconds_total{mode=~"idle|iowait",$match}[$window])) '
+    'and on ($node) count_over_time(node_cpu_seconds_total{mode="idle",cpu="0",$match}[$window]) > 1'
 )
+_BUSY = (
+    _largest("node use", f'{USE}{{id="/",$match}}', in_cpus=True),
+    _Source("node-exporter's use", f"clamp_min(1 - sum by ($node) ({_IDLE}), 0)"),
+    *_sums(lambda series: f"rate({series}[$window])"),
+)
+# They overstate containers that come and go, and so are only for a node whose scrapes were lost.
+_FITTED_SUMS = _sums(slope)
 _WAITING = (
-    _Source("node waiting", f'max by ($node) (rate({WAIT}{{id="/",$match}}[$window]))'),
-    _Source(
-        "node waiting", "max by ($node) (rate(node_pressure_cpu_waiting_seconds_total{$match}[$window]))"
-    ),
+    _largest("node waiting", f'{WAIT}{{id="/",$match}}'),
+    _largest("node waiting", "node_pressure_cpu_waiting_seconds_total{$match}"),
 )
 # Too costly for the whole period, but it tells a full node from a contended one.
-_PODS_WAITING = _Source("pods' waiting", f'max by ($node) (rate({WAIT}{{pod!="",$match}}[$window]))')
+_PODS_WAITING = _largest("pods' waiting", f'{WAIT}{{pod!="",$match}}')
 _MOST_NAMED = 100
 # Prometheus gives a query one core. More at once would crowd out its other users.
-_DAYS_AT_ONCE = 2
+_PIECES_AT_ONCE = 2
 _CLOSE_PIECE = 3 * 3600.0
+_MOST_FOR_WHOLE_DAYS = 2000  # nodes
+_EDGE = 2  # points that a node is listed for before its first rate, or after its last
+
+_Nodes = Mapping[str, NodeHistory]
 
 
 class NodeReader:
     def __init__(self, ranges: Ranges, directory: Directory, progress: Progress) -> None:
         self._ranges, self._directory, self._progress = ranges, directory, progress
+        self.failures: list[tuple[Grid, ExtenderError]] = []  # each left its piece unseen, or partly so
 
     def scan(self, grid: Grid) -> Fleet:
         """All nodes, on the directory's grid."""
-        nodes = {name: self._blank(name, grid) for name in sorted(self._directory.listed)}
-        unlisted = np.ones(grid.points, bool)
-        for name, node in nodes.items():
-            node.listed = self._directory.listed[name]
-            unlisted &= ~node.listed
-        due = {name: node.listed | unlisted | ~node.listed.any() for name, node in nodes.items()}
+        directory = self._directory
+        lives = Lives(grid, dict(sorted(directory.sizes.items())))
+        many = len(lives) > _MOST_FOR_WHOLE_DAYS
 
-        def read(span: slice, piece: Grid) -> None:
-            self._fill(nodes, {name: when[span] for name, when in due.items()}, span, piece, _WAITING)
+        def read(span: slice, piece: Grid) -> list[NodeHistory]:
+            nodes = {
+                name: NodeHistory.blank(name, np.nan, piece)
+                for name in (directory.present_in(span) if many else lives)
+            }
+            unlisted = np.ones(piece.points, bool)
+            for name, node in nodes.items():
+                node.listed = directory.listed_in(name, span)
+                unlisted &= ~node.listed
+            never = {
+                name
+                for name, node in nodes.items()
+                if not (node.listed.any() or directory.listed[name].any())
+            }
+            due = {name: _inner(node.listed) | unlisted | (name in never) for name, node in nodes.items()}
+            self._fill(nodes, due, piece, _WAITING)
+            return list(nodes.values())
 
-        days, pool = list(pieces(grid)), ThreadPoolExecutor(_DAYS_AT_ONCE)
+        parts, pool = (
+            list(pieces(grid, SHORT_PIECE) if many else pieces(grid)),
+            ThreadPoolExecutor(_PIECES_AT_ONCE),
+        )
         try:
-            for number, day in enumerate([pool.submit(read, *each) for each in days], 1):
-                self._progress(f"Reading the nodes, day {number} of {len(days)}")
-                day.result()
+            waiting = deque((span, pool.submit(read, span, piece)) for span, piece in parts)
+            while waiting:
+                span, done = waiting.popleft()
+                self._progress(f"Reading the nodes, {span.start / grid.points:.0%} done")
+                for node in done.result():
+                    lives.add(span.start, node)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-        return Fleet(grid, nodes)
+        return Fleet(grid, lives)
 
     def closely(self, grid: Grid, spans: Mapping[str, Sequence[tuple[float, float]]]) -> Fleet:
         """Only these nodes, and at least these spans."""
-        nodes = {name: self._blank(name, grid) for name in spans}
-        wanted = {name: np.zeros(grid.points, bool) for name in spans}
-        for name, each in spans.items():
-            for start, end in each:
-                wanted[name][grid.position(start) : grid.position(end) + 1] = True
-        for span, _ in pieces(grid, _CLOSE_PIECE):
-            if here := [name for name in spans if wanted[name][span].any()]:
+        lives = Lives(grid, {name: self._directory.sizes[name] for name in spans})
+        for span, whole in pieces(grid, _CLOSE_PIECE):
+            if wanted := _within(spans, whole):
                 self._progress(f"Looking closely at busy nodes, {span.start / grid.points:.0%} done")
-                at = span.start + np.flatnonzero(np.any([wanted[name][span] for name in here], axis=0))
+                at = np.flatnonzero(np.any(list(wanted.values()), axis=0))
                 part = slice(int(at[0]), int(at[-1]) + 1)
-                piece, sources = grid.part(part.start, part.stop), (*_WAITING, _PODS_WAITING)
-                self._fill(nodes, {name: wanted[name][part] for name in here}, part, piece, sources)
-        return Fleet(grid, nodes)
+                piece = whole.part(part.start, part.stop)
+                nodes = {name: NodeHistory.blank(name, np.nan, piece) for name in wanted}
+                due = {name: when[part] for name, when in wanted.items()}
+                self._fill(nodes, due, piece, (*_WAITING, _PODS_WAITING), _FITTED_SUMS)
+                for node in nodes.values():
+                    lives.add(span.start + part.start, node)
+        return Fleet(grid, lives)
 
     def on_nodes(self, name: str, promql: str, grid: Grid, nodes: Collection[str]) -> Iterator[Range]:
         """Jobs label their series differently, so each label is tried for the nodes that are left."""
@@ -104,29 +144,43 @@ class NodeReader:
                     left -= {owner for owner, _ in self._directory.owners(series.labels, grid)}
                     yield series
 
-    def _blank(self, name: str, grid: Grid) -> NodeHistory:
-        return NodeHistory.blank(name, float(self._directory.cpus(name, np.array([grid.end]))[0]), grid)
-
     def _fill(
         self,
-        nodes: Mapping[str, NodeHistory],
+        nodes: _Nodes,
         wanted: Mapping[str, Flags],
-        span: slice,
         grid: Grid,
-        waiting_sources: Sequence[_Source],
+        waiting: Sequence[_Source],
+        second_opinions: Sequence[_Source] = (),
     ) -> None:
+        try:
+            self._fill_use(nodes, wanted, grid, second_opinions)
+            self._fill_waiting(nodes, grid, waiting)
+        except ExtenderError as error:
+            self.failures.append((grid, error))
+
+    def _fill_use(
+        self, nodes: _Nodes, wanted: Mapping[str, Flags], grid: Grid, second_opinions: Sequence[_Source]
+    ) -> None:
+        def short() -> list[str]:
+            return [name for name, when in wanted.items() if np.isnan(nodes[name].busy[when]).any()]
+
         for source in _BUSY:
-            short = [name for name, when in wanted.items() if np.isnan(nodes[name].busy[span][when]).any()]
-            for name, values in self._shares(source, grid, short).items():
-                busy = nodes[name].busy[span]
-                new = np.isnan(busy) & ~np.isnan(values)
-                busy[new], nodes[name].pods_only[span][new] = values[new], source.pods_only
-        for source in waiting_sources:
-            short = [name for name in wanted if _lacks_waiting(nodes[name], span)]
+            for name, values in self._shares(source, grid, short()).items():
+                node = nodes[name]
+                new = np.isnan(node.busy) & ~np.isnan(values)
+                node.busy[new], node.pods_only[new] = values[new], source.pods_only
+        for source in second_opinions:
+            summed = [name for name in short() if nodes[name].pods_only.any()]
+            for name, values in self._shares(source, grid, summed).items():
+                np.fmax(nodes[name].busy, values, out=nodes[name].busy, where=nodes[name].pods_only)
+
+    def _fill_waiting(self, nodes: _Nodes, grid: Grid, sources: Sequence[_Source]) -> None:
+        for source in sources:
+            short = [name for name, node in nodes.items() if (np.isnan(node.waiting) & node.seen).any()]
             for name, values in self._shares(source, grid, short).items():
                 # A kernel with no PSI shows as a counter that stays at zero.
                 if (values > 0).any():
-                    waiting = nodes[name].waiting[span]
+                    waiting = nodes[name].waiting
                     np.copyto(waiting, np.minimum(values, 1.0), where=np.isnan(waiting))
 
     def _shares(self, source: _Source, grid: Grid, nodes: Collection[str]) -> dict[str, Floats]:
@@ -135,12 +189,30 @@ class NodeReader:
         wanted = set(nodes)
         for labels, values in self.on_nodes(source.name, source.promql, grid, nodes):
             for name, when in self._directory.owners(labels, grid):
-                cpus = self._directory.cpus(name, grid.times)
-                if name in wanted and not np.isnan(cpus).any():
+                if name in wanted and self._directory.sizes[name]:
+                    cpus = self._directory.cpus(name, grid.times)
                     share = possible(np.where(when, values / cpus if source.in_cpus else values, np.nan), 1.0)
                     found[name] = np.fmax(found.get(name, share), share)
         return found
 
 
-def _lacks_waiting(node: NodeHistory, span: slice) -> bool:
-    return bool((np.isnan(node.waiting[span]) & ~np.isnan(node.busy[span])).any())
+def _inner(listed: Flags) -> Flags:
+    """Or each node that comes or goes would have every source asked in vain. A short life is kept whole."""
+    inner = listed.copy()
+    for first, stop in runs(listed):
+        if stop - first > 2 * _EDGE:
+            inner[first : first + _EDGE * (first > 0)] = inner[stop - _EDGE * (stop < len(listed)) : stop] = (
+                False
+            )
+    return inner
+
+
+def _within(spans: Mapping[str, Sequence[tuple[float, float]]], grid: Grid) -> dict[str, Flags]:
+    """The points that each node's spans cover, if any."""
+    wanted: dict[str, Flags] = {}
+    for name, each in spans.items():
+        for start, end in each:
+            if start <= grid.end and end > grid.start - grid.step:
+                flags = wanted.setdefault(name, np.zeros(grid.points, bool))
+                flags[grid.position(start) : grid.position(end) + 1] = True
+    return wanted

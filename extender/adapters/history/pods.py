@@ -1,14 +1,14 @@
 """Pods: what cAdvisor measured of them, and what kube-state-metrics said about them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 from msgspec import Struct
 
 from extender.adapters.history.directory import Directory
 from extender.adapters.history.ranges import Range, Ranges, batches, possible
-from extender.adapters.sources.queries import USE, WAIT, one_of
+from extender.adapters.sources.queries import USE, WAIT, one_of, slope
 from extender.policy.arrays import Floats
 from extender.policy.cluster.pod import Owner
 from extender.policy.history.owners import guessed_owner, recorded_owner, workload_key
@@ -17,28 +17,37 @@ from extender.policy.history.series import ContainerHistory, Grid, PodHistory, R
 THROTTLED = "container_cpu_cfs_throttled_periods_total"
 
 
-def _rate(metric: str) -> str:
+def _rate(metric: str, fitted: bool) -> str:
     """A restart or a second scrape job leaves more than one series for a container."""
-    rate = f'rate({metric}{{pod!="",container!="POD",$match}}[$window])'
+    series = f'{metric}{{pod!="",container!="POD",$match}}'
+    rate = slope(series) if fitted else f"rate({series}[$window])"
     return f"max by ($node, namespace, pod, container) ({rate})"
 
 
 _MEASURES = {
-    "use": _rate(USE),
-    "waiting": _rate(WAIT),
-    "throttled periods": _rate(THROTTLED),
-    "periods": _rate("container_cpu_cfs_periods_total"),
+    "use": USE,
+    "waiting": WAIT,
+    "throttled periods": THROTTLED,
+    "periods": "container_cpu_cfs_periods_total",
 }
-_DESCRIBING = (
-    "kube_pod_(info|owner|created|status_phase|status_ready|init_container_info"
-    "|(init_)?container_resource_(requests|limits))|container_spec_cpu_(shares|quota|period)"
-)
-_DESCRIPTION = (
-    "max by (__name__, namespace, pod, container, node, resource, phase, condition, priority_class, "
-    "owner_kind, owner_name, created_by_kind, created_by_name) "
-    f'({{__name__=~"{_DESCRIBING}",owner_is_controller!="false",phase!~"Pending|Running|Unknown",'
-    'condition!~"false|unknown",$match})'
-)
+# Azure may keep a label's value in small letters.
+FINISHED = 'phase=~"Succeeded|succeeded|Failed|failed"'
+_AMOUNTS = 'resource=~"cpu|memory",'
+# By metric: the labels that matter, and a matcher.
+_DESCRIBING = {
+    "kube_pod_info": ("node priority_class created_by_kind created_by_name", ""),
+    "kube_pod_owner": ("owner_kind owner_name", 'owner_is_controller!="false",'),
+    "kube_pod_created": ("", ""),
+    "kube_pod_status_phase": ("", f"{FINISHED},"),
+    "kube_pod_status_ready": ("", 'condition="true",'),
+    "kube_pod_init_container_info": ("container", ""),
+    **{
+        f"kube_pod_{kind}container_resource_{field}": ("container resource", _AMOUNTS)
+        for kind in ("", "init_")
+        for field in ("requests", "limits")
+    },
+}
+_SPECS = {f"container_spec_cpu_{each}": ("container", "") for each in ("shares", "quota", "period")}
 _PARENTS = {"ReplicaSet": ("kube_replicaset_owner", "replicaset"), "Job": ("kube_job_owner", "job_name")}
 _LEAST_SHARES = 2
 
@@ -79,9 +88,9 @@ class PodReader:
         self._ranges, self._directory = ranges, directory
         self._parents: dict[tuple[str, str, str], Owner | None] = {}
 
-    def measured_by(self, read: Read, grid: Grid) -> list[PodHistory]:
-        """The pods whose use `read` finds."""
-        measured = self._measure(read, grid, _MEASURES)
+    def measured_by(self, read: Read, grid: Grid, fitted: bool = False) -> list[PodHistory]:
+        """The pods whose use `read` finds. `fitted`: some of their scrapes were lost."""
+        measured = self._measure(read, grid, _MEASURES, fitted)
         keys = {key for key, _ in measured}
         described = self._describe(grid, matchers_for(keys))
         return self._pods(measured, {key: described[key] for key in keys}, grid)
@@ -105,11 +114,13 @@ class PodReader:
             series for each in matchers for series in self._ranges.read(name, promql, grid, *each)
         )
 
-    def _measure(self, read: Read, grid: Grid, measures: Iterable[str]) -> dict[tuple[Key, str], _Measured]:
+    def _measure(
+        self, read: Read, grid: Grid, measures: Iterable[str], fitted: bool = False
+    ) -> dict[tuple[Key, str], _Measured]:
         """By pod and node, as a StatefulSet's pod keeps its name when it moves."""
         found: defaultdict[tuple[Key, str], _Measured] = defaultdict(lambda: defaultdict(dict))
         for measure in measures:
-            for labels, values in read(f"pods' {measure}", _MEASURES[measure]):
+            for labels, values in read(f"pods' {measure}", _rate(_MEASURES[measure], fitted)):
                 for node, when in self._directory.owners(labels, grid):
                     own = np.where(when, values, np.nan)
                     if measure == "use":
@@ -120,10 +131,19 @@ class PodReader:
 
     def _describe(self, grid: Grid, matchers: Iterable[tuple[str, str]]) -> defaultdict[Key, _Description]:
         described: defaultdict[Key, _Description] = defaultdict(_Description)
-        found = list(self.reader(grid, list(matchers))("pods' descriptions", _DESCRIPTION))
-        # Of series that contradict each other, the newest is entered last.
-        for series in sorted(found, key=lambda each: np.flatnonzero(~np.isnan(each.values))[-1]):
-            _enter(described[_key(series.labels)], series)
+        read = self.reader(grid, list(matchers))
+
+        def enter(metrics: Mapping[str, tuple[str, str]]) -> None:
+            for metric, (labels, matcher) in metrics.items():
+                by = ", ".join(("namespace", "pod", *labels.split()))
+                found = read(metric, f"max by ({by}) ({metric}{{{matcher}$match}})")
+                # Of series that contradict each other, the newest is entered last.
+                for series in sorted(found, key=lambda each: np.flatnonzero(~np.isnan(each.values))[-1]):
+                    _enter(described[_key(series.labels)], metric.removeprefix("kube_pod_"), series)
+
+        enter(_DESCRIBING)
+        if not (described and all(each.amounts for each in described.values())):
+            enter(_SPECS)
         return described
 
     def _pods(
@@ -193,9 +213,8 @@ def _container(name: str, measured: _Measured, about: _Description, grid: Grid) 
     return ContainerHistory(name, use, share, about.resources(name))
 
 
-def _enter(pod: _Description, series: Range) -> None:
+def _enter(pod: _Description, metric: str, series: Range) -> None:
     label = defaultdict(str, series.labels)
-    metric = label["__name__"].removeprefix("kube_pod_")
     if metric.startswith("init_"):
         pod.sidecars.add(label["container"])
     if metric.endswith(("_requests", "_limits")):

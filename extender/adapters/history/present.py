@@ -1,14 +1,17 @@
 """What the cluster says today, which patches must fit. All of it is optional."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from typing import Any
 
+from extender.adapters.kube.admission import QUOTAS
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.resource import Metadata, Resource, Wire
 from extender.errors import ApiError
 from extender.policy.cluster.node import Node
+from extender.policy.cluster.quota import Quota
+from extender.policy.history.admission import LimitRange, Rules
 from extender.policy.history.advice import Template
 from extender.policy.history.patches import POD_SPECS
 from extender.policy.history.series import Resources
@@ -38,6 +41,7 @@ def nodes_today(client: Client) -> list[Node]:
 class Present:
     def __init__(self, client: Client, note: Callable[[str], None]) -> None:
         self._client, self._note = client, note
+        self.knows_autoscalers = False
 
     def templates(self, workloads: Iterable[str]) -> dict[str, Template]:
         found = {}
@@ -57,7 +61,12 @@ class Present:
             if live is None:
                 self._note(f"{workload} is not in the cluster now, so its patch cannot be applied there.")
             elif spec := reduce(lambda part, key: part.get(key) or {}, POD_SPECS[kind][1:], live.spec):
-                found[workload] = Template(_containers(spec), from_cluster=True)
+                found[workload] = Template(
+                    _containers(spec),
+                    True,
+                    "cpu" in str(spec.get("resources")),
+                    spec.get("priorityClassName", ""),
+                )
         return found
 
     def autoscalers(self) -> dict[str, str]:
@@ -67,6 +76,7 @@ class Present:
         except ApiError as error:
             self._note(f"The cluster's HorizontalPodAutoscalers could not be read (HTTP {error.status}).")
             return {}
+        self.knows_autoscalers = True
         return {
             "{}/{kind}/{name}".format(
                 each.metadata.namespace, **each.spec["scaleTargetRef"]
@@ -74,6 +84,27 @@ class Present:
             for each in found
             if any(map(_divides_by_request, each.spec.get("metrics") or ()))
         }
+
+    def rules(self, namespaces: Iterable[str]) -> Rules:
+        """Namespace by namespace, as a team may read only its own."""
+        ranges, quotas = list[LimitRange](), list[Quota]()
+        try:
+            for namespace in namespaces:
+                found = _resource("/api/v1", "limitranges").list(self._client, namespace=namespace)
+                ranges += (entry for each in found for entry in _limit_ranges(each))
+                quotas += QUOTAS.list(self._client, namespace=namespace)
+        except ApiError as error:
+            self._note(f"The cluster's LimitRanges could not be read (HTTP {error.status}).")
+            return Rules(None, quotas)
+        return Rules(ranges, quotas)
+
+
+def _limit_ranges(found: _Object) -> Iterator[LimitRange]:
+    for entry in found.spec.get("limits") or ():
+        amounts = {
+            key: parse_quantity(each["cpu"]) for key, each in entry.items() if key != "type" and "cpu" in each
+        }
+        yield LimitRange.of(found.metadata.namespace, found.metadata.name, entry["type"], amounts)
 
 
 def _divides_by_request(metric: dict[str, Any]) -> bool:
@@ -92,6 +123,13 @@ def _containers(spec: dict[str, Any]) -> dict[str, Resources]:
             # With only a limit, a pod requests that much.
             request = parse_quantity(str(requests["cpu"])) if "cpu" in requests else limit or 0.0
             found[container["name"]] = Resources(
-                request, limit, key == "initContainers", position, bool(requests)
+                request,
+                limit,
+                key == "initContainers",
+                position,
+                bool(requests),
+                has_limits=bool(limits),
+                has_resources=container.get("resources") is not None,
+                states_request="cpu" in requests,
             )
     return found

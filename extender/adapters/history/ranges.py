@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from extender.adapters.sources.prometheus_api import PrometheusApi, QueryError
+from extender.adapters.sources.prometheus_api import OVERTAXED, PrometheusApi, QueryError
 from extender.adapters.sources.queries import filled
 from extender.errors import ExtenderError
 from extender.policy.arrays import Floats
@@ -16,8 +16,7 @@ from extender.policy.measure.possible import is_possible
 
 _MOST_POINTS = 1440
 _LONGEST_PIECE = 86400.0
-# Too many samples, or too slow for the server or for a proxy before it.
-_TOO_LARGE = (422, 503, 504)
+_TOO_LARGE = (422, *OVERTAXED)
 _LONGEST_MATCHER = 1500  # keeps the URL within what proxies accept
 
 
@@ -49,6 +48,10 @@ class Ranges:
         chosen = [] if config.node_label == "instance" else [config.node_label]
         self.node_labels = list(dict.fromkeys([*chosen, "node", "instance"]))
 
+    @property
+    def partial_replies(self) -> int:
+        return self._api.partial_replies
+
     def read(self, name: str, template: str, grid: Grid, *matchers: str) -> list[Range]:
         """Every series has a reading. NaN, infinite and negative values count as absent."""
         promql = filled(template, ", ".join(self.node_labels), grid.window, self._match_labels, *matchers)
@@ -58,7 +61,9 @@ class Ranges:
                 labels, at, values = _points(name, raw, grid)
                 if at.size:
                     key = frozenset(labels.items())
-                    found.setdefault(key, Range(labels, grid.blank())).values[at] = values
+                    if key not in found:
+                        found[key] = Range(labels, grid.blank())
+                    found[key].values[at] = values
         return list(found.values())
 
     def _result(self, name: str, promql: str, grid: Grid) -> list[msgspec.Raw]:

@@ -2,21 +2,22 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from extender.adapters.history.directory import Directory
 from extender.adapters.history.nodes import NodeReader, Progress
-from extender.adapters.history.pods import THROTTLED, PodReader, matchers_for
+from extender.adapters.history.pods import FINISHED, THROTTLED, PodReader, matchers_for
 from extender.adapters.history.ranges import Ranges, pieces
 from extender.adapters.sources.queries import USE
 from extender.errors import ExtenderError
 from extender.policy.cluster.node import Node, Taint
+from extender.policy.history.admission import LimitRange
 from extender.policy.history.episodes import FINE_STEP
-from extender.policy.history.owners import guessed_owner, workload_key
-from extender.policy.history.series import Fleet, Grid, NodeFacts, PodHistory, moment
+from extender.policy.history.owners import guessed_owner, kind_as_written, workload_key
+from extender.policy.history.series import Fleet, Grid, NodeFacts, PodHistory, anywhere, moment
 from extender.policy.words import duration, plural, some, when
 
 _SHORTEST_WINDOW = 120.0
@@ -29,15 +30,16 @@ _MOST_THROTTLED_PODS = 150
 _THROTTLED_PODS_OF_A_WORKLOAD = 3
 # A controller cuts a long name short before it adds a suffix.
 _LONGEST_PREFIX = 40
-_NODE_FACTS = (
-    "max by (__name__, node, resource, key, value, effect) "
-    '({__name__=~"kube_node_(status_allocatable|status_condition|spec_taint|spec_unschedulable)",'
-    'condition=~"Ready|",status=~"true|",$match})'
-)
+_ALLOCATABLE = "max by (node, resource) (kube_node_status_allocatable{$match})"
+_READY = 'max by (node) (kube_node_status_condition{condition=~"Ready|ready",status="true",$match})'
+_TAINTS = "max by (node, key, value, effect) (kube_node_spec_taint{$match})"
+_CORDONED = "max by (node) (kube_node_spec_unschedulable{$match})"
+_EFFECTS = {each.lower(): each for each in ("NoSchedule", "PreferNoSchedule", "NoExecute")}
+_LIMIT_RANGES = 'max by (namespace, limitrange, type, constraint) (kube_limitrange{resource="cpu",$match})'
 _REQUESTED = (
     "sum by (node, resource) (max by (node, resource, namespace, pod, container) "
     '(kube_pod_container_resource_requests{resource=~"cpu|memory",$match}) '
-    'unless on (namespace, pod) (kube_pod_status_phase{phase=~"Succeeded|Failed",$match} > 0))'
+    f"unless on (namespace, pod) (kube_pod_status_phase{{{FINISHED},$match}} > 0))"
 )
 _HPA = "max by (namespace, horizontalpodautoscaler, %s) (kube_horizontalpodautoscaler_%s{$match})"
 
@@ -46,6 +48,7 @@ class History(Protocol):
     """`scan` is called first."""
 
     window: float  # the shortest over which a rate can be taken
+    incomplete: bool  # some of what `scan` and `closely` asked for failed, or came only in part
 
     def scan(self, grid: Grid) -> Fleet: ...
 
@@ -61,6 +64,11 @@ class History(Protocol):
 
     def autoscalers(self, time: float) -> dict[str, str]: ...
 
+    def has_autoscalers(self, time: float) -> bool:
+        """Of any kind. If not, they may just as well have gone unrecorded."""
+
+    def limit_ranges(self, time: float) -> list[LimitRange]: ...
+
 
 class PrometheusHistory:
     def __init__(
@@ -68,28 +76,38 @@ class PrometheusHistory:
     ) -> None:
         """`live`: the cluster's nodes today, which fill in for missing series."""
         self._ranges, self._live, self._progress, self._note = ranges, live, progress, note
-        self.window = _SHORTEST_WINDOW
+        self.window, self.incomplete = _SHORTEST_WINDOW, False
 
     def scan(self, grid: Grid) -> Fleet:
         self._progress("Finding the nodes")
+        self._partial_before = self._ranges.partial_replies
         directory = Directory(self._ranges, grid, self._live)
         self._nodes = NodeReader(self._ranges, directory, self._progress)
         self._pods = PodReader(self._ranges, directory)
-        self._suit_scrapes(grid, directory)
+        try:
+            self._suit_scrapes(grid, directory)
+        except ExtenderError as error:
+            self._note(f"How often nodes are scraped could not be read: {error}.")
         fleet = self._nodes.scan(grid._replace(window=max(grid.window, self.window)))
-        unsized = [name for name, node in fleet.nodes.items() if math.isnan(node.cpus)]
-        if not any(node.seen.any() for node in fleet.nodes.values()):
-            raise ExtenderError(_why_nothing(fleet, unsized))
+        unsized = sorted(name for name, sizes in directory.sizes.items() if not sizes)
+        if not anywhere(fleet)[0].any():
+            failures = self._nodes.failures
+            raise failures[0][1] if failures else ExtenderError(_why_nothing(fleet, unsized))
         if unsized:
             self._note(f"No series gives the number of CPUs of {some(unsized)}.")
+        self._own_up("The nodes could not all be read")
         return fleet
 
     def closely(self, grid: Grid, spans: Mapping[str, Sequence[tuple[float, float]]]) -> Fleet:
-        return self._nodes.closely(grid, spans)
+        fleet = self._nodes.closely(grid, spans)
+        self._own_up("Busy nodes could not be read minute by minute")
+        return fleet
 
     def pods_on(self, node: str, grid: Grid) -> list[PodHistory]:
         pods = self._pods.measured_by(
-            lambda name, promql: self._nodes.on_nodes(name, promql, grid, [node]), grid
+            lambda name, promql: self._nodes.on_nodes(name, promql, grid, [node]),
+            grid,
+            fitted=grid.window > max(self.window, grid.step),
         )
         return [pod for pod in pods if pod.node == node]
 
@@ -115,20 +133,21 @@ class PrometheusHistory:
 
     def node_facts(self, time: float) -> dict[str, NodeFacts]:
         facts: defaultdict[str, NodeFacts] = defaultdict(NodeFacts)
-        for series in self._ranges.read("node facts", _NODE_FACTS, self._at(time)):
-            label = defaultdict(str, series.labels)
-            node = facts[label["node"]]
-            match label["__name__"].rpartition("_")[2]:
-                case "allocatable":
-                    node.allocatable[label["resource"]] = series.last
-                case "condition":
-                    node.ready = series.last > 0
-                case "taint":
-                    node.taints.append(Taint(label["key"], label["effect"], label["value"]))
-                case "unschedulable":
-                    node.cordoned = series.last > 0
-        for series in self._ranges.read("requests", _REQUESTED, self._at(time)):
-            facts[series.labels.get("node", "")].requested[series.labels.get("resource", "")] = series.last
+
+        def read(name: str, promql: str) -> Iterator[tuple[NodeFacts, defaultdict[str, str], float]]:
+            for series in self._ranges.read(name, promql, self._at(time)):
+                yield facts[series.labels.get("node", "")], defaultdict(str, series.labels), series.last
+
+        for node, label, value in read("allocatable resources", _ALLOCATABLE):
+            node.allocatable[label["resource"]] = value
+        for node, label, value in read("requests", _REQUESTED):
+            node.requested[label["resource"]] = value
+        for node, label, _ in read("taints", _TAINTS):
+            node.taints.append(Taint(label["key"], _EFFECTS.get(label["effect"].lower(), ""), label["value"]))
+        for node, _, value in read("readiness", _READY):
+            node.ready = value > 0
+        for node, _, value in read("cordons", _CORDONED):
+            node.cordoned = value > 0
         return dict(facts)
 
     def autoscalers(self, time: float) -> dict[str, str]:
@@ -141,13 +160,36 @@ class PrometheusHistory:
         on_cpu: dict[tuple[str, str], bool] = {}
         for each in read("metric_name, metric_target_type", "spec_target_metric"):
             key = each["namespace"], each["horizontalpodautoscaler"]
-            by_request = each["metric_name"] == "cpu" and each["metric_target_type"] in ("utilization", "")
+            by_request = each["metric_name"] == "cpu" and each["metric_target_type"].lower() in (
+                "utilization",
+                "",
+            )
             on_cpu[key] = on_cpu.get(key, False) or by_request
         return {
-            f"{each['namespace']}/{each['scaletargetref_kind']}/{each['scaletargetref_name']}": name
+            f"{each['namespace']}/{kind}/{each['scaletargetref_name']}": name
             for each in read("scaletargetref_kind, scaletargetref_name", "info")
+            if (kind := kind_as_written(each["scaletargetref_kind"]))
             if on_cpu.get((each["namespace"], name := each["horizontalpodautoscaler"]), True)
         }
+
+    def has_autoscalers(self, time: float) -> bool:
+        found = self._ranges.read("autoscalers", _HPA % ("scaletargetref_name", "info"), self._at(time))
+        return any(each.labels.get("scaletargetref_name") for each in found)
+
+    def limit_ranges(self, time: float) -> list[LimitRange]:
+        found: defaultdict[tuple[str, str, str], dict[str, float]] = defaultdict(dict)
+        for series in self._ranges.read("LimitRanges", _LIMIT_RANGES, self._at(time)):
+            label = defaultdict(str, series.labels)
+            found[label["namespace"], label["limitrange"], label["type"]][label["constraint"]] = series.last
+        return [LimitRange.of(*key, amounts) for key, amounts in found.items()]
+
+    def _own_up(self, what: str) -> None:
+        failures = sorted(self._nodes.failures, key=lambda each: each[0].start)
+        self._nodes.failures.clear()
+        self.incomplete |= bool(failures) or self._ranges.partial_replies > self._partial_before
+        if failures:
+            times = [f"from {when(moment(each.start))} to {when(moment(each.end))}" for each, _ in failures]
+            self._note(f"{what} {some(times)}: {failures[0][1]}.")
 
     def _at(self, time: float) -> Grid:
         return Grid(time, FINE_STEP, 1, self.window)

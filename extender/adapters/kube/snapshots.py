@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from extender.adapters.kube._admission import OPTED_IN_NAMESPACES, PRIORITY_CLASSES, QUOTAS
 from extender.adapters.kube._autoscalers import HPAS, VPAS
+from extender.adapters.kube.admission import OPTED_IN_NAMESPACES, PRIORITY_CLASSES, QUOTAS
 from extender.adapters.kube.boosts import serves_resize
 from extender.adapters.kube.client import Client, ignoring
 from extender.adapters.kube.feed import BoardFeed, list_board

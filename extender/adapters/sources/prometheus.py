@@ -173,7 +173,8 @@ class _Reader:
 
     def _fallback(self, name: str, nodes: Iterable[str], label: str = "") -> Iterator[Series]:
         for promql in self._queries.fallbacks(name, self._known(nodes), label):
-            yield from self._api.query(name, promql)
+            # Most are sums, and a part of one would pass for a node with room.
+            yield from self._api.query(name, promql, whole=name != "sampleTime")
 
     def _known(self, nodes: Iterable[str]) -> dict[str, KnownNode]:
         return {node: self._poll.nodes[node] for node in nodes}

@@ -5,13 +5,16 @@ import math
 import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote, urlencode
 
 import msgspec
 import urllib3
 
 from extender.adapters.kube.credentials import basic
+from extender.adapters.sources.clouds import cloud_login
 from extender.adapters.sources.replies import read_reply
 from extender.errors import ExtenderError
 from extender.policy.config.collect import CollectConfig, PrometheusConfig
@@ -23,6 +26,13 @@ _HINTS = {
     **dict.fromkeys((301, 302, 303, 307, 308), "; redirects, as to a login page, are not followed"),
     404: "; give the base URL, without /graph or /api/v1",
 }
+NO_ANSWER = 0
+_PASSING = (NO_ANSWER, 429, 500, 502)
+# Too slow for the server or for a proxy before it, unless it is restarting. So less is asked for first.
+OVERTAXED = (503, 504)
+_LONGEST_WAIT = 120.0
+# Prometheus sends its remarks on a query among the warnings.
+_REMARKS = ("PromQL info", "PromQL warning")
 
 
 class Series(NamedTuple):
@@ -32,11 +42,12 @@ class Series(NamedTuple):
 
 
 class QueryError(ExtenderError):
-    """The server answered, with an HTTP status and no result."""
+    """The server gave no result. The status is NO_ANSWER where the connection broke."""
 
-    def __init__(self, message: str, status: int) -> None:
+    def __init__(self, message: str, status: int, retry_after: float = 0.0) -> None:
         super().__init__(message)
         self.status = status
+        self.retry_after = retry_after
 
 
 class _Series(msgspec.Struct, gc=False):
@@ -49,11 +60,17 @@ class _Data(msgspec.Struct, rename="camel"):
     result: list[msgspec.Raw] | None = None
 
 
-class _Reply(msgspec.Struct):
+class _Reply(msgspec.Struct, rename="camel"):
     status: str
     data: _Data | None = None
     error: str = ""
-    warnings: list[str] | None = None
+    warnings: list[str] | None = None  # as Thanos says that a store is missing
+    is_partial: bool = False  # as VictoriaMetrics does
+
+    @property
+    def why_partial(self) -> str:
+        warnings = (each for each in self.warnings or () if not each.startswith(_REMARKS))
+        return next(warnings, "it says isPartial" if self.is_partial else "")[:300]
 
 
 _decode_series = msgspec.json.Decoder(_Series).decode
@@ -66,9 +83,13 @@ class PrometheusApi:
         self._url = url.rstrip("/")
         self._config = config
         self._complain = complain
+        self.retries = 0  # for a command that has no loop to try again
+        self.partial_replies = 0
+        self._answered = False
+        self._headers = _headers(config.prometheus)
+        self._cloud = cloud_login(self._url)
         # No retry also means no redirect, which could take the credentials elsewhere.
         self._pool = urllib3.PoolManager(
-            headers=_headers(config.prometheus),
             ssl_context=_trust(config.prometheus.ca_file),
             timeout=urllib3.Timeout(connect=min(config.timeout, 5.0), read=config.timeout),
             retries=False,
@@ -78,12 +99,17 @@ class PrometheusApi:
     def close(self) -> None:
         self._pool.clear()
 
-    def query(self, name: str, promql: str) -> Iterator[Series]:
-        """Only series with a usable number: NaN, infinite and negative ones count as absent."""
+    def query(self, name: str, promql: str, whole: bool = False) -> Iterator[Series]:
+        """Only series with a usable number: NaN, infinite and negative ones count as absent.
+
+        `whole`: a partial reply is an error, as it must be for a sum.
+        """
         if not promql:
             return
-        started = time.monotonic()
+        started, partial = time.monotonic(), self.partial_replies
         vector = self.result(name, "query", {"query": promql}, "vector")
+        if whole and self.partial_replies > partial:
+            raise ExtenderError(f"the reply of Prometheus to the query {name} is partial")
         log.debug("%s gave %d series in %.1fs: %s", name, len(vector), time.monotonic() - started, promql)
         unusable = False
         for raw in vector:
@@ -99,32 +125,68 @@ class PrometheusApi:
     def result(self, name: str, endpoint: str, fields: Mapping[str, str], kind: str) -> list[msgspec.Raw]:
         """Each series, still undecoded. `kind` is the result type that `endpoint` must give."""
         sender = f"Prometheus to the query {name}"
-        status, body = self._get(sender, f"/api/v1/{endpoint}", fields)
+        reply, data = self._patiently(sender, f"/api/v1/{endpoint}", fields)
+        if data.result_type != kind:
+            wanted = "an instant vector" if kind == "vector" else f"a {kind}"
+            raise ExtenderError(f"the reply of {sender} is a {data.result_type}, not {wanted}")
+        if why := reply.why_partial:
+            self.partial_replies += 1
+            self._complain(f"the reply of {sender} may be partial: {why}")
+        return data.result or []
+
+    def _patiently(self, sender: str, path: str, fields: Mapping[str, str]) -> tuple[_Reply, _Data]:
+        """Left to the pool, `Retry` would miss a body that breaks off, and the way through the API server."""
+        retry = urllib3.Retry(self.retries, backoff_factor=0.5)
+        passing = _PASSING if fields.get("start") != fields.get("end") else (*_PASSING, *OVERTAXED)
+        while True:
+            try:
+                return self._ask(sender, path, fields)
+            except QueryError as error:
+                worth_it = error.status in passing or error.retry_after > 0
+                if not (retry.total and worth_it and error.retry_after <= _LONGEST_WAIT):
+                    raise
+                retry = retry.increment()
+                time.sleep(max(error.retry_after, retry.get_backoff_time()))
+
+    def _ask(self, sender: str, path: str, fields: Mapping[str, str]) -> tuple[_Reply, _Data]:
+        response, body = self._get(sender, path, fields)
+        status, wait, self._answered = response.status, None, True
         try:
             reply = msgspec.json.decode(body, type=_Reply)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            reply = _Reply(
-                "error", error=f"not a query result: {body[:100].decode(errors='replace').strip()}"
-            )
-        if status != 200 or reply.status != "success" or reply.data is None:
-            hint = _HINTS.get(status, "")
-            raise QueryError(f"the reply of {sender} is HTTP {status}: {reply.error[:300]}{hint}", status)
-        if reply.data.result_type != kind:
-            wanted = "an instant vector" if kind == "vector" else f"a {kind}"
-            raise ExtenderError(f"the reply of {sender} is a {reply.data.result_type}, not {wanted}")
-        if reply.warnings:
-            self._complain(f"the reply of {sender} may be partial: {reply.warnings[0][:300]}")
-        return reply.data.result or []
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            text = f"not a query result: {body[:100].decode(errors='replace').strip()}"
+            if status == 200 and "truncated" in str(error):
+                raise QueryError(f"the reply of {sender} breaks off, and is {text}", NO_ANSWER) from error
+            reply = _Reply("error", error=text)
+        if status == 200 and reply.status == "success" and reply.data:
+            return reply, reply.data
+        with suppress(urllib3.exceptions.InvalidHeader):
+            wait = urllib3.Retry().get_retry_after(response)
+        hint = _HINTS.get(status, "")
+        if self._cloud and status in (401, 403):
+            hint = f"{hint if 'Authorization' in self._headers else ''}; {self._cloud.hint}"
+        message = f"the reply of {sender} is HTTP {status}: {reply.error[:300]}{hint}"
+        raise QueryError(message, status, wait or 0.0)
 
-    def _get(self, sender: str, path: str, fields: Mapping[str, str]) -> tuple[int, bytearray]:
+    def _get(
+        self, sender: str, path: str, fields: Mapping[str, str]
+    ) -> tuple[urllib3.BaseHTTPResponse, bytearray]:
+        url, headers = (
+            f"{self._url}{path}?{urlencode(fields, quote_via=quote)}",
+            self._headers,
+        )  # as SigV4 has it
+        if self._cloud and "Authorization" not in headers:
+            headers = {**headers, **self._cloud.headers(url)}
         try:
-            with self._pool.request(
-                "GET", self._url + path, fields=fields, preload_content=False
-            ) as response:
-                return response.status, read_reply(response, sender, self._config)
+            with self._pool.request("GET", url, headers=headers, preload_content=False) as response:
+                return response, read_reply(response, sender, self._config)
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            cause = error.__cause__ or error
-            raise ExtenderError(f"no answer from Prometheus at {self._url}: {cause}") from error
+            message = f"no answer from Prometheus at {self._url}: {error.__cause__ or error}"
+            # A wrong address is told at once, and a silence has taken long enough.
+            broke = self._answered or isinstance(error, urllib3.exceptions.ProtocolError)
+            if broke and not isinstance(error, urllib3.exceptions.ReadTimeoutError):
+                raise QueryError(message, NO_ANSWER) from error
+            raise ExtenderError(message) from error
 
 
 def _usable(raw: msgspec.Raw) -> Series | None:

@@ -1,4 +1,7 @@
-"""PromQL on the raw series of cAdvisor and node-exporter, and the user's replacements for it."""
+"""PromQL on the raw series of cAdvisor and node-exporter, and the user's replacements for it.
+
+A metric is always named exactly, as Google's and Azure's stores refuse a pattern.
+"""
 
 import json
 import re
@@ -15,7 +18,10 @@ MACHINE_CPUS = "max by ($node) (machine_cpu_cores{$match})"
 EXPORTED_CPUS = 'count by ($node) (max by ($node, cpu) (node_cpu_seconds_total{mode="idle",$match}))'
 _MEMORY = "container_memory_working_set_bytes"
 # All that is on the kernel's lists of pages but the inactive files, which is how the kubelet counts.
-_PAGES = "node_memory_(Active_anon|Inactive_anon|Active_file|Unevictable)_bytes"
+_PAGES = " + ".join(
+    f"node_memory_{each}_bytes{{$match}}"
+    for each in ("Active_anon", "Inactive_anon", "Active_file", "Unevictable")
+)
 _POD = "$node, namespace, pod"
 # As the agent counts: steal time is taken, iowait is idle, and guest time is a part of user and nice.
 _BUSY = 'node_cpu_seconds_total{mode=~"user|nice|system|irq|softirq|steal",$match}'
@@ -74,7 +80,7 @@ def _fallback(span: float | None, window: float) -> dict[str, str]:
         "containerUsage": _rate(USE, containers, by, span),
         "podWaiting": f"sum by ({_POD}) ({_rate(WAIT, containers, by, span)})",
         "sampleTime": f'max by ($node) (timestamp({USE}{{pod!="",$match}}))',
-        "nodeMemory": f'max by ($node) (sum without () ({{__name__=~"{_PAGES}",$match}}))',
+        "nodeMemory": f"max by ($node) ({_PAGES})",
         "podMemory": f"sum by ({_POD}) (max by ({by}) ({_MEMORY}{{{containers},$match}}))",
     }
 
@@ -131,6 +137,14 @@ def filled(template: str, node: str, window: float, labels: Mapping[str, str], *
     required = (f"{name}={_quoted(text)}" for name, text in labels.items())
     values = {"node": node, "window": f"{window:.0f}s", "match": ",".join((*required, *matchers))}
     return re.sub(r"\$(node|window|match)\b", lambda found: values[found[1]], template)
+
+
+def slope(series: str) -> str:
+    """A counter's rate over `$window`. `rate` understates it where scrapes were lost, as they are under load.
+
+    Across a reset it is negative, and VictoriaMetrics would give 0 for a single sample.
+    """
+    return f"(deriv({series}[$window]) and count_over_time({series}[$window]) > 1)"
 
 
 def on_hosts(label: str, hosts: Iterable[str]) -> str:

@@ -1,21 +1,25 @@
 """An assessment from start to end: find the episodes first, and read pods only for those."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from extender.adapters.history.present import Present
+from msgspec.structs import replace
+
 from extender.adapters.history.store import History
+from extender.commands.assess.advising import Today
+from extender.commands.assess.details import Details, Sources
+from extender.commands.assess.examining import Examiner
 from extender.commands.assess.records import Assessment, Examined, Findings, episode_record
+from extender.commands.assess.team import Team
 from extender.policy.config import Config
-from extender.policy.history.advice import Change, Need, Template, advise, limit_needs, request_needs
+from extender.policy.history.advice import Change
 from extender.policy.history.bursts import bursting_nodes, uncounted, worth_sampling
-from extender.policy.history.comparison import compare
+from extender.policy.history.comparison import compare, headline
 from extender.policy.history.episodes import (
     FINE_STEP,
     SCAN_STEP,
     Episode,
+    completed,
     find_episodes,
     room_during,
     severity,
@@ -23,16 +27,16 @@ from extender.policy.history.episodes import (
 )
 from extender.policy.history.gaps import blind_spots, coverage_of
 from extender.policy.history.held import Spell, held_workloads, spells
-from extender.policy.history.ranking import rank_causes, rank_sufferers
-from extender.policy.history.replay import CANNOT_TELL, Scene, decision_time, replay
-from extender.policy.history.roles import pod_grid, roles_in, served_use
-from extender.policy.history.series import Fleet, Grid, NodeFacts, mean, moment
+from extender.policy.history.needs import Need, limit_needs, request_needs
+from extender.policy.history.ranking import Role, rank_causes, rank_sufferers
+from extender.policy.history.replay import CANNOT_TELL
+from extender.policy.history.series import Fleet, Grid, anywhere, moment
 from extender.policy.history.verdict import verdict_on
-from extender.policy.words import plural
+from extender.policy.words import plural, some
 
 MOST_EXAMINED = 100
-# A pod well within its request is neither moved nor starved, so its siblings need not be read.
-_NEAR_REQUEST = 0.5
+
+_Cases = Sequence[tuple[Episode, Examined]]
 
 
 class Question(NamedTuple):
@@ -40,124 +44,165 @@ class Question(NamedTuple):
     end: float
     split: float | None
     config: Config
-
-
-class Sources(NamedTuple):
-    name: str
-    history: History
-    present: Present | None
-    notes: list[str]  # which the other two add to
+    namespaces: Sequence[str] = ()
 
 
 def analyse(question: Question, sources: Sources, progress: Callable[[str], None]) -> Findings:
-    history, start, end = sources.history, question.start, question.end
-    scan = history.scan(Grid.within(start + SCAN_STEP, end, SCAN_STEP, SCAN_STEP))
-    spans = suspects(scan)
-    for name, span in worth_sampling(scan).items():
-        spans.setdefault(name, []).append(span)
-    fine = history.closely(Grid.within(start + FINE_STEP, end, FINE_STEP, history.window), spans)
-    episodes, examined, facts_at = find_episodes(fine), {}, cache(history.node_facts)
-    bursting, last_seen = bursting_nodes(fine, episodes), _last_seen(scan)
-    worst = sorted(range(len(episodes)), key=lambda at: -severity(episodes[at]))[:MOST_EXAMINED]
+    history, details, team, split = (
+        sources.history,
+        Details(sources.notes),
+        Team(question.namespaces),
+        question.split,
+    )
+    scan, fine = _read_nodes(question, history)
+    episodes, last_seen = find_episodes(fine), _last_seen(scan)
+    examiner, today = (
+        Examiner(history, details, scan, fine, question.config),
+        Today(sources, details, last_seen),
+    )
+    worst, whole = sorted(range(len(episodes)), key=lambda at: -severity(episodes[at]))[:MOST_EXAMINED], {}
     for number, at in enumerate(sorted(worst), 1):
         progress(f"Reading the pods of episode {number} of {len(worst)}")
-        examined[at] = _examine(episodes[at], scan, fine, history, facts_at, question.config)
-    held = _held(history, scan.grid, list(examined.values()))
-    parts = [each.parts for each in examined.values()]
-    outside = [(each.outside, episodes[at].seconds) for at, each in examined.items() if each.outside]
-    causes, sufferers = rank_causes(parts, outside), rank_sufferers(parts)
+        whole[at] = examiner.examine(episodes[at], today.autoscalers or {})
+    examined = {at: team.share_of(each) for at, each in whole.items()}
+    cases = [(episodes[at], each) for at, each in examined.items()]
+    held = [each for each in _held(history, details, scan.grid, cases) if team.owns(each.workload)]
+    causes, sufferers = _causes(cases), rank_sufferers([each.parts for _, each in cases])
     progress("Working out what to change")
-    rank = {each.workload: at for at, each in reversed(list(enumerate((*causes, *sufferers))))}
-    needs = [need for at, each in examined.items() for need in request_needs(each.parts, episodes[at].cpus)]
-    needs.sort(key=lambda each: rank.get(each.workload, len(rank)))
-    times = {at: decision_time(episodes[at], fine, each.grid) for at, each in examined.items()}
-    rooms = [room_during(each, scan, facts_at(times.get(at, last_seen))) for at, each in enumerate(episodes)]
-    # Causes of different workloads that starve do so for each other's sake.
-    starved = {part.pod.workload for each in parts for part in each if part.evidence}
-    harmless = len(examined) == len(episodes) and all(parts) and not sufferers and len(starved) <= 1
-    coverage, main = coverage_of(scan), causes[0].workload if causes else None
+    changes, remarks = today.advice(
+        [*_needs(episodes, whole, team, (*causes, *sufferers)), *limit_needs(held)]
+    )
+    times = [whole[at].at if at in whole else last_seen for at in range(len(episodes))]
+    rooms = [
+        room_during(each, scan, examiner.facts_at(time) or {})
+        for each, time in zip(episodes, times, strict=True)
+    ]
+    coverage, bursting = coverage_of(scan, history.incomplete), bursting_nodes(fine, episodes)
+    harmless = len(whole) == len(episodes) and _is_harmless(list(whole.values()))
+    verdict = verdict_on(episodes, rooms, coverage, _main_cause(cases, team), bursting, harmless)
+    comparison = None if split is None else compare(scan, episodes, split, bool(bursting), history.incomplete)
+    if comparison and not episodes:
+        verdict = replace(verdict, summary=f"{verdict.summary} {comparison.summary}")
+    elif comparison and split:
+        later = [each for each in cases if each[0].end > split]
+        verdict = replace(verdict, summary=headline(comparison, episodes, _main_cause(later, team)))
+        changes = _marked_if_over(changes, later) if comparison.outcome != "unknown" else changes
+    if team.namespaces and episodes:
+        verdict = replace(verdict, summary=verdict.summary + team.standing(causes, sufferers))
     assessment = Assessment(
-        verdict=verdict_on(episodes, rooms, coverage, main, bursting, harmless),
+        verdict=verdict,
         source=sources.name,
-        since=moment(start),
-        until=moment(end),
+        since=moment(question.start),
+        until=moment(question.end),
         episodes=[episode_record(each, rooms[at], examined.get(at)) for at, each in enumerate(episodes)],
         causes=causes,
         sufferers=sufferers,
         held_at_limit=held_workloads(held),
-        changes=_changes([*needs, *limit_needs(held)], sources, last_seen),
-        comparison=None
-        if question.split is None
-        else compare(scan, episodes, question.split, bool(bursting)),
+        changes=changes,
+        comparison=comparison,
         coverage=coverage,
         not_seen=[
             *blind_spots(coverage, scan),
             *uncounted(scan, bursting),
             *dict.fromkeys(sources.notes),
-            *_limits_of(episodes, list(examined.values())),
+            *_limits_of(episodes, list(whole.values())),
+            *_unmatched(team, list(whole.values()), held),
         ],
+        remarks=[*_on_outside(cases), *remarks],
+        namespaces=list(team.namespaces),
     )
     return Findings(assessment, scan, fine, examined)
 
 
-def _examine(
-    episode: Episode,
-    scan: Fleet,
-    fine: Fleet,
-    history: History,
-    facts_at: Callable[[float], dict[str, NodeFacts]],
-    config: Config,
-) -> Examined:
-    grid = pod_grid(episode, fine.grid)
-    pods, now = history.pods_on(episode.node, grid), decision_time(episode, fine, grid)
-    if not pods:
-        return Examined(grid, [], None)
-    workloads = {
-        pod.workload
-        for pod in pods
-        if pod.owner
-        and pod.owner.kind != "DaemonSet"
-        and (mean(pod.usage) or 0) > _NEAR_REQUEST * pod.request
-    }
-    siblings = [pod for pod in history.pods_of(workloads, now) if pod.node != episode.node]
-    parts, outside = roles_in(episode, grid, pods, served_use(siblings, scan, now))
-    if not any(pod.described for pod in pods):
-        return Examined(grid, parts, None, outside)
-    scene = Scene(episode, now, scan, fine, grid, pods, siblings, facts_at(now))
-    return Examined(grid, parts, replay(scene, config), outside)
+def _read_nodes(question: Question, history: History) -> tuple[Fleet, Fleet]:
+    """All of them roughly, and the busy ones minute by minute."""
+    scan = history.scan(Grid.within(question.start + SCAN_STEP, question.end, SCAN_STEP, SCAN_STEP))
+    spans = suspects(scan)
+    for name, span in worth_sampling(scan).items():
+        spans.setdefault(name, []).append(span)
+    fine = history.closely(
+        Grid.within(question.start + FINE_STEP, question.end, FINE_STEP, history.window), spans
+    )
+    return scan, completed(fine, scan)
 
 
-def _held(history: History, grid: Grid, examined: Sequence[Examined]) -> list[Spell]:
+def _held(history: History, details: Details, grid: Grid, cases: _Cases) -> list[Spell]:
     """The scan's long steps can miss a short spell that an episode shows."""
-    found = list(spells(history.throttled_pods(grid), grid))
+    found = list(spells(details.read("Throttling", lambda: history.throttled_pods(grid)) or (), grid))
     known = {each[:3] for each in found}
-    for each in examined:
+    for _, each in cases:
         more = spells((part.pod for part in each.parts if part.held), each.grid, each.grid.step)
         found += [spell for spell in more if spell[:3] not in known]
     return found
 
 
-def _changes(needs: Sequence[Need], sources: Sources, time: float) -> list[Change]:
-    """Against the newest requests and limits, as someone may have changed them since."""
-    if not needs:
-        return []
-    workloads = list(dict.fromkeys(each.workload for each in needs))
-    pods = sorted(sources.history.pods_of(set(workloads), time), key=lambda pod: pod.created or 0.0)
-    templates = {
-        pod.workload: Template({each.name: each.resources for each in pod.containers})
-        for pod in pods
-        if pod.described and pod.containers[0].name
+def _causes(cases: _Cases) -> list[Role]:
+    outside = [(each.outside, episode.seconds) for episode, each in cases if each.outside]
+    return rank_causes([each.parts for _, each in cases], outside)
+
+
+def _main_cause(cases: _Cases, team: Team) -> str | None:
+    """A team's worst may be far from the main one."""
+    return None if team.namespaces else next((each.workload for each in _causes(cases)), None)
+
+
+def _is_harmless(examined: Sequence[Examined]) -> bool:
+    """Causes of different workloads that starve do so for each other's sake."""
+    starved = [part for each in examined for part in each.parts if part.evidence]
+    alone = len({each.pod.workload for each in starved}) <= 1 and all(each.cause for each in starved)
+    return alone and all(each.parts for each in examined)
+
+
+def _needs(
+    episodes: Sequence[Episode], examined: Mapping[int, Examined], team: Team, roles: Sequence[Role]
+) -> list[Need]:
+    """In the order of `roles`. A request wins nothing back from processes outside pods."""
+    rank = {each.workload: at for at, each in reversed(list(enumerate(roles)))}
+    needs = (
+        need
+        for at, each in examined.items()
+        for need in request_needs(
+            [part for part in each.parts if part.cause or not each.outside], episodes[at].cpus
+        )
+        if team.owns(need.workload)
+    )
+    return sorted(needs, key=lambda each: rank.get(each.workload, len(rank)))
+
+
+def _on_outside(cases: _Cases) -> Iterator[str]:
+    if found := [(each.outside, episode.node) for episode, each in cases if each.outside]:
+        yield (
+            f"On {some(sorted({node for _, node in found}))}, up to {max(found)[0]:.2f} CPUs went to "
+            "processes outside pods. No pod's request wins those back, so none is suggested. Find them on "
+            "the node, and limit them or reserve their CPUs in the kubelet's systemReserved."
+        )
+
+
+def _marked_if_over(changes: Sequence[Change], later: _Cases) -> list[Change]:
+    """`later`: the episodes after the split."""
+    still = {part.pod.workload for _, each in later for part in each.parts if part.cause or part.evidence}
+    warning = "It had no part in any episode that was read after the split, so this may not be needed."
+    return [
+        replace(each, warnings=[*each.warnings, warning])
+        if each.field == "requests" and each.workload not in still
+        else each
+        for each in changes
+    ]
+
+
+def _unmatched(team: Team, examined: Sequence[Examined], held: Sequence[Spell]) -> Iterator[str]:
+    """So that a mistyped name does not read as a clean record."""
+    seen = {
+        *(part.pod.workload for each in examined for part in each.parts),
+        *(each.workload for each in held),
     }
-    autoscalers = sources.history.autoscalers(time)
-    if sources.present:
-        templates |= sources.present.templates(workloads)
-        autoscalers |= sources.present.autoscalers()
-    return advise(needs, templates, autoscalers, Counter(pod.workload for pod in pods))
+    if unused := [each for each in team.namespaces if not any(map(Team([each]).owns, seen))]:
+        yield f"No pod on a contended node, or at its limit, was seen in the namespace {some(unused)}."
 
 
 def _last_seen(scan: Fleet) -> float:
     """A step short of it, as a rate outlasts its last sample."""
-    last = max(int(node.seen.nonzero()[0][-1]) for node in scan.nodes.values() if node.seen.any())
+    last = int(anywhere(scan)[0].nonzero()[0][-1])
     return scan.grid.time(last if last == scan.grid.points - 1 else max(0, last - 1))
 
 

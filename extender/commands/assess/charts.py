@@ -2,9 +2,11 @@
 
 import math
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import StringIO
+from typing import cast
 from xml.etree import ElementTree
 
 import matplotlib
@@ -21,18 +23,22 @@ from extender.commands.assess.records import EpisodeRecord, Examined
 from extender.commands.assess.tables import length
 from extender.policy.arrays import Floats
 from extender.policy.history.roles import Part
-from extender.policy.history.series import Fleet, NodeHistory
-from extender.policy.words import when
+from extender.policy.history.series import Fleet
+from extender.policy.words import duration, plural, some, when
 from extender.runtime.logs import printable
 
 _SVG = "http://www.w3.org/2000/svg"
 _DAY = 86400.0  # matplotlib counts days since 1970
-_RED, _GREY, _INK = "#d92d20", "#d9d4c7", "#344054"
-_CAUSES, _SUFFERERS = ("#d92d20", "#f79009", "#9e165f"), ("#1570ef", "#0e9384", "#6938ef")
-_HEAT = LinearSegmentedColormap.from_list("use", ["#f5f9ff", "#b2cdf0", "#1f4e8c"]).with_extremes(bad=_GREY)
-_MOST_NAMED = 24
+# The page has two themes, so what would be white or black is transparent, or takes the page's colour.
+_RED, _GREY, _INK, _RULE, _CARD = "#e5392b", "#b0a68a80", "#344054", "#d0d5dd", "#fffffe"
+_THEMED = {_INK: "var(--ink)", _RULE: "var(--rule)", _CARD: "var(--card)"}
+_CAUSES, _SUFFERERS = (_RED, "#e68400", "#dd2590"), ("#2e82f5", "#0e9f8f", "#8a63f5")
+_HEAT = LinearSegmentedColormap.from_list("use", ["#2f74d010", "#2f74d050", "#2f74d0ff"]).with_extremes(
+    bad=_GREY, under="none"
+)
+_MOST_NAMED, _MOST_THIN_ROWS = 24, 300
 _MOST_COLUMNS = 504
-_LONGEST_LABEL = 44
+_LONGEST_LABEL, _NARROW_LABEL = 44, 17
 _MARGIN = 900.0
 # From years down to seconds.
 _TICKS = ["%Y", "%b", "%a %d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
@@ -51,7 +57,7 @@ def chart_style() -> Iterator[None]:
         matplotlib.rc("svg", fonttype="none")
         matplotlib.rc("text", parse_math=False, color=_INK)
         matplotlib.rc("font", size=9)
-        matplotlib.rc("axes", edgecolor="#d0d5dd", labelcolor=_INK, titlesize=9, titlelocation="left")
+        matplotlib.rc("axes", edgecolor=_RULE, labelcolor=_INK, titlesize=9, titlelocation="left")
         matplotlib.rc("axes.spines", top=False, right=False)
         matplotlib.rc("xtick", color=_INK)
         matplotlib.rc("ytick", color=_INK)
@@ -59,47 +65,60 @@ def chart_style() -> Iterator[None]:
         yield
 
 
-def heat_map(fleet: Fleet, episodes: Sequence[EpisodeRecord], split: float | None) -> str:
-    """The worst nodes by name, and the rest below them in thin rows."""
-    contended = dict.fromkeys(fleet.nodes, 0.0)
+def heat_map(
+    fleet: Fleet, episodes: Sequence[EpisodeRecord], split: float | None, narrow: bool = False
+) -> str:
+    """The worst nodes by name, and the rest below them in thin rows. `narrow`: for a phone."""
+    contended = Counter[str]()
     for each in episodes:
-        contended[each.node] += each.seconds
-    nodes = sorted(fleet.nodes.values(), key=lambda node: (-contended[node.name], -np.nansum(node.busy)))
-    named, rest = nodes[:_MOST_NAMED], nodes[_MOST_NAMED:]
+        contended[each.node] += round(each.seconds)
+    names = sorted(fleet.nodes, key=lambda name: (-contended[name], -np.nansum(fleet.nodes[name].busy)))
+    named, rest = names[:_MOST_NAMED], names[_MOST_NAMED:]
     heights = [0.3 + 0.19 * len(named), *([min(2.6, 0.4 + 0.02 * len(rest))] if rest else [])]
-    figure = Figure((10.5, sum(heights) + 0.9), layout="constrained")
+    figure = Figure((3.9 if narrow else 9.5, sum(heights) + (1.6 if narrow else 0.9)), layout="constrained")
     panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
     tips: dict[str, str] = {}
     for axes, rows in zip(panels, (named, rest), strict=False):
         tips |= _heat_panel(axes, fleet, rows, episodes)
         if split:
             axes.axvline(split / _DAY, color=_INK, linestyle="--")
-    panels[0].set_yticks(range(len(named)), [_label(node.name) for node in named])
-    if rest:
-        panels[1].set_yticks([(len(rest) - 1) / 2], [f"{len(rest):,} more"])
-    _time_axis(panels[-1])
-    bar = figure.colorbar(
-        panels[0].images[0], ax=panels, format=PercentFormatter(1), fraction=0.015, pad=0.015
+    if split:
+        panels[0].text(split / _DAY, -0.6, "The split", ha="center", va="bottom")
+    panels[0].set_yticks(
+        range(len(named)), [_label(name, _NARROW_LABEL if narrow else _LONGEST_LABEL) for name in named]
     )
-    bar.set_label("CPUs in use")
+    if rest:
+        panels[1].set_yticks([(min(len(rest), _MOST_THIN_ROWS) - 1) / 2], [f"{len(rest):,} more"])
+    _time_axis(panels[-1], 4 if narrow else 8)
+    place = {"location": "bottom", "fraction": 0.04} if narrow else {"fraction": 0.015, "pad": 0.015}
+    figure.colorbar(panels[0].images[0], ax=panels, format=PercentFormatter(1), label="CPUs in use", **place)
     keys = [Patch(color=_RED), Patch(color=_GREY)]
     figure.legend(keys, ["Contended", "No readings"], loc="outside upper right", ncols=2)
-    return _svg(figure, tips)
+    worst = [f"{name} for {duration(seconds)}" for name, seconds in contended.most_common()]
+    return _svg(
+        figure,
+        tips,
+        f"The CPU use of {plural(len(names), 'node')} over time. Contended: {some(worst) or 'none'}.",
+    )
 
 
 def _heat_panel(
-    axes: Axes, fleet: Fleet, nodes: Sequence[NodeHistory], episodes: Sequence[EpisodeRecord]
+    axes: Axes, fleet: Fleet, names: Sequence[str], episodes: Sequence[EpisodeRecord]
 ) -> dict[str, str]:
-    """Returns the tooltips of its episodes."""
-    grid, tips = fleet.grid, {}
+    """Returns the tooltips of its episodes. Where nodes share a row, it shows the busiest."""
+    grid, tips, count = fleet.grid, {}, min(len(names), _MOST_THIN_ROWS)
     left, right = (grid.start - grid.step) / _DAY, grid.end / _DAY
-    columns = np.arange(0, grid.points, math.ceil(grid.points / _MOST_COLUMNS))
-    cells = np.fmax.reduceat(np.array([node.busy for node in nodes]), columns, axis=1)
-    extent = (left, right, len(nodes) - 0.5, -0.5)
+    rows = {name: at * count // len(names) for at, name in enumerate(names)}
+    busy, listed = np.full((count, grid.points), np.nan), np.zeros((count, grid.points), bool)
+    for name, row in rows.items():
+        node = fleet.nodes[name]
+        busy[row], listed[row] = np.fmax(busy[row], node.busy), listed[row] | node.listed
+    busy[np.isnan(busy) & ~listed & listed.any(axis=0)] = -1  # it did not exist
+    cells = np.fmax.reduceat(busy, np.arange(0, grid.points, math.ceil(grid.points / _MOST_COLUMNS)), axis=1)
+    extent = (left, right, count - 0.5, -0.5)
     axes.imshow(cells, _HEAT, vmin=0, vmax=1, aspect="auto", interpolation="nearest", extent=extent)
-    if len(nodes) <= _MOST_NAMED:
-        axes.hlines(np.arange(len(nodes)) + 0.5, left, right, color="white", linewidth=1)
-    rows = {node.name: at for at, node in enumerate(nodes)}
+    if count <= _MOST_NAMED:
+        axes.hlines(np.arange(count) + 0.5, left, right, color=_CARD, linewidth=1)
     for number, each in enumerate(episodes, 1):
         if each.node in rows:
             name, start = f"mark-{number}", each.start.timestamp() / _DAY
@@ -112,33 +131,45 @@ def _heat_panel(
 
 
 def episode_chart(number: int, episode: EpisodeRecord, fine: Fleet, examined: Examined) -> str:
-    """The node on the left, and the pods that matter on the right."""
-    figure = Figure((10.5, 2.6))
-    left, right = figure.subplots(1, 2, width_ratios=(2, 3))
+    """The node, and the pods that matter. They are two pictures, so that a narrow page can stack them."""
     start, end, node = episode.start.timestamp(), episode.end.timestamp(), fine.nodes[episode.node]
     span = slice(fine.grid.position(start - _MARGIN), fine.grid.position(end + _MARGIN) + 1)
-    days = (fine.grid.times[span] - fine.grid.window / 2) / _DAY
-    lines = {"CPUs in use": left.plot(days, node.busy[span], color=_INK)[0]}
+    days, axes = (fine.grid.times[span] - fine.grid.window / 2) / _DAY, Figure().subplots()
+    lines = {"CPUs in use": axes.plot(days, node.busy[span], color=_INK)[0]}
+    summary = f"{episode.node}: {episode.busy:.0%} of its CPUs were in use for {length(episode)}"
     if episode.waiting is not None:
-        lines["Time in which work waited"] = left.plot(days, node.waiting[span], color=_RED)[0]
-    left.set(title="The node", ylim=(0, 1.05))
-    left.yaxis.set_major_formatter(PercentFormatter(1))
-    tips = {}
-    pod_lines = _pod_lines(right, examined)
-    for at, (name, line) in enumerate(pod_lines.items()):
-        line.set_gid(gid := f"line-{number}-{at}")
-        tips[gid] = name
-    right.set(title="CPUs used by pods (dotted: the request)", ylim=(0, None))
-    legend_rows = max(1, math.ceil(len(pod_lines) / 2))
-    figure.subplots_adjust(left=0.05, right=0.985, top=0.9, bottom=0.15 + 0.06 * legend_rows, wspace=0.1)
-    for axes, drawn in ((left, lines), (right, pod_lines)):
-        axes.axvspan(start / _DAY, end / _DAY, color=_RED, alpha=0.07, linewidth=0)
-        _time_axis(axes)
-        labels = [_label(each, _LONGEST_LABEL - 8) for each in drawn]
-        axes.legend(
-            drawn.values(), labels, loc="upper left", bbox_to_anchor=(-0.02, -0.14), ncols=2, fontsize=8
-        )
-    return _svg(figure, tips)
+        lines["Time in which work waited"] = axes.plot(days, node.waiting[span], color=_RED)[0]
+        summary += f", and work waited {episode.waiting:.0%} of the time"
+    axes.set(title="The node", ylim=(0, 1.05))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    of_node = _line_chart(axes, episode, lines, f"{summary}.", {})
+    axes = Figure().subplots()
+    if not (lines := _pod_lines(axes, examined)):
+        return of_node
+    tips = {f"line-{number}-{at}": name for at, name in enumerate(lines)}
+    for gid, name in tips.items():
+        lines[name].set_gid(gid)
+    axes.set(title="CPUs used by pods (dotted: the request)", ylim=(0, None))
+    used = (
+        f"{each.pod.full_name} {each.usage:.2f}" for each in examined.parts if each.pod.full_name in lines
+    )
+    return of_node + _line_chart(axes, episode, lines, f"CPUs used in the episode: {', '.join(used)}.", tips)
+
+
+def _line_chart(
+    axes: Axes, episode: EpisodeRecord, lines: Mapping[str, Line2D], summary: str, tips: Mapping[str, str]
+) -> str:
+    figure, below = cast(Figure, axes.figure), 0.35 + 0.17 * len(lines)  # in inches
+    figure.set_size_inches(4.4, height := 1.65 + below)
+    figure.subplots_adjust(left=0.12, right=0.95, top=1 - 0.28 / height, bottom=below / height)
+    axes.axvspan(
+        episode.start.timestamp() / _DAY, episode.end.timestamp() / _DAY, color=_RED, alpha=0.09, linewidth=0
+    )
+    _time_axis(axes, 6)
+    figure.legend(
+        lines.values(), list(map(_label, lines)), loc="lower left", fontsize=8, labelspacing=0.3, borderpad=0
+    )
+    return _svg(figure, tips, summary)
 
 
 def _pod_lines(axes: Axes, examined: Examined) -> dict[str, Line2D]:
@@ -159,8 +190,8 @@ def _pod_line(axes: Axes, days: Floats, part: Part, colour: str) -> Line2D:
     return axes.plot(days, part.pod.usage, color=colour)[0]
 
 
-def _time_axis(axes: Axes) -> None:
-    locator = AutoDateLocator("UTC", minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
+def _time_axis(axes: Axes, most_ticks: int) -> None:
+    locator = AutoDateLocator("UTC", minticks=2, maxticks=most_ticks)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(
         ConciseDateFormatter(locator, "UTC", _TICKS, _ROUND_TICKS, show_offset=False)  # type: ignore[no-untyped-call]
@@ -170,14 +201,21 @@ def _time_axis(axes: Axes) -> None:
 def _label(name: str, longest: int = _LONGEST_LABEL) -> str:
     """Generated names differ at the end."""
     name = printable(name)
-    return name if len(name) <= longest else f"{name[: longest - 13]}…{name[-12:]}"
+    end = min(12, longest // 2)
+    return name if len(name) <= longest else f"{name[: longest - end - 1]}…{name[-end:]}"
 
 
-def _svg(figure: Figure, tips: Mapping[str, str]) -> str:
-    """`tips`: a tooltip for each of these IDs."""
+def _svg(figure: Figure, tips: Mapping[str, str], summary: str) -> str:
+    """`tips`: a tooltip for each of these IDs. `summary` stands in for the picture."""
     drawn = StringIO()
-    figure.savefig(drawn, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    figure.savefig(
+        drawn, format="svg", transparent=True, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    )
     root = ElementTree.fromstring(drawn.getvalue())
+    root.attrib |= {"role": "img", "aria-label": printable(summary)}
+    for element in root.iterfind(".//*[@style]"):
+        for colour, themed in _THEMED.items():
+            element.set("style", element.attrib["style"].replace(colour, themed))
     for group in root.findall(f".//{{{_SVG}}}g"):
         if tip := tips.get(group.attrib.pop("id", "")):
             ElementTree.SubElement(group, f"{{{_SVG}}}title").text = printable(tip)

@@ -17,7 +17,8 @@ from extender.adapters.history.ranges import Ranges
 from extender.adapters.history.store import PrometheusHistory
 from extender.adapters.kube.client import Client
 from extender.adapters.sources.prometheus_api import PrometheusApi
-from extender.commands.assess.analysis import Question, Sources, analyse
+from extender.commands.assess.analysis import Question, analyse
+from extender.commands.assess.details import Sources
 from extender.commands.assess.records import Findings
 from extender.commands.assess.sample import ModelHistory, sample_model
 from extender.commands.assess.times import period
@@ -28,12 +29,13 @@ from extender.policy.config.collect import url_problem
 from extender.policy.words import sentence
 from extender.runtime.config_file import read_config
 from extender.runtime.inspecting import in_plain_words
-from extender.runtime.options import config_option, context_option, kubeconfig_option
+from extender.runtime.options import config_option, context_option, kubeconfig_option, split_patterns
 from extender.runtime.page import write_page
 from extender.runtime.terminal import as_json
 
 # Just beyond Prometheus's own limit, whose error lets a query be split.
 _LEAST_TIMEOUT = 130.0
+_RETRIES = 5  # over 15 s
 _PROGRESS_PERIOD = 5.0
 
 Progress = Callable[[str], None]
@@ -57,6 +59,15 @@ class _Where(NamedTuple):
 @click.option("--since", default="7d", show_default=True, metavar="TIME", help="The start of the period.")
 @click.option("--until", metavar="TIME", help="The end of the period. Default: now.")
 @click.option("--split", metavar="TIME", help="Compare the contention before and after this time.")
+@click.option(
+    "--namespace",
+    "-n",
+    "namespaces",
+    multiple=True,
+    callback=split_patterns,
+    metavar="NAME",
+    help="Name only this namespace's causes, sufferers and changes. It may be repeated, and have a `*`.",
+)
 @click.option("--output", "-o", type=click.Choice(["table", "json"]), default="table", show_default=True)
 @click.option(
     "--html",
@@ -79,10 +90,12 @@ def assess(sample: bool, output: str, html: Path | None, config: Path | None, **
       pressure-extender assess
       pressure-extender assess --no-cluster --prometheus-url http://localhost:9090 -o json
       pressure-extender assess --since 10d --split 3d
+      pressure-extender assess --namespace 'shop-*' --html shop.html
     """
     where = _Where(**{name: flags.pop(name) for name in _Where._fields})
     _check(where, sample)
-    question = Question(*period(**flags, now=time.time()), read_config(config))
+    namespaces = flags.pop("namespaces", ())
+    question = Question(*period(**flags, now=time.time()), read_config(config), namespaces)
     save_page = _page_writer(html) if html else None
     with ExitStack() as stack:
         progress = stack.enter_context(_progress())
@@ -123,6 +136,7 @@ def _connect(where: _Where, question: Question, progress: Progress, stack: ExitS
         name = f"the Service {service}"
     else:
         raise click.UsageError("--no-cluster needs --prometheus-url, or collect.prometheus.url in --config")
+    api.retries = _RETRIES
     stack.callback(api.close)
     history = PrometheusHistory(Ranges(api, collect.prometheus), nodes, progress, notes.append)
     return Sources(name, history, Present(client, notes.append) if client else None, notes)

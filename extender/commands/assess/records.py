@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from msgspec import field
+
 from extender.policy.history.advice import Change
 from extender.policy.history.comparison import Comparison
 from extender.policy.history.episodes import Episode, Room
@@ -34,6 +36,9 @@ class EpisodeRecord(Record, frozen=True):
     sufferers: list[str]
     held_at_limit: list[str]
     replay: Replay | None
+    most_room_cpus: float = 0.0  # unused on any one other node
+    needed_cpus: float | None = None  # by the largest pod of its main cause
+    caused_by_others: bool = False  # than the namespaces that were asked about
 
 
 class Assessment(Record, frozen=True):
@@ -49,6 +54,8 @@ class Assessment(Record, frozen=True):
     comparison: Comparison | None
     coverage: Coverage
     not_seen: list[str]
+    remarks: list[str] = field(default_factory=list)  # on what no patch would mend
+    namespaces: list[str] = field(default_factory=list)
 
 
 class Examined(NamedTuple):
@@ -56,6 +63,8 @@ class Examined(NamedTuple):
     parts: list[Part]
     replay: Replay | None
     outside: float = 0.0  # the CPUs that went to no pod, if they are a cause
+    at: float = 0.0  # the moment of the replay
+    other_causes: int | None = None  # pods left out of `parts` for a team; None if nobody's were
 
 
 class Findings(NamedTuple):
@@ -70,6 +79,10 @@ class Findings(NamedTuple):
 def episode_record(episode: Episode, room: Room, examined: Examined | None) -> EpisodeRecord:
     parts = examined.parts if examined else []
     outside = [(examined.outside, episode.seconds)] if examined and examined.outside else []
+    causes = [each.workload for each in rank_causes([parts], outside)]
+    replay = examined.replay if examined else None
+    needs = replay.needs if replay else {}
+    main = [each for each in parts if each.cause and each.pod.workload in causes[:1]]
     return EpisodeRecord(
         node=episode.node,
         start=moment(episode.start),
@@ -83,9 +96,12 @@ def episode_record(episode: Episode, room: Room, examined: Examined | None) -> E
         waiting=episode.waiting,
         nodes_with_room=room.nodes,
         spare_cpus=room.cpus,
-        examined=bool(parts),
-        causes=[each.workload for each in rank_causes([parts], outside)],
+        examined=bool(parts or (examined and examined.other_causes is not None)),
+        causes=causes,
         sufferers=[each.workload for each in rank_sufferers([parts])],
         held_at_limit=sorted({each.pod.workload for each in parts if each.held}),
-        replay=examined.replay if examined else None,
+        replay=replay,
+        most_room_cpus=room.most,
+        needed_cpus=max((needs.get(each.pod.full_name, each.demand) for each in main), default=None),
+        caused_by_others=bool(examined and examined.other_causes),
     )

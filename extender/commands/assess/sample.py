@@ -8,6 +8,7 @@ import numpy as np
 from extender.commands.assess.model import MINUTE, Model, ModelPod, serve
 from extender.policy.arrays import Floats
 from extender.policy.cluster.pod import Owner
+from extender.policy.history.admission import LimitRange
 from extender.policy.history.series import (
     ContainerHistory,
     Fleet,
@@ -69,7 +70,7 @@ class _Shop:
 
 
 class ModelHistory:
-    window = 2 * MINUTE
+    window, incomplete = 2 * MINUTE, False
 
     def __init__(self, model: Model) -> None:
         self._model, self._pods = model, model.by_node()
@@ -100,6 +101,12 @@ class ModelHistory:
 
     def autoscalers(self, time: float) -> dict[str, str]:
         return dict(self._model.autoscalers)
+
+    def has_autoscalers(self, time: float) -> bool:
+        return True
+
+    def limit_ranges(self, time: float) -> list[LimitRange]:
+        return []
 
     def _node(self, name: str, grid: Grid) -> NodeHistory:
         node, served = NodeHistory.blank(name, self._model.cpus[name], grid), self._served[name]

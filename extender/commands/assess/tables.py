@@ -3,14 +3,15 @@
 from collections import defaultdict
 
 from extender.commands.assess.records import Assessment, EpisodeRecord
+from extender.policy.eviction.blockers import Reason
+from extender.policy.eviction.ledger import Action
 from extender.policy.eviction.main_obstacle import meaning
 from extender.policy.eviction.remedies import Obstacle
 from extender.policy.history.advice import Change
 from extender.policy.history.comparison import Comparison
-from extender.policy.history.patches import quantity
 from extender.policy.history.ranking import Sufferer
 from extender.policy.history.replay import Replay
-from extender.policy.words import duration, plural, some, when
+from extender.policy.words import cpus_in_words, duration, some, when
 from extender.runtime.tables import Table
 from extender.runtime.terminal import NOTHING, number
 
@@ -74,14 +75,16 @@ def workload_tables(assessment: Assessment) -> list[Table]:
 def comparison_table(comparison: Comparison) -> Table:
     return Table(
         f"Before and after {when(comparison.split)}",
-        comparison.summary,
-        ["Period", "Seen", "Episodes", "Contended for", "Mean CPU use"],
+        "The times are summed over nodes. The periods may differ in length, so compare them by the day.",
+        ["Period", "Seen", "Episodes", "Episodes a day", "Contended for", "Minutes a day", "Mean CPU use"],
         [
             [
                 name,
                 duration(side.seconds),
                 str(side.episodes),
+                number(side.episodes_per_day),
                 duration(side.contended_seconds),
+                number(side.contended_seconds_per_day and side.contended_seconds_per_day / 60, ".0f"),
                 number(side.busy, ".0%"),
             ]
             for name, side in (("before", comparison.before), ("after", comparison.after))
@@ -95,38 +98,55 @@ def length(episode: EpisodeRecord) -> str:
 
 
 def room(episode: EpisodeRecord) -> str:
-    if not episode.nodes_with_room:
-        return "none seen"
-    return f"{episode.spare_cpus:,.0f} CPUs on {plural(episode.nodes_with_room, 'node')}"
+    """A pod cannot use the room of two nodes."""
+    most = (
+        f"{episode.most_room_cpus:.1f} CPUs on the emptiest node" if episode.nodes_with_room else "none seen"
+    )
+    return f"{most}; the cause needs {episode.needed_cpus:.1f}" if episode.needed_cpus else most
 
 
 def main_cause(episode: EpisodeRecord) -> str:
     if episode.causes:
         return episode.causes[0]
+    if episode.caused_by_others:
+        return "in another namespace"
     if episode.held_at_limit:
         return f"none; {some(episode.held_at_limit, 1)} was held at its own limit"
     return "no pod far beyond its request" if episode.examined else NOTHING
 
 
 def change_title(change: Change) -> str:
-    current = quantity(change.current) if change.current else "nothing"
+    return f"{change.workload}, {change_in_words(change)}"
+
+
+def change_in_words(change: Change) -> str:
+    current = f"{round(change.current, 3):g}" if change.current else "nothing"
     return (
-        f"{change.workload}, container {change.container}: raise the CPU {change.field[:-1]} "
-        f"from {current} to {quantity(change.suggested)}"
+        f"container {change.container}: raise the CPU {change.field[:-1]} "
+        f"from {current} to {cpus_in_words(change.suggested)}"
     )
 
 
 def replay_lines(replay: Replay) -> list[str]:
     why = "so that it gets enough CPU" if replay.aim == "rescue" else "to relieve the node"
-    moves = [f"Move {each.pod} to {each.to or 'another node'}, {why}." for each in replay.moves]
-    by_pod = defaultdict(list)
-    for each in replay.blockers:
-        by_pod[each.pod].append(_obstacle(each))
+    steps = [
+        f"Raise the request of {each.pod} from {each.request:.2f} to {each.to:.2f} CPUs, with no restart."
+        for each in replay.boosts
+    ]
+    for each in replay.moves:
+        how = " Its new pod is Ready before the old one goes." * (each.action == Action.SURGE)
+        steps.append(f"Move {each.pod} to {each.to or 'another node'}, {why}.{how}")
+    by_pod, boosted = defaultdict(list), {each.pod for each in replay.boosts}
+    for blocker in replay.blockers:
+        if blocker.pod not in boosted:
+            by_pod[blocker.pod].append(_obstacle(blocker))
     blocked = [f"{pod or 'Every pod'} stays: {'; '.join(reasons)}." for pod, reasons in by_pod.items()]
-    return [*(moves or ["Move nothing."]), *blocked]
+    return [*(steps or ["Move nothing."]), *blocked]
 
 
 def _obstacle(obstacle: Obstacle) -> str:
+    if obstacle.reason == Reason.NO_DESTINATION and obstacle.detail:
+        return obstacle.detail
     return f"{meaning(obstacle.reason)} ({obstacle.reason})"
 
 

@@ -45,7 +45,7 @@ def _parts(terminal: Terminal, assessment: Assessment) -> Iterator[RenderableTyp
         yield from draw_table(terminal, _longest(episode_table(assessment), assessment.episodes))
     for table in workload_tables(assessment):
         yield from draw_table(terminal, table)
-    yield from _changes(assessment.changes)
+    yield from _changes(assessment.changes, assessment.remarks)
     yield from _replays(assessment.episodes)
     if assessment.not_seen:
         yield from heading("What could not be seen")
@@ -60,11 +60,13 @@ def _longest(table: Table, episodes: Sequence[EpisodeRecord]) -> Table:
     return table._replace(title="Episodes, the longest first", rows=[table.rows[at] for at in order])
 
 
-def _changes(changes: Sequence[Change]) -> Iterator[RenderableType]:
-    if changes:
+def _changes(changes: Sequence[Change], remarks: Sequence[str]) -> Iterator[RenderableType]:
+    if changes or remarks:
         yield from heading("What to change")
+    yield from map(text, remarks)
     for each in changes[:MOST_ROWS]:
         yield text(f"{change_title(each)}.")
+        yield text(f"  {each.reason}", "dim")
         yield from (text(f"  Warning: {warning}", "yellow") for warning in each.warnings)
         if each.command:
             yield _Command(printable(f"  {each.command}"))
@@ -77,8 +79,10 @@ def _replays(episodes: Sequence[EpisodeRecord]) -> Iterator[RenderableType]:
     if not replays:
         return
     yield from heading("What we would have done")
-    moved = sum(bool(replay.moves) for _, replay in replays)
-    yield text(f"We would have moved a pod in {moved} of {plural(len(replays), 'episode')}.", "dim")
+    moved = sum(bool(replay.moves or replay.boosts) for _, replay in replays)
+    yield text(
+        f"We would have moved or boosted a pod in {moved} of {plural(len(replays), 'episode')}.", "dim"
+    )
     for episode, replay in replays[:_MOST_REPLAYS]:
         yield text(f"{episode.node} at {when(replay.at)}: {' '.join(replay_lines(replay))}")
     yield from the_rest(len(replays) - _MOST_REPLAYS)

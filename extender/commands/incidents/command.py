@@ -17,7 +17,7 @@ from extender.policy.words import when
 from extender.runtime.incident_table import incident_table
 from extender.runtime.inspecting import in_plain_words
 from extender.runtime.logs import configure_logs
-from extender.runtime.options import context_option, kubeconfig_option
+from extender.runtime.options import context_option, kubeconfig_option, split_patterns
 from extender.runtime.page import render_page, write_page
 from extender.runtime.tables import MOST_ROWS, draw_table
 from extender.runtime.terminal import Terminal, as_json, text
@@ -26,25 +26,19 @@ from extender.runtime.times import parse_time
 _ROWS_ON_A_PAGE = 200
 
 
-def _patterns(_context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
-    patterns = tuple(each.strip() for value in values for each in value.split(","))
-    for each in patterns:
-        if not each or (flag.name == "workloads" and each.count("/") != 2 and "*" not in each):
-            raise click.BadParameter(f"{each!r} is not {flag.metavar}")
-    return patterns
-
-
 @click.command()
 @click.option(
     "--since", default="7d", show_default=True, metavar="TIME", help="A duration, or a time in UTC."
 )
-@click.option("--node", "nodes", multiple=True, callback=_patterns, metavar="NAME", help="Only on this node.")
+@click.option(
+    "--node", "nodes", multiple=True, callback=split_patterns, metavar="NAME", help="Only on this node."
+)
 @click.option(
     "--namespace",
     "-n",
     "namespaces",
     multiple=True,
-    callback=_patterns,
+    callback=split_patterns,
     metavar="NAME",
     help="Only those that this namespace caused, or suffered from.",
 )
@@ -52,7 +46,7 @@ def _patterns(_context: click.Context, flag: click.Parameter, values: tuple[str,
     "--workload",
     "workloads",
     multiple=True,
-    callback=_patterns,
+    callback=split_patterns,
     metavar="NAMESPACE/KIND/NAME",
     help="Likewise, for a workload.",
 )

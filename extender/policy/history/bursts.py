@@ -23,18 +23,23 @@ def worth_sampling(scan: Fleet) -> dict[str, tuple[float, float]]:
     points = min(grid.points, round(_SAMPLED_SECONDS / grid.step))
     for name, node in scan.nodes.items():
         telling = (node.waiting >= _NOTICEABLE_WAITING) & (node.fullness < 1)
-        sums = np.convolve(np.where(telling, node.waiting * node.busy, 0.0), np.ones(points), "valid")
-        if sums.any():
+        if telling.any():
+            sums = np.convolve(np.where(telling, node.waiting * node.busy, 0.0), np.ones(points), "valid")
             worst.append((float(sums.max()), name, grid.time(int(sums.argmax())) - grid.step))
     return {name: (start, start + points * grid.step) for _, name, start in sorted(worst)[-_SAMPLED_NODES:]}
 
 
 def bursting_nodes(fine: Fleet, episodes: Sequence[Episode]) -> list[str]:
     """Those that were often contended outside their episodes."""
-    hot = {name: contended(node) for name, node in fine.nodes.items()}
-    for each in episodes:
-        hot[each.node][fine.grid.position(each.start) : fine.grid.position(each.end) + 1] = False
-    return sorted(name for name, flags in hot.items() if flags.sum() * fine.grid.step >= _FREQUENT)
+    found = []
+    for name, node in fine.nodes.items():
+        hot = contended(node)
+        for each in episodes:
+            if each.node == name:
+                hot[fine.grid.position(each.start) : fine.grid.position(each.end) + 1] = False
+        if hot.sum() * fine.grid.step >= _FREQUENT:
+            found.append(name)
+    return sorted(found)
 
 
 def about_bursts(nodes: list[str]) -> str:

@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from extender.policy.history.episodes import Episode
-from extender.policy.history.gaps import seen_and_expected
-from extender.policy.history.series import Finding, Fleet, mean, moment
-from extender.policy.history.verdict import ENOUGH_COVERAGE, ENOUGH_TIME
-from extender.policy.words import duration
+from extender.policy.history.gaps import sightings
+from extender.policy.history.series import Finding, Fleet, moment
+from extender.policy.history.verdict import ENOUGH_COVERAGE, ENOUGH_TIME, because_of
+from extender.policy.words import duration, plural
 
 Outcome = Literal["better", "worse", "same", "unknown"]
 
@@ -27,6 +27,8 @@ class Side(Finding, frozen=True):
     episodes: int
     contended_seconds: float
     contended_share: float | None
+    episodes_per_day: float | None = None  # of those that were seen, as the sides are seldom equally long
+    contended_seconds_per_day: float | None = None
 
 
 class Comparison(Finding, frozen=True):
@@ -37,9 +39,17 @@ class Comparison(Finding, frozen=True):
     summary: str
 
 
-def compare(fleet: Fleet, episodes: Sequence[Episode], split: float, bursts: bool = False) -> Comparison:
+def compare(
+    fleet: Fleet, episodes: Sequence[Episode], split: float, bursts: bool = False, incomplete: bool = False
+) -> Comparison:
+    """`incomplete` is as in `Coverage`."""
     before, after = _side(fleet, episodes, -np.inf, split), _side(fleet, episodes, split, np.inf)
     outcome, summary = _judged(before, after)
+    if incomplete:
+        outcome, summary = (
+            "unknown",
+            "Some readings of nodes were lost on the way, so the sides cannot be compared.",
+        )
     if outcome != "unknown" and min(before.seconds, after.seconds) < ENOUGH_TIME:
         summary += " One side is shorter than a day, so the time of day may be the reason."
     elif outcome in ("better", "worse") and before.episodes + after.episodes < _FEW_EPISODES:
@@ -50,18 +60,30 @@ def compare(fleet: Fleet, episodes: Sequence[Episode], split: float, bursts: boo
 
 
 def _side(fleet: Fleet, episodes: Sequence[Episode], start: float, end: float) -> Side:
+    """An episode across the split lends each side its time, and is counted where most of it lies."""
     within = (fleet.grid.times > start) & (fleet.grid.times <= end)
-    seen, expected = (each[:, within] for each in seen_and_expected(fleet))
-    overlaps = [min(each.end, end) - max(each.start, start) for each in episodes]
-    contended, observed = sum(max(0.0, each) for each in overlaps), float(seen.sum() * fleet.grid.step)
+    any_seen, readings, expected, busy = np.zeros_like(within), 0, 0, 0.0
+    for node, due in sightings(fleet):
+        seen = node.seen & within
+        any_seen |= seen
+        readings, expected = (
+            readings + int(np.count_nonzero(seen)),
+            expected + int(np.count_nonzero(due & within)),
+        )
+        busy += float(node.busy.sum(where=seen))
+    contended = sum(max(0.0, min(each.end, end) - max(each.start, start)) for each in episodes)
+    count = sum(start < (each.start + each.end) / 2 <= end for each in episodes)
+    seconds, observed = float(any_seen.sum() * fleet.grid.step), float(readings * fleet.grid.step)
     return Side(
-        seconds=float(seen.any(axis=0).sum() * fleet.grid.step),
-        coverage=float(seen.sum() / max(1, expected.sum())),
+        seconds=seconds,
+        coverage=float(readings / max(1, expected)),
         node_hours=observed / 3600,
-        busy=mean(np.array([node.busy[within] for node in fleet.nodes.values()])),
-        episodes=sum(each > 0 for each in overlaps),
+        busy=float(busy / readings) if readings else None,
+        episodes=count,
         contended_seconds=contended,
         contended_share=contended / observed if observed else None,
+        episodes_per_day=count * 86400 / seconds if seconds else None,
+        contended_seconds_per_day=contended * 86400 / seconds if seconds else None,
     )
 
 
@@ -79,3 +101,14 @@ def _judged(before: Side, after: Side) -> tuple[Outcome, str]:
     if now > was * _NOTABLE:
         return "worse", f"Contention rose {change}."
     return "same", f"Contention hardly changed, {change}."
+
+
+def headline(comparison: Comparison, episodes: Sequence[Episode], cause: str | None) -> str:
+    """`cause`: the main one after the split."""
+    split = comparison.split.timestamp()
+    nodes = {each.node for each in episodes if each.end > split}
+    since = "no node was seen to run short of CPU"
+    if nodes:
+        length = duration(comparison.after.contended_seconds)
+        since = f"{plural(len(nodes), 'node')} ran short of CPU for {length}{because_of(cause)}"
+    return f"{comparison.summary} Since the split, {since}."

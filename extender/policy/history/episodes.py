@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from extender.policy.arrays import Flags
+from extender.policy.history.lives import Expanded, nodes_during
 from extender.policy.history.series import Fleet, Grid, NodeFacts, NodeHistory, mean, runs
 from extender.policy.measure.contention import BUSY, NEARLY_FULL, is_contended, load_by_psi
 
@@ -22,6 +24,7 @@ _MARGIN = 900.0
 _LONGEST_DIP = 120.0
 _LONGEST_BRIDGED_GAP = 900.0
 _ROOMY = 0.7
+_SPARSE = 0.05  # of an episode's points
 
 
 class Episode(NamedTuple):
@@ -35,6 +38,7 @@ class Episode(NamedTuple):
     end_seen: bool  # or it may have gone on
     unseen: float  # seconds within it that have no readings
     fullness: float = 1.0  # `busy`, on the same scale whatever its source
+    sparse: bool = False  # scrapes were lost, so its pods need a longer rate
 
     @property
     def seconds(self) -> float:
@@ -47,6 +51,7 @@ class Room(NamedTuple):
     nodes: int
     cpus: float
     seen: int
+    most: float = 0.0  # the unused CPUs of the one that has the most
 
 
 def suspects(fleet: Fleet) -> dict[str, list[tuple[float, float]]]:
@@ -69,6 +74,22 @@ def contended(node: NodeHistory) -> Flags:
         busy, waiting = float(fullness[at]), float(node.waiting[at])
         flags[at] = is_contended(1.0, None if math.isnan(waiting) else load_by_psi(1.0, busy, waiting), busy)
     return flags
+
+
+def completed(fine: Fleet, scan: Fleet) -> Fleet:
+    """Where the first pass saw contention and the close look has no reading, the first pass stands."""
+    covering = np.minimum(np.searchsorted(scan.grid.times, fine.grid.times), scan.grid.points - 1)
+
+    def complete(name: str, node: NodeHistory) -> NodeHistory:
+        rough = scan.nodes[name]
+        coarse = ~node.seen & contended(rough)[covering]
+        filled = {
+            field: np.where(coarse, getattr(rough, field)[covering], getattr(node, field))
+            for field in ("busy", "waiting", "pods_only")
+        }
+        return replace(node, coarse=coarse, **filled)
+
+    return Fleet(fine.grid, Expanded(fine.nodes, complete))
 
 
 def find_episodes(fleet: Fleet) -> list[Episode]:
@@ -95,24 +116,30 @@ def room_during(episode: Episode, fleet: Fleet, facts: Mapping[str, NodeFacts]) 
     span = slice(fleet.grid.position(episode.start + 1), fleet.grid.position(episode.end) + 1)
     others = [
         (node, busy)
-        for node in fleet.nodes.values()
+        for node in nodes_during(fleet, span)
         if node.name != episode.node and (busy := mean(node.busy[span])) is not None
     ]
-    spare = [node.cpus * (BUSY - busy) for node, busy in others if busy < _ROOMY and node.name not in closed]
-    return Room(len(spare), sum(spare), len(others))
+    usable = [(node.cpus_at(episode.end), busy) for node, busy in others if node.name not in closed]
+    spare = [cpus * (BUSY - busy) for cpus, busy in usable if busy < _ROOMY]
+    return Room(
+        len(spare), sum(spare), len(others), max([0.0, *(cpus * (1 - busy) for cpus, busy in usable)])
+    )
 
 
 def _of_node(node: NodeHistory, grid: Grid) -> Iterator[Episode]:
     hot, seen = contended(node), node.seen
+    missed = ~seen if node.coarse is None else ~seen | node.coarse
     # A rate falls as its window runs into a gap, which must not pass for recovery.
     blur = math.ceil(grid.window / grid.step) + 1
     for first, stop in _joined(runs(hot), seen, grid, blur):
         during = hot[first:stop]
         if (during.sum() - 1) * grid.step + grid.window < SHORTEST:
             continue
+        # A longer rate makes up for scrapes that are far apart, but not for a gap between good ones.
+        unseen = missed if missed[first:stop].mean() < 0.5 else ~seen
         yield Episode(
             node=node.name,
-            cpus=node.cpus,
+            cpus=node.cpus_at(grid.time((first + stop) // 2)),
             # The first contended rate needs nearly all of its window to be so.
             start=grid.time(first) - grid.window,
             end=grid.time(stop - 1),
@@ -120,8 +147,9 @@ def _of_node(node: NodeHistory, grid: Grid) -> Iterator[Episode]:
             waiting=mean(node.waiting[first:stop][during]),
             start_seen=first >= blur and bool(seen[first - blur : first].all()),
             end_seen=stop + blur <= grid.points and bool(seen[stop : stop + blur].all()),
-            unseen=float((~seen[first:stop]).sum() * grid.step),
+            unseen=float(unseen[first:stop].sum() * grid.step),
             fullness=float(node.fullness[first:stop][during].mean()),
+            sparse=bool(missed[first:stop].mean() >= _SPARSE),
         )
 
 

@@ -3,16 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import compress
 
 import numpy as np
 
 from extender.policy.arrays import Flags
-from extender.policy.history.series import Finding, Fleet, moment, runs
+from extender.policy.history.series import Finding, Fleet, NodeHistory, anywhere, moment, runs
 from extender.policy.words import duration, plural, some, when
 
 _MOST_NAMED = 5
-_LARGE_PART, _LONG_GAPS = 0.1, 3600.0
+LONG_GAPS = 3600.0
 
 
 class Gap(Finding, frozen=True):
@@ -29,40 +28,66 @@ class Coverage(Finding, frozen=True):
     nodes: int
     nodes_with_waiting: int
     never_seen: list[str]
-    poorly_seen: list[str]  # those, and the nodes whose gaps are a large part of their time
+    poorly_seen: list[str]  # those, and the nodes that were missing for an hour while others were not
     gaps: list[Gap]  # the largest first
+    incomplete: bool = False  # some replies about nodes failed or were partial, so more may be missing
 
 
-def seen_and_expected(fleet: Fleet) -> tuple[Flags, Flags]:
-    """A row for each node. One that an autoscaler has removed is not missing."""
-    seen = np.array([node.seen for node in fleet.nodes.values()])
-    listed = np.array([node.listed for node in fleet.nodes.values()])
-    known = seen | listed
-    alive = (
-        np.logical_or.accumulate(known, axis=1) & np.logical_or.accumulate(known[:, ::-1], axis=1)[:, ::-1]
-    )
-    expected = np.where(listed.any(axis=0), known, alive)
-    for first, stop in runs(known.sum(axis=0) == 0):
-        if first:
-            expected[:, first:stop] = known[:, max(0, first - 2) : first].any(axis=1, keepdims=True)
-    return seen, expected
+def sightings(fleet: Fleet) -> Iterator[tuple[NodeHistory, Flags]]:
+    """Each node, with when a reading of it was due. One that an autoscaler has removed is not missing."""
+    any_seen, any_listed = anywhere(fleet)
+    outages = [each for each in runs(~(any_seen | any_listed)) if each[0]]
+    for node in fleet.nodes.values():
+        seen = node.seen
+        known = seen | node.listed
+        due, at = known.copy(), np.flatnonzero(known)
+        if at.size:
+            due[at[0] : at[-1]] |= ~any_listed[at[0] : at[-1]]
+        for first, stop in outages:
+            due[first:stop] = known[max(0, first - 2) : first].any()
+        # A node is listed a little before its first reading, and a little after its last.
+        for first, stop in runs(due):
+            due[first], due[stop - 1] = seen[first], seen[stop - 1]
+        yield node, due
 
 
-def coverage_of(fleet: Fleet) -> Coverage:
+def coverage_of(fleet: Fleet, incomplete: bool = False) -> Coverage:
     """Some node must have a reading."""
-    (seen, expected), grid = seen_and_expected(fleet), fleet.grid
-    first = int(seen.any(axis=0).argmax())
-    missing, due = (expected & ~seen)[:, first:].sum(axis=1), expected[:, first:].sum(axis=1)
-    poor = ((missing > _LARGE_PART * due) & (missing * grid.step >= _LONG_GAPS)) | ~seen.any(axis=1)
+    grid, any_seen = fleet.grid, anywhere(fleet)[0]
+    began, readings, expected, with_waiting = int(any_seen.argmax()), 0, 0, 0
+    never, poor, spans = [], [], defaultdict(list)
+    for node, due in sightings(fleet):
+        missing, count = due & ~node.seen, int(np.count_nonzero(node.seen))
+        readings, expected = readings + count, expected + int(np.count_nonzero(due[began:]))
+        with_waiting += not np.isnan(node.waiting).all()
+        if not missing.any():
+            continue
+        if not count or np.count_nonzero(missing & any_seen) * grid.step >= LONG_GAPS:
+            poor.append(node.name)
+        if not count:
+            never.append(node.name)
+        for first, stop in runs(missing) if count else ():
+            spans[first, stop].append(node.name)
+    gaps = [
+        Gap(
+            start=moment(grid.time(first - 1)),
+            end=moment(grid.time(stop - 1)),
+            nodes=names,
+            whole_cluster=not any_seen[first:stop].any(),
+        )
+        for (first, stop), names in spans.items()
+        if stop > began
+    ]
     return Coverage(
-        first_reading=moment(grid.time(first) - grid.step),
-        seconds=float(seen.any(axis=0).sum() * grid.step),
-        share=float(seen.sum() / expected[:, first:].sum()),
+        first_reading=moment(grid.time(began) - grid.step),
+        seconds=float(any_seen.sum() * grid.step),
+        share=float(readings / expected),
         nodes=len(fleet.nodes),
-        nodes_with_waiting=sum(not np.isnan(node.waiting).all() for node in fleet.nodes.values()),
-        never_seen=[name for name, node in fleet.nodes.items() if not node.seen.any()],
-        poorly_seen=list(compress(fleet.nodes, poor)),
-        gaps=_gaps(fleet, seen, expected),
+        nodes_with_waiting=with_waiting,
+        never_seen=never,
+        poorly_seen=poor,
+        gaps=sorted(gaps, key=lambda gap: (gap.start - gap.end) * len(gap.nodes)),
+        incomplete=incomplete,
     )
 
 
@@ -80,36 +105,19 @@ def blind_spots(coverage: Coverage, fleet: Fleet) -> Iterator[str]:
         yield f"There are no readings of {where} from {when(gap.start)} to {when(gap.end)}."
     if (more := len(coverage.gaps) - _MOST_NAMED) > 0:
         yield f"The JSON output lists {plural(more, 'smaller gap')} as well."
-    if (blind := coverage.nodes - len(coverage.never_seen) - coverage.nodes_with_waiting) > 0:
+    kinds = [
+        (each.seen.any() and np.isnan(each.waiting).all(), each.pods_only.any())
+        for each in fleet.nodes.values()
+    ]
+    blind, summed = (int(sum(each)) for each in zip(*kinds, strict=True))
+    if blind:
         yield (
             f"For {plural(blind, 'node')} there is no measure of waiting (Linux's pressure stall "
             "information, PSI), so full CPUs stand for contention unless their pods have one. "
             "A node that was full without harm looks the same."
         )
-    if summed := sum(bool(node.pods_only.any()) for node in fleet.nodes.values()):
+    if summed:
         yield (
             f"For some or all of the time, the CPU use of {plural(summed, 'node')} is the sum of the pods, "
             "which misses processes outside pods."
         )
-
-
-def _gaps(fleet: Fleet, seen: Flags, expected: Flags) -> list[Gap]:
-    grid, dark = fleet.grid, seen.sum(axis=0) == 0
-    began = int((~dark).argmax())
-    spans: defaultdict[tuple[int, int], list[str]] = defaultdict(list)
-    for name, there, due in zip(fleet.nodes, seen, expected, strict=True):
-        for first, stop in runs(due & ~there) if there.any() else ():
-            # A node is listed a little before its first reading, and a little after its last.
-            at_an_edge = not (there[:first].any() and there[stop:].any())
-            if stop > began and not (at_an_edge and stop - first == 1):
-                spans[first, stop].append(name)
-    gaps = [
-        Gap(
-            start=moment(grid.time(first - 1)),
-            end=moment(grid.time(stop - 1)),
-            nodes=names,
-            whole_cluster=bool(dark[first:stop].all()),
-        )
-        for (first, stop), names in spans.items()
-    ]
-    return sorted(gaps, key=lambda gap: (gap.start - gap.end) * len(gap.nodes))

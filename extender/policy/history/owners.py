@@ -24,11 +24,18 @@ _BUILT_IN = (
     "Job",
     "CronJob",
 )
+_KINDS = {each.lower(): each for each in (*_BUILT_IN, *_GROUPS, "Node")}
 
 Parents = Mapping[tuple[str, str, str], Owner | None]  # by a ReplicaSet's or Job's namespace, kind and name
 
 
+def kind_as_written(kind: str) -> str:
+    """Azure may change the case of a label's value."""
+    return _KINDS.get(kind.lower(), kind)
+
+
 def recorded_owner(kind: str, name: str) -> Owner | None:
+    kind = kind_as_written(kind)
     if kind in ("", "<none>", "Node"):
         return None
     return Owner(kind, name, group="" if kind in _BUILT_IN else _GROUPS.get(kind, "unknown.group"))

@@ -1,25 +1,30 @@
 """What we would have done: the product's own load plugin and planner, on a cluster rebuilt from history."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import field
 from msgspec.structs import replace
 
+from extender.policy.arrays import Floats
 from extender.policy.cluster.constraints import Constraints, Toleration
 from extender.policy.cluster.node import Condition, Node
-from extender.policy.cluster.pod import SYSTEM_CRITICAL_PRIORITY, Pod
+from extender.policy.cluster.pod import SYSTEM_CRITICAL_PRIORITY, Container, Pod
 from extender.policy.cluster.report import Report
+from extender.policy.cluster.workload import CpuAutoscaler, Workload
 from extender.policy.config import Config
 from extender.policy.config.load import ReclaimConfig
+from extender.policy.eviction.ledger import Action, Boost
 from extender.policy.eviction.planner import plan_node
 from extender.policy.eviction.plans import Candidate, NodePlan
 from extender.policy.eviction.remedies import Obstacle
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.history.episodes import Episode
+from extender.policy.history.lives import nodes_during
 from extender.policy.history.series import PODS_SHARE, Finding, Fleet, Grid, NodeFacts, PodHistory, moment
 from extender.policy.measure.plugin import LoadPlugin
 from extender.policy.measure.sources.estimate import sample_of
@@ -30,7 +35,8 @@ CANNOT_TELL = (
     "History does not show affinities, node selectors, topology spread, volumes, disruption budgets, "
     "priorities, labels or opt-out annotations, and any of them could block a move. A pod is taken to "
     "tolerate only the taints of its own node. Each episode is judged alone, as if nothing had been moved "
-    "before, and without node groups, fillers or the use of memory."
+    "before, with all three actions on, and without node groups, fillers or the use of memory. A Deployment "
+    "is taken to start its new pod first, and the cluster to resize pods in place."
 )
 
 # Long enough for a node to turn Hard, and for a new pod to outgrow its protection.
@@ -47,6 +53,16 @@ class Move(Finding, frozen=True):
     workload: str
     to: str | None
     demand: float
+    action: str = Action.EVICT.value
+
+
+class Raised(Finding, frozen=True):
+    """A boost."""
+
+    pod: str
+    workload: str
+    request: float
+    to: float
 
 
 class Replay(Finding, frozen=True):
@@ -55,6 +71,8 @@ class Replay(Finding, frozen=True):
     aim: str | None
     moves: list[Move]
     blockers: list[Obstacle]
+    boosts: list[Raised] = field(default_factory=list)
+    needs: dict[str, float] = field(default_factory=dict)  # the CPUs of pods that move, cause or suffer
 
 
 class Scene(NamedTuple):
@@ -68,20 +86,29 @@ class Scene(NamedTuple):
     pods: Sequence[PodHistory]
     siblings: Sequence[PodHistory]  # on other nodes, with one reading each
     facts: Mapping[str, NodeFacts]
+    autoscalers: Mapping[str, str] = {}
 
 
-def decision_time(episode: Episode, fine: Fleet, grid: Grid) -> float:
-    """A point of `grid` at which the node was seen."""
-    seen = fine.nodes[episode.node].seen
-    later = grid.times[grid.position(episode.start + max(_DECIDED_AFTER, grid.window)) :].tolist()
-    return float(next((time for time in later if seen[fine.grid.position(time)]), grid.end))
+def decision_time(episode: Episode, fine: Fleet, grid: Grid, pods: Sequence[PodHistory] = ()) -> float:
+    """A point of `grid` at which the node was seen, and its pods too."""
+    seen = _times_seen(episode, fine, grid, pods)
+    return float(next(iter(seen[seen >= episode.start + max(_DECIDED_AFTER, grid.window)]), grid.end))
+
+
+def _times_seen(episode: Episode, fine: Fleet, grid: Grid, pods: Sequence[PodHistory]) -> Floats:
+    seen = fine.nodes[episode.node].seen[list(map(fine.grid.position, grid.times.tolist()))]
+    return grid.times[seen & np.any([~np.isnan(pod.usage) for pod in pods], axis=0) if pods else seen]
 
 
 def replay(scene: Scene, config: Config) -> Replay | None:
     """None if the config has the node's load go unjudged."""
     board = _Builder(scene, _without_unanswerable_keys(config)).board()
+    scalers = {
+        key: CpuAutoscaler(key, "HorizontalPodAutoscaler", name) for key, name in scene.autoscalers.items()
+    }
     # The question is what eviction would do if it were on.
-    plan = plan_node(Snapshot(board, dry_run=True), scene.episode.node, scene.now)
+    snapshot = Snapshot(board, workloads=_lone_deployments(board), dry_run=True, cpu_autoscalers=scalers)
+    plan = plan_node(snapshot, scene.episode.node, scene.now)
     if plan is None:
         return None
     return Replay(
@@ -90,6 +117,26 @@ def replay(scene: Scene, config: Config) -> Replay | None:
         aim=plan.aim,
         moves=[_move(each) for each in plan.victims],
         blockers=list(_obstacles(plan)),
+        boosts=[_raised(each.pod, each.boost) for each in plan.candidates if each.boost],
+        needs={
+            each.pod.full_name: each.share.demand.cpus
+            for each in plan.candidates
+            if each.share and (each.intent or each.share.cause or each.share.victim)
+        },
+    )
+
+
+def _lone_deployments(board: LoadBoard) -> dict[str, Workload]:
+    counts = Counter(pod.workload for state in board.nodes.values() for pod in state.pods.values())
+    counts.update(board.unbound.values())
+    lone = (key for key, count in counts.items() if count == 1 and "/Deployment/" in key)
+    return {key: Workload(key=key, replicas=1, starts_first=True) for key in lone}
+
+
+def _raised(pod: Pod, boost: Boost) -> Raised:
+    more = sum(each.wanted - each.before for each in boost.containers.values())
+    return Raised(
+        pod=pod.full_name, workload=pod.workload_name, request=pod.cpu_request, to=pod.cpu_request + more
     )
 
 
@@ -101,7 +148,9 @@ def _without_unanswerable_keys(config: Config) -> Config:
         node_groups=(),
         load=replace(config.load, reclaim=ReclaimConfig()),
         placement=replace(config.placement, labels={}, scheduler_names=()),
-        eviction=replace(config.eviction, scope=scope, scheduler_names=()),
+        eviction=replace(
+            config.eviction, scope=scope, scheduler_names=(), actions=("evict", "surge", "boost")
+        ),
     )
 
 
@@ -111,6 +160,7 @@ def _move(victim: Candidate) -> Move:
         workload=victim.pod.workload,
         to=victim.destination.node if victim.destination else None,
         demand=victim.share.demand.cpus if victim.share else victim.load,
+        action=victim.action.value,
     )
 
 
@@ -137,11 +187,12 @@ class _Builder:
         for pod in siblings[""]:
             self._board.set_pod(self._pod(pod), self._now)
         # First, so that the source's demand is estimated with its siblings' use in hand.
-        for name, node in scene.scan.nodes.items():
-            if name != scene.episode.node and (
-                name in scene.facts or node.seen[scene.scan.grid.position(self._now)]
-            ):
-                self._add_other(name, siblings[name])
+        at = scene.scan.grid.position(self._now)
+        seen = {node.name for node in nodes_during(scene.scan, slice(at, at + 1)) if node.seen[at]}
+        for name in sorted(
+            {*seen, *(name for name in scene.facts if name in scene.scan.nodes)} - {scene.episode.node}
+        ):
+            self._add_other(name, siblings[name])
         self._add_source()
         return self._board
 
@@ -161,11 +212,13 @@ class _Builder:
         running = [pod for pod in scene.pods if not math.isnan(pod.usage[scene.grid.position(self._now)])]
         known = [(each, pod.usage, pod.waiting) for each, pod in self._add_node(scene.episode.node, running)]
         span = min(self._now - scene.episode.start, 2 * _DECIDED_AFTER + load.hard_after) + _CALM_LEAD
-        samples = []
+        samples, seen = [], _times_seen(scene.episode, scene.fine, scene.grid, scene.pods)
         for time in self._times(span):
             # A rate that spans the start is neither calm use nor contended use, so it is passed over.
             settled = scene.episode.start + scene.grid.window
             read_at = max(time, settled) if time > scene.episode.start else time - scene.grid.step
+            if time > scene.episode.start and (earlier := seen[(settled <= seen) & (seen <= read_at)]).size:
+                read_at = float(earlier[-1])  # over a lost scrape
             at = scene.grid.position(read_at)
             pods = {each.uid: _pod_reading(each, usage[at], waiting[at]) for each, usage, waiting in known}
             samples.append((time, read_at, pods))
@@ -179,19 +232,23 @@ class _Builder:
     ) -> None:
         """Each sample has its own time, and that of the reading which it repeats."""
         node, plugin, load, status = fleet.nodes[name], LoadPlugin(), self._config.load, None
+        cpus = node.cpus_at(self._now)
         for time, read_at, pods in samples:
             at = fleet.grid.position(read_at)
             if not math.isnan(node.busy[at]):
-                size = node.cpus * (PODS_SHARE if node.pods_only[at] else 1.0)
+                size = cpus * (PODS_SHARE if node.pods_only[at] else 1.0)
                 measured = {uid: each for uid, each in pods.items() if each}
-                usage = min(size, float(node.busy[at]) * node.cpus)
+                usage = min(size, float(node.busy[at]) * cpus)
                 reading = NodeReading(time, usage, _known(node.waiting[at]), measured)
                 status = plugin.observe(sample_of(reading, size, "history", load.skip_pools), load)
         if status:
             self._board.set_report(Report(node=name, status=status, written_at=self._now), self._now)
 
     def _add_node(self, name: str, pods: Sequence[PodHistory]) -> list[tuple[KnownPod, PodHistory]]:
-        facts, cpus = self._scene.facts.get(name, NodeFacts()), self._scene.scan.nodes[name].cpus
+        facts, cpus = (
+            self._scene.facts.get(name, NodeFacts()),
+            self._scene.scan.nodes[name].cpus_at(self._now),
+        )
         node = Node(
             name=name,
             uid=name,
@@ -229,6 +286,10 @@ class _Builder:
             priority=SYSTEM_CRITICAL_PRIORITY if pod.critical else 0,
             requests={"cpu": pod.request, "memory": pod.memory_request},
             cpu_limit=None if math.isinf(pod.limit) else pod.limit,
+            containers=tuple(
+                Container(each.name, each.resources.request, each.resources.limit, each.resources.sidecar)
+                for each in pod.containers
+            ),
             constraints=Constraints(tolerations=tuple(Toleration(each.key, "Exists") for each in taints)),
             created=since,
             bound_at=since,

@@ -11,7 +11,7 @@ from extender.policy.arrays import Flags
 from extender.policy.diagnose.consumption import Consumption
 from extender.policy.diagnose.demand import estimate
 from extender.policy.diagnose.diagnosis import diagnose
-from extender.policy.history.episodes import Episode
+from extender.policy.history.episodes import SCAN_STEP, Episode
 from extender.policy.history.held import at_limit
 from extender.policy.history.series import Fleet, Grid, PodHistory, mean, median
 from extender.policy.measure.contention import NEARLY_FULL
@@ -84,7 +84,8 @@ class Roles(NamedTuple):
 def pod_grid(episode: Episode, fine: Grid) -> Grid:
     """The episode and the time before it, in a bounded number of points."""
     step = fine.step * math.ceil(episode.seconds / fine.step / _MOST_POINTS)
-    return Grid.within(episode.start - max(_LEAD, 3 * step), episode.end, step, fine.window)
+    window = max(SCAN_STEP, fine.window + fine.step) if episode.sparse else fine.window
+    return Grid.within(episode.start - max(_LEAD, 3 * step), episode.end, step, window)
 
 
 def roles_in(

@@ -56,6 +56,15 @@ class Grid(NamedTuple):
         return np.full(self.points, np.nan)
 
 
+Sizes = tuple[tuple[float, float], ...]  # from each time on, a number of CPUs
+
+
+def size_at(sizes: Sizes, times: Floats | float) -> Floats:
+    """Before the first time, too, it is the first."""
+    starts, cpus = np.array(sizes).T
+    return np.asarray(cpus[np.searchsorted(starts[1:], times, side="right")])
+
+
 class NodeHistory(Struct):
     name: str
     cpus: float
@@ -63,10 +72,15 @@ class NodeHistory(Struct):
     waiting: Floats  # PSI `some`: the share of time in which a thread waited for a CPU
     pods_only: Flags  # where `busy` is the sum of its pods
     listed: Flags  # where kube-state-metrics says that it existed
+    resized: Sizes = ()  # where it has not always had `cpus`
+    coarse: Flags | None = None  # where a longer rate had to stand in
 
     @classmethod
     def blank(cls, name: str, cpus: float, grid: Grid) -> "NodeHistory":
         return cls(name, cpus, grid.blank(), grid.blank(), *np.zeros((2, grid.points), bool))
+
+    def cpus_at(self, time: float) -> float:
+        return float(size_at(self.resized, time)) if self.resized else self.cpus
 
     @property
     def seen(self) -> Flags:
@@ -91,6 +105,9 @@ class Resources(NamedTuple):
     sidecar: bool = False  # listed under initContainers
     position: int | None = None  # in its list, where the template was read
     has_requests: bool = False  # of any resource
+    has_limits: bool = True
+    has_resources: bool = True
+    states_request: bool = True  # of CPU, rather than getting it by default
 
 
 class ContainerHistory(Struct):
@@ -140,6 +157,15 @@ class NodeFacts(Struct):
     taints: list[Taint] = []
     cordoned: bool = False
     ready: bool = True
+
+
+def anywhere(fleet: Fleet) -> tuple[Flags, Flags]:
+    """When some node was seen, and when some was listed."""
+    seen, listed = np.zeros((2, fleet.grid.points), bool)
+    for node in fleet.nodes.values():
+        seen |= node.seen
+        listed |= node.listed
+    return seen, listed
 
 
 def runs(flags: Flags) -> list[tuple[int, int]]:

@@ -6,7 +6,7 @@ from typing import Literal
 from extender.policy.diagnose.causes import OUTSIDE_PODS
 from extender.policy.history.bursts import about_bursts
 from extender.policy.history.episodes import Episode, Room
-from extender.policy.history.gaps import Coverage
+from extender.policy.history.gaps import LONG_GAPS, Coverage
 from extender.policy.history.series import Finding
 from extender.policy.words import duration, plural, some
 
@@ -38,17 +38,15 @@ def verdict_on(
     total = sum(each.seconds for each in episodes)
     found = (
         f"{len({each.node for each in episodes})} of {plural(coverage.nodes, 'node')} ran short of CPU for "
-        f"{duration(total)} in {plural(len(episodes), 'episode')}"
+        f"{duration(total)} in {plural(len(episodes), 'episode')}{because_of(cause)}"
     )
-    if cause:
-        found += f", most of all because of {'processes ' * (cause == OUTSIDE_PODS)}{cause}"
     roomy = sum(each.seconds for each, room in zip(episodes, rooms, strict=True) if room.nodes)
     if roomy >= total / 2:
-        outlook = (
-            "but no other workload was seen to suffer"
-            if harmless
-            else "so better requests or placement should help"
-        )
+        outlook = "so better requests or placement should help"
+        if harmless:
+            outlook = "but no other workload was seen to suffer"
+        elif cause == OUTSIDE_PODS:
+            outlook = "so look at what else runs on them"
         return Verdict(kind="contended", summary=f"{found}, while other nodes had room, {outlook}.")
     if coverage.nodes > 1 and not any(room.seen for room in rooms):
         return Verdict(kind="contended", summary=f"{found}, and no other node could be seen at the time.")
@@ -58,9 +56,16 @@ def verdict_on(
     )
 
 
+def because_of(cause: str | None) -> str:
+    return f", most of all because of {'processes ' * (cause == OUTSIDE_PODS)}{cause}" if cause else ""
+
+
 def _without_episodes(coverage: Coverage) -> Verdict:
     seen, poor = duration(coverage.seconds), coverage.poorly_seen
-    if coverage.seconds < ENOUGH_TIME:
+    dark = sum((each.end - each.start).total_seconds() for each in coverage.gaps if each.whole_cluster)
+    if coverage.incomplete:
+        why = "some replies of Prometheus failed or were partial, so nodes may be missing"
+    elif coverage.seconds < ENOUGH_TIME:
         why = f"only {seen} could be seen, and it takes a day to meet the daily peak"
     elif coverage.share < ENOUGH_COVERAGE:
         why = f"only {coverage.share:.0%} of the nodes' time could be seen"
@@ -69,6 +74,8 @@ def _without_episodes(coverage: Coverage) -> Verdict:
     else:
         nodes = plural(coverage.nodes - len(poor), "node")
         but = f", though too little could be seen of {some(poor)}" if poor else ""
+        if dark >= LONG_GAPS:
+            but += f", {'and' if poor else 'though'} {duration(dark)} could not be seen at all"
         summary = f"You do not need this: {seen} of history on {nodes} show no lasting shortage of CPU{but}."
         return Verdict(kind="not-needed", summary=summary)
     return Verdict(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from extender.policy.diagnose.causes import OUTSIDE_PODS
 from extender.policy.diagnose.demand import Evidence
 from extender.policy.diagnose.shares import Share
-from extender.policy.history.advice import request_to_set
+from extender.policy.history.needs import request_to_set
 from extender.policy.history.patches import quantity
 from extender.policy.incidents.record import Party, Step
 

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from fnmatch import fnmatchcase
 from statistics import median
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from msgspec import Struct
 from extender.policy.eviction.blockers import Reason
 from extender.policy.incidents.needs import Need
 from extender.policy.incidents.record import Incident, Party, Result
+from extender.policy.patterns import is_chosen
 
 
 class Selection(NamedTuple):
@@ -24,10 +24,10 @@ class Selection(NamedTuple):
     def has(self, incident: Incident) -> bool:
         recent = incident.end is None or incident.end.timestamp() >= self.since
         concerned = not (self.namespaces or self.workloads) or any(map(self.has_workload, incident.workloads))
-        return recent and _matches(incident.node, self.nodes) and concerned
+        return recent and is_chosen(incident.node, self.nodes) and concerned
 
     def has_workload(self, workload: str) -> bool:
-        return _matches(workload.partition("/")[0], self.namespaces) and _matches(workload, self.workloads)
+        return is_chosen(workload.partition("/")[0], self.namespaces) and is_chosen(workload, self.workloads)
 
 
 class Standing(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -92,11 +92,6 @@ def summarise(incidents: Sequence[Incident], selection: Selection) -> Summary:
 def _starved_since(incident: Incident, since: float) -> int:
     """At most, as the record does not say when within an incident that was."""
     return min(incident.starved_seconds, max(0, round(incident.starved_at.timestamp() - since)))
-
-
-def _matches(name: str, patterns: Sequence[str]) -> bool:
-    """In any case, as a kind is often typed in small letters."""
-    return not patterns or any(fnmatchcase(name.lower(), each.lower()) for each in patterns)
 
 
 def _standings(

@@ -10,7 +10,7 @@ from extender.adapters.sources.source import Poll
 from extender.policy.measure.sources.estimate import sample_of, with_memory
 from extender.policy.measure.sources.readings import KnownNode, KnownPod
 from extender.sandbox.children import wait_for
-from tests.support.monitoring import http_server, prometheus_program, real_prometheus
+from tests.support.monitoring import gateway, http_server, prometheus_program, real_prometheus
 from tests.support.values import a_config
 
 USE, WAIT = "container_cpu_usage_seconds_total", "container_pressure_cpu_waiting_seconds_total"
@@ -171,6 +171,24 @@ def test_a_nodes_memory_is_its_root_cgroups_or_its_exporters_or_its_pods(url, na
     reading = read(url, name)
     sample = with_memory(sample_of(reading, 8, "prometheus", ()), reading, 1000)
     assert (sample.memory.working_set, sample.working_sets) == (node, {name: pod})
+
+
+def test_a_store_that_takes_only_exact_names_gives_the_same_readings(url):
+    with gateway(url, lambda request, query, forward: forward()) as port:
+        complaints = []
+        assert read(f"http://127.0.0.1:{port}", "stack", complaints.append).working_set == 600
+    assert not [each for each in complaints if "HTTP" in each]
+
+
+def test_a_part_of_a_sum_is_no_reading(url):
+    def partial(request, query, forward):
+        status, reply = forward()
+        return status, reply | {"isPartial": True}
+
+    with gateway(url, partial) as port:
+        assert read(f"http://127.0.0.1:{port}", "stack").usage is None
+        whole_node = read(f"http://127.0.0.1:{port}", "google")
+    assert (whole_node.usage, whole_node.pods) == (2, {})
 
 
 def test_a_failed_query_for_memory_costs_no_cpu_reading(url):

@@ -2,16 +2,14 @@
 
 import os
 import shlex
-import subprocess
 
 import pytest
 
 from extender.policy.history.patches import patch_command
 from extender.policy.history.series import Resources
-from extender.sandbox.children import wait_for
-from extender.sandbox.control_plane import CRDS, ControlPlane
+from extender.sandbox.control_plane import ControlPlane
 from extender.sandbox.objects import deployment_object, pod_spec
-from tests.support.assessing import HOG, WEB, assessed, run_assess, story, workloads
+from tests.support.assessing import HOG, WEB, assessed, kubectl, run_assess, story, workloads
 from tests.support.history import backfill, prometheus_on, series_of
 from tests.support.monitoring import http_server
 from tests.support.network import NODE_IP, private_network
@@ -42,18 +40,6 @@ def add_service(client, name, port, backend=None):
     }
     client.create(
         "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices", {"metadata": metadata, **endpoints}
-    )
-
-
-def kubectl(plane, command):
-    """Through a shell, as a user would paste it."""
-    environment = {
-        "PATH": str(plane.programs),
-        "KUBECONFIG": str(plane.kubeconfig),
-        "HOME": str(plane.folder),
-    }
-    return subprocess.run(
-        ["/bin/sh", "-c", command], env=environment, capture_output=True, text=True, timeout=60
     )
 
 
@@ -118,36 +104,6 @@ def test_prometheus_is_found_and_the_patches_apply(tmp_path):
         (container,) = client.get(report)["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
         assert container["resources"] == {"requests": {"cpu": "2950m"}}
         assert not {WEB, HOG} & set(workloads(assessed(tmp_path, flag)["changes"]))
-
-
-def test_a_rollouts_patch_changes_only_the_container_that_it_names(cluster):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    versions = [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}]
-    spec = {
-        "group": "argoproj.io",
-        "scope": "Namespaced",
-        "names": {"kind": "Rollout", "plural": "rollouts"},
-        "versions": versions,
-    }
-    client, path = cluster.client, "/apis/argoproj.io/v1alpha1/namespaces/default/rollouts"
-    client.create(CRDS, {"metadata": {"name": "rollouts.argoproj.io"}, "spec": spec})
-    cluster.exits.callback(
-        wait_for, "the CRD to go", lambda: not client.get_or_none(f"{CRDS}/rollouts.argoproj.io")
-    )
-    cluster.exits.callback(client.delete, f"{CRDS}/rollouts.argoproj.io")
-    rollout = deployment_object("web", 1) | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
-    wait_for("the CRD", lambda: client.create(path, rollout))
-
-    def patch(container, cpus):
-        command = patch_command(
-            "default/Rollout/web", container, Resources(has_requests=True), "requests", cpus
-        )
-        return kubectl(cluster.plane, command).returncode == 0
-
-    wait_for("kubectl to learn of the CRD", lambda: patch("main", 0.75))
-    assert not patch("other", 2)
-    (container,) = client.get(f"{path}/web")["spec"]["template"]["spec"]["containers"]
-    assert container["resources"] == {"requests": {"cpu": "750m"}}
 
 
 def test_a_name_stays_one_word_for_the_shell():

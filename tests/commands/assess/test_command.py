@@ -46,7 +46,7 @@ def test_only_the_page_needs_the_charting_library(tmp_path):
 
 def test_a_narrow_terminal_gets_every_answer_and_whole_commands():
     shown = invoke("assess", "--sample", "--split=3d", columns=80).stdout
-    assert words(shown).startswith("2 of 12 nodes ran short of CPU")
+    assert words(shown).startswith("Contention fell from")
     for title in (
         "Before and after",
         "Episodes",

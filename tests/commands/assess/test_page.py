@@ -1,12 +1,15 @@
 """The page in a real browser, offline."""
 
 import shutil
+from io import BytesIO
 
 import pytest
 from playwright.sync_api import sync_playwright
+from pypdf import PdfReader
 
 from extender.commands.assess.page import render
-from tests.support.assessing import HOG, WEB, during, findings_of, model_of, pod
+from extender.commands.assess.sample import sample_model
+from tests.support.assessing import END, HOG, WEB, during, findings_of, model_of, pod
 
 ODD = "</script><b>\"'&$x$"
 OVERLAPS = """svg => {
@@ -17,6 +20,29 @@ OVERLAPS = """svg => {
     return boxes.filter((a, at) => a.left < whole.left - slack || a.right > whole.right + slack
         || boxes.slice(at + 1).some(b => meet(a, b))).length;
 }"""
+
+# Whatever reaches beyond the window, or is scrolled within it.
+CUT_OFF = """() => [...document.querySelectorAll('main *:not(svg *)')].filter(each =>
+    each.getBoundingClientRect().right > innerWidth
+    || (each.clientWidth && each.scrollWidth > each.clientWidth + 1)
+).map(each => each.outerHTML.slice(0, 80))"""
+BROKEN_WORDS = """() => {
+    const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    const range = new Range(), broken = [];
+    while (walker.nextNode()) {
+        const node = walker.currentNode;
+        if (node.parentElement.closest('pre, svg')) continue;
+        for (const word of node.data.matchAll(/[a-z]+/gi)) {
+            range.setStart(node, word.index);
+            range.setEnd(node, word.index + word[0].length);
+            if (range.getClientRects().length > 1) broken.push(word[0]);
+        }
+    }
+    return broken;
+}"""
+SMALLEST_LABEL = """svg => Math.min(...[...svg.querySelectorAll('text')].map(each => each.getScreenCTM())
+    .map(matrix => 8 * Math.hypot(matrix.a, matrix.b)))"""
+PHONE, DESK, PAPER = 390, 1280, 624  # the last is a Letter page with margins of an inch
 
 
 @pytest.fixture
@@ -32,7 +58,7 @@ def show(tmp_path):
         if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
             pytest.fail("this test needs chromium on the PATH")
         browser = playwright.chromium.launch(executable_path=program, args=flags)
-        page, troubles = browser.new_page(offline=True, viewport={"width": 1120, "height": 900}), []
+        page, troubles = browser.new_page(offline=True, viewport={"width": DESK, "height": 900}), []
         page.on(
             "request",
             lambda request: request.url.startswith(("file:", "data:")) or troubles.append(request.url),
@@ -42,7 +68,6 @@ def show(tmp_path):
         def show(findings):
             (path := tmp_path / "report.html").write_text(render(findings), "utf-8")
             page.goto(path.as_uri())
-            page.screenshot(path=tmp_path / "report.png", full_page=True)
             return page
 
         yield show
@@ -51,8 +76,67 @@ def show(tmp_path):
 
 
 def assert_readable(page):
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    assert {chart.evaluate(OVERLAPS) for chart in page.locator("svg:visible").all()} == {0}
+    for width, media in ((PHONE, "screen"), (PAPER, "print"), (DESK, "screen")):
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 900})
+        assert (page.evaluate(CUT_OFF), page.evaluate(BROKEN_WORDS)) == ([], []), width
+        charts = page.locator("svg:visible")
+        assert set(charts.evaluate_all(f"all => all.map({OVERLAPS})")) == {0}, width
+        assert min(charts.evaluate_all(f"all => all.map({SMALLEST_LABEL})")) > (
+            7 if media == "print" else 8
+        ), width
+
+
+@pytest.fixture(scope="module")
+def week():
+    """The sample, with seven episodes."""
+    return findings_of(sample_model(END), split=END - 3 * 86400)
+
+
+def test_the_week_is_whole_on_a_phone_on_a_desk_and_on_paper(show, week):
+    page = show(week)
+    assert_readable(page)
+    assert "The split" in page.locator("#nodes svg:visible text").all_text_contents()
+    page.emulate_media(media="print")
+    pdf = page.pdf(format="Letter", margin=dict.fromkeys(("top", "right", "bottom", "left"), "1in"))
+    text = " ".join(" ".join(each.extract_text() for each in PdfReader(BytesIO(pdf)).pages).split())
+    assert [text.count(each) for each in ("CPUs used by pods", "Caused by", "We would")] == [7] * 3
+    assert "No readings" in text  # at the heat map's far edge
+
+
+def test_the_keyboard_copies_each_command_and_every_link_leads_somewhere(show, week):
+    page, selected = show(week), []
+    for _ in range(page.locator("a, pre").count()):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.tagName") == "PRE":
+            page.keyboard.press("Control+a")
+            selected.append(page.evaluate("getSelection().toString()"))
+    assert selected == [each.command for each in week.assessment.changes]
+    assert page.evaluate("[...document.links].filter(each => !document.querySelector(each.hash)).length") == 0
+    page.click("header a >> nth=0")
+    assert page.locator(":target h2").inner_text() == "What to change"
+    page.click("td a:text('shop/Deployment/checkout')")
+    assert [page.locator(f":target a[href^='#{each}']").count() for each in ("episode", "change")] == [7, 1]
+
+
+def test_each_chart_has_words_and_follows_the_dark_theme(show, week):
+    page = show(week)
+    labels = [each.get_attribute("aria-label") for each in page.get_by_role("img").all()]
+    assert (len(labels), "Contended: node-03 for 2.8 hours, node-07" in labels[0]) == (15, True)
+    assert all(any(map(str.isdigit, each)) for each in labels)
+
+    def is_light(selector, part):
+        colour = page.eval_on_selector(selector, f"each => getComputedStyle(each).{part}")
+        return int(colour.removeprefix("rgb(").split(",")[0]) > 128
+
+    for theme in ("light", "dark"):
+        page.emulate_media(color_scheme=theme)
+        inks = (
+            is_light("h1", "color"),
+            is_light("svg text", "fill"),
+            not is_light("section", "backgroundColor"),
+        )
+        assert set(inks) == {theme == "dark"}
 
 
 def test_names_stay_text_on_three_nodes(show):
@@ -62,15 +146,13 @@ def test_names_stay_text_on_three_nodes(show):
     )
     page = show(found)
     assert page.locator("h1").inner_text() == found.assessment.verdict.summary
-    assert page.locator("script, svg b, td b, h1 b, h3 b, dd b, pre b, summary b").count() == 0
+    assert page.locator("script, svg b, td b, h1 b, h3 b, dd b, pre b").count() == 0
     assert {ODD, "b", "c\\x1b"} <= set(page.locator("#nodes svg text").all_text_contents())
-    assert page.locator("#nodes svg title").text_content().startswith(f"{ODD}: 20 minutes")
+    assert page.locator("#nodes .wide title").text_content().startswith(f"{ODD}: 20 minutes")
     assert f"x/{hog.name}" in page.locator("#episodes svg title").all_text_contents()
     assert any(each.startswith(f"x/{ODD}") for each in page.locator("#episodes svg text").all_text_contents())
     assert page.locator("pre").first.inner_text() == found.assessment.changes[0].command
     assert_readable(page)
-    page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_three_hundred_nodes_fit_with_the_worst_named(show, tmp_path):
@@ -87,8 +169,6 @@ def test_three_hundred_nodes_fit_with_the_worst_named(show, tmp_path):
     labels = page.locator("#nodes svg text").all_text_contents()
     assert {*names[-8:], "276 more"} <= set(labels)
     assert page.locator("#nodes").bounding_box()["height"] < 1100
-    assert (page.locator("details svg").count(), page.locator("details svg:visible").count()) == (8, 5)
-    page.locator("summary").last.click()
-    assert page.locator("details svg:visible").count() == 6
+    assert page.locator("#episodes svg:visible").count() == 16
     assert_readable(page)
     assert (tmp_path / "report.html").stat().st_size < 1_000_000

@@ -96,6 +96,11 @@ def oversold(series):
     return changed(series, lambda s: s.name == "kube_node_status_capacity", values=lambda s: 2 * s.values)
 
 
+def burned_outside(series):
+    """What the Job took goes to no pod."""
+    return [s for s in series if not s.labels.get("pod", "").startswith("report")]
+
+
 COMPLETE = {
     "no-exporter-oversold": lambda series: oversold(without("node-exporter")(series)),
     "restarted": restarted,
@@ -118,6 +123,7 @@ COMPLETE = {
     "exporter-gap": dark(50, 70, lambda s: s.labels["job"] == "node-exporter"),
 }
 PARTIAL = {
+    "outside": burned_outside,
     "sidecar": with_a_sidecar,
     "whole-pods": lambda series: [
         s
@@ -282,6 +288,37 @@ def test_several_clusters_are_not_judged_as_one(prometheus, tmp_path):
 
 def test_the_url_of_a_page_of_prometheus_is_explained(ask, prometheus):
     assert "give the base URL" in ask("stack", url=f"{prometheus}/api/v1", run=run_assess).stderr
+
+
+def test_cpu_that_went_outside_pods_is_said_so_and_raises_no_request(ask):
+    found = ask("outside")
+    assert (workloads(found["causes"]), workloads(found["sufferers"])) == (["outside pods"], [WEB])
+    assert [each["field"] for each in found["changes"]] == ["limits"]
+    assert ["On hot" in each and "outside pods" in each for each in found["remarks"]] == [True]
+    assert "better requests" not in found["verdict"]["summary"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "causes", "sufferers", "changes"),
+    [
+        (["--namespace=batch"], [HOG], [], {HOG}),
+        (["-n", "sh*"], [], [WEB], {WEB, CAPPED}),
+        (["-n", "batch, shop"], [HOG], [WEB], {HOG, WEB, CAPPED}),
+        (["-n", "shpo"], [], [], set()),
+    ],
+)
+def test_a_team_sees_only_its_own(ask, tmp_path, flags, causes, sufferers, changes):
+    found = ask("stack", *flags, f"--html={tmp_path}/page.html")
+    episode = assert_the_episode(found)
+    assert (workloads(found["causes"]), workloads(found["sufferers"])) == (causes, sufferers)
+    assert (episode["causes"], episode["sufferers"], set(workloads(found["changes"]))) == (
+        causes,
+        sufferers,
+        changes,
+    )
+    everything = f"{found} {(tmp_path / 'page.html').read_text()}"
+    assert ("batch/" in everything, "shop/" in everything) == (bool(causes), bool(sufferers))
+    assert ("in the namespace shpo" in str(found["notSeen"])) == (not changes)
 
 
 def test_a_split_compares_before_and_after(ask):

@@ -5,10 +5,12 @@ import pytest
 from msgspec.structs import replace
 
 from extender.policy.cluster.node import Taint
-from extender.policy.history.advice import Need, Template, advise, request_needs
+from extender.policy.history.admission import Rules
+from extender.policy.history.advice import Adviser, Template
 from extender.policy.history.bursts import uncounted
 from extender.policy.history.episodes import find_episodes, room_during
 from extender.policy.history.gaps import coverage_of
+from extender.policy.history.needs import Need, request_needs
 from extender.policy.history.owners import guessed_owner, recorded_owner, workload_key
 from extender.policy.history.series import Fleet, Grid, NodeFacts, NodeHistory, Resources
 from extender.policy.history.verdict import verdict_on
@@ -170,6 +172,41 @@ def test_the_replay_counts_the_requests_of_pods_that_it_did_not_read():
     assert any("short of cpu" in each.detail for each in episode.replay.blockers)
 
 
+def test_the_replay_surges_an_only_replica_and_boosts_a_service_that_a_job_starves():
+    (lone,) = assess(*surge()[:2], pod(WEB, "b", 1, 0.2)).episodes
+    assert [(each.workload, each.action, each.to) for each in lone.replay.moves] == [(SEARCH, "surge", "b")]
+    pods = pod(HOG, "a", 0.5, during(60, 90, 4.0)), pod(WEB, "a", 0.1, 1.0), pod(WEB, "b", 0.1, 1.0)
+    (starved,) = assess(*pods).episodes
+    assert [(each.workload, each.to > 2 * each.request) for each in starved.replay.boosts] == [(WEB, True)]
+    assert starved.most_room_cpus == pytest.approx(2.92, abs=0.01)
+    assert starved.needed_cpus > 3.2
+
+
+def test_after_a_split_the_headline_blames_only_what_went_on():
+    before = pod(HOG, "a", 0.5, during(30, 110, 6.0)), pod(WEB, "a", 1, 0.5)
+    across = pod(SEARCH, "b", 0.5, during(105, 125, 6.0, 0.1)), pod(WEB, "b", 1, 0.5)
+    found = assess(*before, *across, split=END - 3600)
+    sides = found.comparison.before, found.comparison.after
+    assert [each.episodes for each in sides] == [2, 0]
+    assert [each.contended_seconds_per_day / 60 for each in sides] == pytest.approx(
+        [95 * 12, 5 * 24], rel=0.05
+    )
+    assert found.verdict.summary.startswith(found.comparison.summary)
+    assert found.verdict.summary.endswith(f"for 5 minutes, most of all because of {SEARCH}.")
+    assert {each.workload: "after the split" in str(each.warnings) for each in found.changes} == {
+        HOG: True,
+        SEARCH: False,
+    }
+
+
+def test_two_dark_hours_in_a_week_are_in_the_verdict():
+    calm, dark = np.full(2016, 0.3), during(500, 524, np.nan, 0.3, 2016)
+    one = verdict_on([], [], coverage_of(fleet_of(300, a=(calm, 0), b=(dark, 0))), None)
+    assert (one.kind, "could be seen of b" in one.summary) == ("too-little-data", True)
+    both = verdict_on([], [], coverage_of(fleet_of(300, a=(dark, 0), b=(dark, 0))), None)
+    assert "2 hours could not be seen" in both.summary
+
+
 def test_a_pod_that_was_pushed_down_is_no_cause_however_far_beyond_its_request():
     found = assess(pod(HOG, "a", 0.2, during(60, 90, 4)), pod(WEB, "a", 0.3, 3.0))
     assert [each.workload for each in found.causes] == [HOG]
@@ -200,7 +237,7 @@ def test_a_week_of_contention_is_one_episode_with_unseen_edges():
 )
 def test_advice_fits_the_container_as_it_is_now(workload, container, now, suggested, says):
     need = Need(workload, container, "requests", 0.98, Resources(0.1), "")
-    (change,) = advise([need], {workload: Template({container: now})}, {}, {workload: 10})
+    (change,) = Adviser({workload: Template({container: now})}, {}, {workload: 10}, Rules()).changes([need])
     assert change.suggested == suggested
     assert says in f"{change.command} {change.warnings}"
 

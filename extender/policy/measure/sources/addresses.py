@@ -16,7 +16,9 @@ class AddressBook:
 
     def node_of(self, label: str) -> str | None:
         """`label` is a name or an address, with or without a port."""
-        return self._names.get(label if label in self._names else host_of(label))
+        host = label if label in self._names else host_of(label)
+        # Azure writes a machine's name with capitals, which a Node's cannot have.
+        return self._names.get(host if host in self._names else host.lower())
 
 
 def host_of(label: str) -> str:

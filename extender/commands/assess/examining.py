@@ -1,0 +1,51 @@
+"""Reading the pods of one episode, and the cluster around it."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from extender.adapters.history.store import History
+from extender.commands.assess.details import Details
+from extender.commands.assess.records import Examined
+from extender.policy.config import Config
+from extender.policy.history.episodes import Episode
+from extender.policy.history.replay import Scene, decision_time, replay
+from extender.policy.history.roles import pod_grid, roles_in, served_use
+from extender.policy.history.series import Fleet, NodeFacts, mean
+
+# A pod well within its request is neither moved nor starved, so its siblings need not be read.
+_NEAR_REQUEST = 0.5
+
+
+class Examiner:
+    def __init__(self, history: History, details: Details, scan: Fleet, fine: Fleet, config: Config) -> None:
+        self._history, self._details, self._config = history, details, config
+        self._scan, self._fine = scan, fine
+        self.facts_at = cache(self._facts_at)
+
+    def examine(self, episode: Episode, autoscalers: Mapping[str, str]) -> Examined:
+        history, read, grid = self._history, self._details.read, pod_grid(episode, self._fine.grid)
+        pods = read("The pods of some episodes", lambda: history.pods_on(episode.node, grid)) or []
+        now = decision_time(episode, self._fine, grid, pods)
+        if not pods:
+            return Examined(grid, [], None, at=now)
+        workloads = {
+            pod.workload
+            for pod in pods
+            if pod.owner
+            and pod.owner.kind != "DaemonSet"
+            and (mean(pod.usage) or 0) > _NEAR_REQUEST * pod.request
+        }
+        replicas = read("The other replicas of some pods", lambda: history.pods_of(workloads, now))
+        siblings = [pod for pod in replicas or () if pod.node != episode.node]
+        parts, outside = roles_in(episode, grid, pods, served_use(siblings, self._scan, now))
+        if (
+            replicas is None
+            or (facts := self.facts_at(now)) is None
+            or not any(pod.described for pod in pods)
+        ):
+            return Examined(grid, parts, None, outside, now)
+        scene = Scene(episode, now, self._scan, self._fine, grid, pods, siblings, facts, autoscalers)
+        return Examined(grid, parts, replay(scene, self._config), outside, now)
+
+    def _facts_at(self, time: float) -> dict[str, NodeFacts] | None:
+        return self._details.read("The nodes' taints and requests", lambda: self._history.node_facts(time))
