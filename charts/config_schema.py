@@ -1,14 +1,16 @@
 """The product's config as a JSON Schema that accepts what `from_document` does.
 
-Rules across keys, and the ranges of durations and of quoted numbers, are left to the product.
+What a schema cannot say is in `config_rules`, for the templates. Rules across keys are left to the product.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from msgspec import Struct, inspect, structs
 
 from extender.policy.config import Config
+from extender.policy.config.choices import PATTERNS, choices_in
+from extender.policy.config.document import from_document, keys
 from extender.policy.config.groups import OVERRIDABLE, NodeGroup
 
 Schema = dict[str, Any]
@@ -22,6 +24,39 @@ _DURATION = r" *(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(h|ms|m|s))+) *"
 
 def config_schema() -> Schema:
     return _section(Config)
+
+
+def config_rules() -> dict[str, Any]:
+    """A node group's keys go by the file's."""
+    allowed = {each.path: each.allowed for each in keys(Config())}
+    chosen = {
+        "namespaces": ["a"],
+        "excludeNamespaces": ["a"],
+        "labels": {"a": "a"},
+        "excludeLabels": {"a": "a"},
+    }
+    scope = chosen | {"namespaceLabels": {"a": "a"}, "excludeNamespaceLabels": {"a": "a"}}
+    every = from_document({"placement": chosen, "eviction": {"scope": scope}})
+    return {
+        "ranges": {
+            path: bounds | {"allowed": allowed[path]} for path, bounds in _ranges(inspect.type_info(Config))
+        },
+        "choices": ["selector", *(each.key for each in choices_in(every))],
+        "patterns": PATTERNS,
+    }
+
+
+def _ranges(kind: inspect.Type, path: str = "", duration: bool = False) -> Iterator[tuple[str, Schema]]:
+    match kind:
+        case inspect.Metadata(type=inner, extra=extra):
+            yield from _ranges(inner, path, "duration" in (extra or {}))
+        case inspect.UnionType(types=(inner, inspect.NoneType())):
+            yield from _ranges(inner, path)
+        case inspect.StructType(fields=fields):
+            for field in fields:
+                yield from _ranges(field.type, f"{path}.{field.encode_name}".lstrip("."))
+        case inspect.IntType(ge=least, le=most) | inspect.FloatType(ge=least, le=most):
+            yield path, {"least": least, "most": most, "duration": duration}
 
 
 def _section(section: type[Struct], only: Collection[str] | None = None) -> Schema:
@@ -49,6 +84,8 @@ def _value(kind: inspect.Type) -> Schema:
             return (described or {}) | (_duration(inner) if "duration" in (extra or {}) else _value(inner))
         case inspect.UnionType(types=(inner, inspect.NoneType())):
             return _or_null(_value(inner))
+        case inspect.UnionType(types=(inspect.StrType(), inspect.VarTupleType(item_type=item))):
+            return {"type": ["string", "array"], "items": _value(item)}
         case inspect.StructType(cls=cls):
             return _node_group() if cls is NodeGroup else _section(cls)
         case inspect.VarTupleType(item_type=item):

@@ -6,6 +6,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+from charts.config_schema import config_rules
 from charts.values_schema import values_schema
 
 ROOT = Path(__file__).parents[1]
@@ -40,6 +41,7 @@ def project_version() -> str:
 def generated(version: str) -> dict[Path, str]:
     files = {CHART / "files" / name: (ROOT / source).read_text() for name, source in _COPIES.items()}
     files[CHART / "values.schema.json"] = json.dumps(values_schema(), indent=1) + "\n"
+    files[CHART / "files/config-rules.json"] = json.dumps(config_rules(), indent=1) + "\n"
     for path, pattern in _VERSIONED.items():
         files[path] = re.sub(pattern, rf"\g<1>{version}", path.read_text(), flags=re.MULTILINE)
     return files

@@ -17,6 +17,10 @@ def _keys(**properties: Schema) -> Schema:
     return {"type": "object", "additionalProperties": False, "properties": properties}
 
 
+_ACCOUNT = _keys(annotations=_STRINGS)
+_PORT: Schema = {"type": "integer", "minimum": 1, "maximum": 65535}
+
+
 def _one_of(*values: object) -> Schema:
     return {"enum": list(values)}
 
@@ -39,11 +43,24 @@ def _pod(**more: Schema) -> Schema:
         topologySpreadConstraints=_LIST,
         podLabels=_STRINGS,
         podAnnotations=_STRINGS,
+        podSecurityContext=_MAPPING,
+        securityContext=_MAPPING,
+        serviceAccount=_ACCOUNT,
+        dnsPolicy=_one_of("ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"),
+        dnsConfig=_MAPPING,
+        terminationGracePeriodSeconds=_REPLICAS,
+        extraArgs={"type": ["array", "null"], "items": _STRING},
         extraEnv=_LIST,
+        extraEnvFrom=_LIST,
         extraVolumes=_LIST,
         extraVolumeMounts=_LIST,
         **more,
     ) | {"required": [key for key in more if key == "replicas"]}  # left blank, it would render as 0
+
+
+def _process(**more: Schema) -> Schema:
+    """Not a hook, whose Job would never end beside another container."""
+    return _pod(extraContainers=_LIST, **more)
 
 
 def values_schema() -> Schema:
@@ -58,14 +75,17 @@ def values_schema() -> Schema:
         commonAnnotations=_STRINGS,
         podLabels=_STRINGS,
         podAnnotations=_STRINGS,
+        podSecurityContext=_MAPPING,
+        securityContext=_MAPPING,
+        serviceAccount=_ACCOUNT,
         priorityClassName=_STRING,
         logLevel=_one_of("debug", "info", "warning"),
         logFormat=_one_of("text", "json"),
-        agent=_pod(updateStrategy=_MAPPING),
-        collect=_pod(replicas=_REPLICAS),
-        evict=_pod(replicas=_REPLICAS, rehearse=_BOOLEAN),
-        scheduler=_pod(replicas=_REPLICAS, image=_image(), profile=_MAPPING),
-        serve=_pod(metricsPort={"type": "integer", "minimum": 1, "maximum": 65535}),
+        agent=_process(updateStrategy=_MAPPING),
+        collect=_process(replicas=_REPLICAS),
+        evict=_process(replicas=_REPLICAS, rehearse=_BOOLEAN),
+        scheduler=_process(replicas=_REPLICAS, image=_image(), profile=_MAPPING),
+        serve=_process(port=_PORT, metricsPort=_PORT),
         optIn=_one_of("auto", "v1", "v1beta1", "kyverno", "none"),
         podDisruptionBudget=_keys(
             enabled=_BOOLEAN,

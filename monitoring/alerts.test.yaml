@@ -268,6 +268,21 @@ tests:
               summary: 2 process(es) of agent refused the config.
               description: The last good one is in force, but a restart will fail. The log names the key.
 
+  - name: one alert for each mistyped key
+    interval: 1m
+    input_series:
+      - {series: 'pressure_extender_config_mistyped{job="agent", key="eviction.scope.labels"}', values: _x10 1x10}
+      - {series: 'pressure_extender_config_mistyped{job="controller", key="eviction.scope.labels"}', values: _x10 1x10}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: PressureExtenderScopeMistyped}
+      - eval_time: 20m
+        alertname: PressureExtenderScopeMistyped
+        exp_alerts:
+          - exp_labels: {severity: warning, key: eviction.scope.labels}
+            exp_annotations:
+              summary: eviction.scope.labels has a value that can never match.
+              description: It may be a protection, so no pod is moved or boosted. The log names the value.
+
   - name: a watch that stays behind, and not a relist
     interval: 1m
     input_series:

@@ -37,6 +37,12 @@ commonLabels: {}
 commonAnnotations: {}
 podLabels: {}
 podAnnotations: {}
+# On every pod, and on every container. Each key replaces ours, such as runAsUser: 61427, and null removes it.
+podSecurityContext: {}
+securityContext: {}
+serviceAccount:
+  # On every account. A cloud identity belongs under collect.serviceAccount.annotations.
+  annotations: {}
 
 # Empty makes the class pressure-extender, which is above your workloads and preempts none of them.
 priorityClassName: ""
@@ -47,7 +53,9 @@ logLevel: info
 logFormat: text
 
 # Each of agent, collect, evict, scheduler, serve and hooks also takes affinity, topologySpreadConstraints,
-# podLabels, podAnnotations, extraEnv, extraVolumes and extraVolumeMounts.
+# podLabels, podAnnotations, podSecurityContext, securityContext, serviceAccount.annotations, dnsPolicy, dnsConfig,
+# terminationGracePeriodSeconds, extraArgs, extraEnv, extraEnvFrom, extraVolumes and extraVolumeMounts.
+# All but hooks take extraContainers. scheduler.extraArgs are kube-scheduler's.
 
 # With `source: agent`.
 agent:
@@ -107,7 +115,7 @@ scheduler:
   tolerations: []
 
 # The extender. With `steering: default-scheduler` it is a DaemonSet; beside the second scheduler only
-# its resources apply.
+# its resources, port and extraArgs apply.
 serve:
   resources:
     requests: {cpu: 200m, memory: 192Mi}
@@ -120,13 +128,15 @@ serve:
         nodeSelectorTerms:
           # Its value is "" under kubeadm and "true" under k3s.
           - matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
+  # Where the scheduler calls it, on loopback. The default scheduler's urlPrefix must have the same.
+  port: 8888
   # On the host's network.
   metricsPort: 10290
 
 # What sends the new pods of a namespace labelled cpu.pressure-extender/scheduler=enabled to the second scheduler.
 #   auto         the first of the next three that the cluster serves, or else none.
 #   v1, v1beta1  a MutatingAdmissionPolicy of that version.
-#   kyverno      a Kyverno ClusterPolicy.
+#   kyverno      a Kyverno MutatingPolicy where that is served, or else a ClusterPolicy.
 #   none
 optIn: auto
 

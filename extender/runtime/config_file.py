@@ -12,6 +12,7 @@ from prometheus_client import Counter, Gauge
 
 from extender.errors import ConfigError
 from extender.policy.config import Config
+from extender.policy.config.choices import mistyped_in
 from extender.policy.config.document import from_document, to_document
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,9 @@ _HEADER = 8
 _RELOADS = Counter("pressure_extender_config_reloads", "Changes of the config file.", ["outcome"])
 _VALID = Gauge(
     "pressure_extender_config_valid", "0 while the file is refused and the last good config is in force."
+)
+_MISTYPED = Gauge(
+    "pressure_extender_config_mistyped", "1 for each key whose value stops all actions.", ["key"]
 )
 
 
@@ -72,7 +76,7 @@ class ConfigFile:
         self._handled: bytes | None = content
         self.current = parse_config(path, content) if path else Config()
         self._last_good = _SharedBytes(content)
-        _VALID.set(1)
+        self._note_in_force()
         for outcome in ("applied", "refused"):
             _RELOADS.labels(outcome)
 
@@ -80,6 +84,7 @@ class ConfigFile:
         """In a forked worker: take up the config that the worker before it had reached."""
         if self._path and (content := self._last_good.read()) != self._handled:
             self.current, self._handled = parse_config(self._path, content), content
+            self._note_in_force()
 
     def poll(self) -> None:
         """A change counts once two polls agree on it: a half-written file would read as the defaults."""
@@ -109,7 +114,14 @@ class ConfigFile:
         else:
             log.info("config reloaded", extra={"fields": {"config": to_document(self.current)}})
             _RELOADS.labels("applied").inc()
-            _VALID.set(1)
+            self._note_in_force()
+
+    def _note_in_force(self) -> None:
+        _VALID.set(1)
+        _MISTYPED.clear()
+        for key, flaw in mistyped_in(self.current).items():
+            log.error("no pod is moved or boosted until the config is corrected: %s", flaw)
+            _MISTYPED.labels(key).set(1)
 
 
 def _read(path: Path) -> bytes:

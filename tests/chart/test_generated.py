@@ -24,7 +24,10 @@ def make(*arguments):
 
 def test_the_generated_files_are_current():
     assert list(outdated()) == [], "run: make generate"
-    assert set((CHART / "files").iterdir()) <= generated(project_version()).keys()
+    assert (
+        set((CHART / "files").iterdir()) - {CHART / "files/lift-policy.yaml"}
+        <= generated(project_version()).keys()
+    )
 
 
 def test_a_new_version_reaches_the_chart_and_our_kustomize_image_only():

@@ -52,6 +52,8 @@ def test_each_process_has_just_the_rights_that_doctor_asks_for(source, steering,
         given, needed = {each[1:] for each in rights(objects, account)}, set(NEEDS[process])
         needed |= METRICS if (process, source) == ("collect", "metrics-server") else set()
         needed -= set() if mode == "evict" else {EVICTION}
+        lifts = (process, steering) == ("evict --dry-run", "taints") and mode in ("observe", "shadow")
+        needed |= {("patch", "nodes", "")} if lifts else set()
         assert given >= needed if account == shared else given == needed
     assert evictors(objects) == (["pressure-extender-evict"] if mode == "evict" else [])
 

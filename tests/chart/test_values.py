@@ -62,7 +62,13 @@ def test_each_deployment_has_its_replicas_spread_and_a_budget_of_its_own():
 
 
 @pytest.mark.parametrize(
-    ("version", "tag"), [("v1.31.4-eks-2d5f260", "v1.31.4"), ("v1.33.5+k3s1", "v1.33.5"), ("1.30", "v1.30.0")]
+    ("version", "tag"),
+    [
+        ("v1.31.4-eks-2d5f260", "v1.31.4"),
+        ("v1.33.5+k3s1", "v1.33.5"),
+        ("1.30", "v1.30.14"),
+        ("v1.33.0", "v1.33.13"),
+    ],
 )
 def test_the_second_scheduler_has_the_clusters_version(version, tag):
     pod = pod_templates(render(f"--kube-version={version}", mode="shadow"))["pressure-extender-scheduler"]

@@ -76,7 +76,7 @@ def _scalars(kind, name, default):
         case inspect.FloatType():
             return [_number(kind, default, 1 / 64)]
         case inspect.StrType() | inspect.AnyType():
-            return [f"some_{name}"]
+            return [f"some{name.lower()}"]
         case inspect.DateTimeType():
             return ["2026-01-02T03:04:05Z"]
     raise NotImplementedError(f"{name} is a {kind}, of which there is no sample yet")

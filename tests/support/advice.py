@@ -228,6 +228,15 @@ SCENES = [
             "run the release that wrote it": known(ledger_problem=""),
         },
     ),
+    Scene(
+        "mistyped-scope",
+        [key("eviction.scope.excludeNamespaces", ["a,b"])],
+        {
+            "correct that key, with one name or value in each entry of a list": key(
+                "eviction.scope.excludeNamespaces", ["a", "b"]
+            )
+        },
+    ),
     Scene("ledger-full", [fill_ledger], {"wait for old evictions to expire": wait(300)}),
     Scene("not-hard", [do("report", "hot", level="Soft")], {"wait until the node's pool is Hard": wait(30)}),
     Scene(

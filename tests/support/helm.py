@@ -41,7 +41,7 @@ def template(*flags, chart=CHART, **values):
 def render(*flags, **values):
     """The objects, by kind and name."""
     done = template(*flags, **values)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
     objects = list(filter(None, yaml.load_all(done.stdout, _Loader)))
     indexed = by_name(objects)
     assert len(indexed) == len(objects)

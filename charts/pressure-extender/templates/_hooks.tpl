@@ -11,15 +11,15 @@
       "name" (print $.name "-" .) "annotations" (merge (dict "helm.sh/hook-weight" "-2") $annotations)) -}}
   {{- end -}}
 {{- end -}}
-{{- include "pressure-extender.account" $rights -}}
+{{- include "pressure-extender.account" (merge (dict "own" .root.Values.hooks) $rights) -}}
 {{- include "pressure-extender.grant" $rights -}}
 {{- end -}}
 
-{{/* A run of `cleanup`. Takes what hookRights does, and flags. A Job that failed stays for a day, for its log. */}}
+{{/* A run of `cleanup`. Takes flags, and an account or what hookRights does. A Job that failed stays for a day, for its log. */}}
 {{- define "pressure-extender.hookJob" -}}
-{{- include "pressure-extender.hookRights" . }}
+{{- if not .account }}{{ include "pressure-extender.hookRights" . }}{{ end }}
 {{- $annotations := dict "helm.sh/hook" .on "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" "helm.sh/hook-output-log-policy" "hook-failed" }}
-{{- $pod := dict "root" .root "component" "hook" "account" .name "own" .root.Values.hooks "hook" true "withoutConfig" true }}
+{{- $pod := dict "root" .root "component" "hook" "account" (.account | default .name) "own" .root.Values.hooks "hook" true "withoutConfig" true }}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -35,6 +35,6 @@ spec:
       {{- include "pressure-extender.podSpec" $pod | nindent 6 }}
       containers:
         - name: cleanup
-          args: {{- concat (list "cleanup" (print "--namespace=" .root.Release.Namespace)) .flags | toYaml | nindent 12 }}
+          args: {{- concat (list "cleanup" (print "--namespace=" .root.Release.Namespace)) .flags (.root.Values.hooks.extraArgs | default list) | toYaml | nindent 12 }}
           {{- include "pressure-extender.container" $pod | nindent 10 }}
 {{- end -}}

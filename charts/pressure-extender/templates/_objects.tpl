@@ -30,12 +30,13 @@ matchLabels:
   app.kubernetes.io/component: {{ . }}
 {{- end -}}
 
-{{/* Takes what metadata does. */}}
+{{/* Takes what metadata does, and own (the component's values). */}}
 {{- define "pressure-extender.account" }}
+{{- $annotations := merge (dict) (.annotations | default dict) ((.own.serviceAccount).annotations | default dict) ((.root.Values.serviceAccount).annotations | default dict) }}
 ---
 apiVersion: v1
 kind: ServiceAccount
-{{ include "pressure-extender.metadata" . }}
+{{ include "pressure-extender.metadata" (dict "root" .root "name" .name "annotations" $annotations) }}
 {{- end -}}
 
 {{/* Takes what metadata does, and rules as YAML. */}}

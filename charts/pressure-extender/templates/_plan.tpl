@@ -32,6 +32,21 @@
 {{- if and (include "pressure-extender.hasServe" .) (eq .Values.steering "default-scheduler") }}true{{ end -}}
 {{- end -}}
 
+{{/* Whether it would taint nodes from mode steer on. */}}
+{{- define "pressure-extender.taints" -}}
+{{- $config := .Values.config | default dict -}}
+{{- range prepend ($config.nodeGroups | default list) $config -}}
+  {{- $effect := ((.eviction).taint).effect | default (ternary "NoSchedule" "None" (eq $.Values.steering "taints")) -}}
+  {{- if or (ne $effect "None") (has (lower (toString (.eviction).scaleUp)) (list "true" "1")) }}true{{ end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* The arguments of serve. */}}
+{{- define "pressure-extender.serveArgs" -}}
+{{- $port := .Values.serve.port | default 8888 | int -}}
+args: [serve{{ if ne $port 8888 }}, "--bind=127.0.0.1:{{ $port }}"{{ end }}]
+{{- end -}}
+
 {{- define "pressure-extender.onOpenShift" -}}
 {{- $given := toString .Values.openshift -}}
 {{- if or (eq $given "true") (and (eq $given "auto") (.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}true{{ end -}}
@@ -44,12 +59,12 @@
 {{- else if ne .Values.optIn "auto" }}{{ .Values.optIn }}
 {{- else if $served.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy" }}v1
 {{- else if $served.Has "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy" }}v1beta1
-{{- else if $served.Has "kyverno.io/v1/ClusterPolicy" }}kyverno
+{{- else if or ($served.Has "policies.kyverno.io/v1/MutatingPolicy") ($served.Has "kyverno.io/v1/ClusterPolicy") }}kyverno
 {{- else }}none
 {{- end -}}
 {{- end -}}
 
-{{/* The config file. Keys are set one by one, as Helm's merge would overwrite a user's null, false or []. */}}
+{{/* The config file. Keys are set one by one, as Helm's merge would overwrite a user's false or []. */}}
 {{- define "pressure-extender.config" -}}
 {{- include "pressure-extender.checkConfig" . -}}
 {{- $config := deepCopy (.Values.config | default dict) -}}
@@ -60,7 +75,7 @@ Pods of a scheduler that does not call us could go straight back, so only a tain
 Before there is a second scheduler no pod can have opted in, and the dry run shows what would happen if all had.
 */ -}}
 {{- $named := or (ne .Values.steering "second-scheduler") (include "pressure-extender.hasScheduler" .) -}}
-{{- if and $named (not (hasKey $eviction "schedulerNames")) -}}
+{{- if and $named (kindIs "invalid" $eviction.schedulerNames) -}}
   {{- $name := ternary "default-scheduler" "pressure-extender" (eq .Values.steering "default-scheduler") -}}
   {{- $_ := set $eviction "schedulerNames" (list $name) -}}
 {{- end -}}
@@ -86,6 +101,7 @@ Before there is a second scheduler no pod can have opted in, and the dry run sho
     {{- fail "config.collect.prometheus.url must begin with http:// or https://, and hold no user or password" -}}
   {{- end -}}
 {{- end -}}
+{{- include "pressure-extender.checkKeys" (dict "path" "config" "key" "" "value" $config "rules" (.Files.Get "files/config-rules.json" | fromJson)) -}}
 {{- $names := list -}}
 {{- range $config.nodeGroups -}}
   {{- if has .name $names }}{{ fail (printf "config.nodeGroups has several entries named %s" .name) }}{{ end -}}

@@ -69,28 +69,33 @@ affinity:
 {{- with .own.topologySpreadConstraints }}
 topologySpreadConstraints: {{- toYaml . | nindent 2 }}
 {{- end }}
-securityContext:
-  runAsNonRoot: true
-  {{- if or .onHost (not $openShift) }}
-  runAsUser: 61427
-  runAsGroup: 61427
-  {{- end }}
-  {{- if and $openShift (eq .component "agent") }}
-  # SELinux hides the threads of other containers from the usual type.
-  seLinuxOptions: {type: spc_t}
-  {{- end }}
-  seccompProfile: {type: RuntimeDefault}
+{{- with pick .own "dnsPolicy" "dnsConfig" "terminationGracePeriodSeconds" }}
+{{ toYaml . }}
+{{- end }}
+{{- $context := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+{{- if or .onHost (not $openShift) }}{{ $_ := merge $context (dict "runAsUser" 61427 "runAsGroup" 61427) }}{{ end }}
+{{- /* SELinux hides the threads of other containers from the usual type. */}}
+{{- if and $openShift (eq .component "agent") }}{{ $_ := set $context "seLinuxOptions" (dict "type" "spc_t") }}{{ end }}
+securityContext: {{- include "pressure-extender.overlaid" (list $context $values.podSecurityContext .own.podSecurityContext) | nindent 2 }}
 {{- $config := ternary (list) (list (dict "name" "config" "configMap" (dict "name" "pressure-extender"))) (not (empty .withoutConfig)) }}
 {{- with concat $config (.volumes | default list) (.own.extraVolumes | default list) }}
 volumes: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end -}}
 
+{{/* Takes a list of mappings. Each key of a later one replaces it whole, and null removes it. */}}
+{{- define "pressure-extender.overlaid" -}}
+{{- $whole := dict -}}
+{{- range . }}{{ range $key, $value := . -}}
+  {{- $_ := set $whole $key $value -}}
+  {{- if kindIs "invalid" $value }}{{ $_ := unset $whole $key }}{{ end -}}
+{{- end }}{{ end -}}
+{{- toYaml $whole -}}
+{{- end -}}
+
 {{- define "pressure-extender.confinement" -}}
-securityContext:
-  readOnlyRootFilesystem: true
-  allowPrivilegeEscalation: false
-  capabilities: {drop: [ALL]}
+{{- $context := dict "readOnlyRootFilesystem" true "allowPrivilegeEscalation" false "capabilities" (dict "drop" (list "ALL")) -}}
+securityContext: {{- include "pressure-extender.overlaid" (list $context .root.Values.securityContext .own.securityContext) | nindent 2 }}
 {{- end -}}
 
 {{/* A container of our image, but for its name and args. Also takes env, mounts, withoutConfig, and resources instead of own's. */}}
@@ -98,6 +103,9 @@ securityContext:
 {{ include "pressure-extender.image" (dict "image" .root.Values.image "tag" .root.Chart.AppVersion) }}
 {{- with concat (.env | default list) (.own.extraEnv | default list) }}
 env: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with .own.extraEnvFrom }}
+envFrom: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- with ternary .resources .own.resources (hasKey . "resources") }}
 resources: {{- toYaml . | nindent 2 }}
@@ -124,10 +132,12 @@ volumeMounts: {{- toYaml . | nindent 2 }}
     {{- if ne .root.Values.logFormat "text" }}
     - --log-format={{ .root.Values.logFormat }}
     {{- end }}
+    {{- with (ternary .root.Values.serve .own (eq (first .args) "serve")).extraArgs }}{{ toYaml . | nindent 4 }}{{ end }}
   ports: [{name: {{ $portName }}, containerPort: {{ $port }}, protocol: TCP}]
   {{- /* Patient, because the node that matters most is the one on which we are slow. */}}
   startupProbe: {httpGet: {path: /healthz, port: {{ $portName }}}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 150}
   livenessProbe: {httpGet: {path: /healthz, port: {{ $portName }}}, periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 6}
   readinessProbe: {httpGet: {path: /readyz, port: {{ $portName }}}, periodSeconds: 10, timeoutSeconds: 10}
   {{- include "pressure-extender.container" . | nindent 2 }}
+{{- with .own.extraContainers }}{{ toYaml . | nindent 0 }}{{ end }}
 {{- end -}}

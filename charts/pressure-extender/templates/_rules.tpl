@@ -46,7 +46,7 @@
 {{- end }}
 {{- end -}}
 
-{{/* Takes enforces, actions, plansBoosts and optsIn. */}}
+{{/* Takes enforces, actions, plansBoosts, readsNamespaces and lifts. */}}
 {{- define "pressure-extender.rules.evict" }}
 - {apiGroups: [cpu.pressure-extender], resources: [nodepressures], verbs: [get, list, watch]}
 - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list, watch]}
@@ -63,10 +63,13 @@
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
 - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list, watch]}
 {{- end }}
-{{- if .optsIn }}
+{{- if .readsNamespaces }}
 - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 {{- end }}
 {{- if .enforces }}{{ include "pressure-extender.rules.marks" . }}{{ end }}
+{{- if .lifts }}
+- {apiGroups: [""], resources: [nodes], verbs: [patch]}
+{{- end }}
 {{- if has "evict" .actions }}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 {{- end }}
@@ -97,6 +100,11 @@
 
 {{- define "pressure-extender.rules.guardHere" }}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [pressure-extender-scheduler], verbs: [get]}
+{{- /* Helm's records of this release, to call off what the guard refuses. A rollback runs it in a later revision. */}}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ range until 100 }}{{ printf "sh.helm.release.v1.%s.v%d" $.Release.Name (add $.Release.Revision .) | quote }}, {{ end }}]
+  verbs: [get, patch, delete]
 {{- end -}}
 
 {{/* Takes the processes that have gone. */}}

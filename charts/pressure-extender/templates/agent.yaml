@@ -22,7 +22,7 @@ spec:
       hostPID: true
       {{- include "pressure-extender.podSpec" $pod | nindent 6 }}
       containers: {{- include "pressure-extender.process" $pod | nindent 8 }}
-{{- include "pressure-extender.account" (dict "root" . "name" $name) }}
+{{- include "pressure-extender.account" (dict "root" . "name" $name "own" .Values.agent) }}
 {{- include "pressure-extender.grant" (dict "root" . "name" $name "everywhere" (include "pressure-extender.rules.producer" .)) }}
 {{- /* It narrows the agent's writes to the report of its own node. */}}
 {{- include "pressure-extender.policy" (dict "root" . "file" "files/agent-policy.yaml") }}

@@ -14,7 +14,7 @@ spec:
       {{- include "pressure-extender.podSpec" $pod | nindent 6 }}
       containers: {{- include "pressure-extender.process" $pod | nindent 8 }}
 {{- include "pressure-extender.disruptionBudget" (dict "root" . "name" $name "component" "collect") }}
-{{- include "pressure-extender.account" (dict "root" . "name" $name) }}
+{{- include "pressure-extender.account" (dict "root" . "name" $name "own" .Values.collect) }}
 {{- $rules := include "pressure-extender.rules.producer" . }}
 {{- if eq .Values.source "metrics-server" }}
   {{- $rules = print $rules (include "pressure-extender.rules.metricsServer" .) }}

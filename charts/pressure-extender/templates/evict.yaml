@@ -6,8 +6,9 @@
 {{- if $enforces -}}
   {{- $actions = print (include "pressure-extender.actions.taken" .) (include "pressure-extender.actions.outstanding" .) | splitList " " -}}
 {{- end -}}
-{{- $reads := dict "plansBoosts" (contains "boost" (include "pressure-extender.actions.listed" .))
-  "optsIn" (ne (include "pressure-extender.optIn" .) "none") -}}
+{{- $lifts := and (not $enforces) (not (empty (include "pressure-extender.taints" .))) -}}
+{{- $reads := dict "plansBoosts" (contains "boost" (include "pressure-extender.actions.listed" .)) "lifts" $lifts
+  "readsNamespaces" (or (ne (include "pressure-extender.optIn" .) "none") (regexMatch "amespaceLabels\":{\"" (toJson .Values.config))) -}}
 {{- $evictors := list (dict "name" "pressure-extender" "account" "pressure-extender-evict" "component" "controller"
   "replicas" .Values.evict.replicas "enforces" $enforces "actions" $actions) -}}
 {{- if and (eq $mode "steer") .Values.evict.rehearse -}}
@@ -16,7 +17,7 @@
 {{- end -}}
 {{- range $evictors }}
 {{- $pod := dict "root" $ "component" .component "account" .account "own" $.Values.evict
-  "args" (ternary (list "evict") (list "evict" "--dry-run") .enforces) }}
+  "args" (compact (list "evict" (ternary "" "--dry-run" .enforces) (ternary "--lift-taints" "" $lifts))) }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -30,10 +31,11 @@ spec:
       {{- include "pressure-extender.podSpec" $pod | nindent 6 }}
       containers: {{- include "pressure-extender.process" $pod | nindent 8 }}
 {{- include "pressure-extender.disruptionBudget" (dict "root" $ "name" .name "component" .component) }}
-{{- include "pressure-extender.account" (dict "root" $ "name" .account) }}
+{{- include "pressure-extender.account" (dict "root" $ "name" .account "own" $.Values.evict) }}
 {{- include "pressure-extender.grant" (dict "root" $ "name" .account
   "everywhere" (include "pressure-extender.rules.evict" (merge . $reads)) "here" (include "pressure-extender.rules.evictHere" .)) }}
 {{- end }}
+{{- if $lifts }}{{ include "pressure-extender.policy" (dict "root" $ "file" "files/lift-policy.yaml") }}{{ end }}
 {{- range list "boost" "surge" }}
 {{- if has . $actions }}{{ include "pressure-extender.policy" (dict "root" $ "file" (printf "files/%s-policy.yaml" .)) }}{{ end }}
 {{- end }}

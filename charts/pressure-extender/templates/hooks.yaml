@@ -7,7 +7,8 @@ where there is nothing to do, as Argo CD runs the hooks of an upgrade at every s
 {{- if .Values.hooks.guard }}
 {{- /* Always before a delete: after a refused upgrade, Helm uninstalls by the hooks of the revision that failed. */}}
 {{- include "pressure-extender.hookJob" (dict "root" . "name" "pressure-extender-guard"
-  "on" (ternary "pre-delete" "pre-upgrade,pre-rollback,pre-delete" $scheduler) "flags" (list "--check-scheduler") "retries" 0
+  "on" (ternary "pre-delete" "pre-upgrade,pre-rollback,pre-delete" $scheduler) "retries" 0
+  "flags" (list "--check-scheduler" "--helm-release" .Release.Name (toString .Release.Revision))
   "everywhere" (include "pressure-extender.rules.dependents" .) "here" (include "pressure-extender.rules.guardHere" .)) }}
 {{- end }}
 
@@ -21,9 +22,13 @@ where there is nothing to do, as Argo CD runs the hooks of an upgrade at every s
 {{- if $gone }}
 {{- $flags := list "--wait=60" }}
 {{- range $gone }}{{ $flags = append $flags (print "--after=" .) }}{{ end }}
-{{- include "pressure-extender.hookJob" (dict "root" . "name" "pressure-extender-cleanup"
-  "on" "post-upgrade,post-rollback" "flags" $flags "retries" 1 "takesBack" (ternary $actions (list) (has "evict" $gone))
-  "everywhere" (include "pressure-extender.rules.cleanup" $gone) "here" (include "pressure-extender.rules.cleanupHere" .)) }}
+{{- $job := dict "root" . "retries" 1 "takesBack" (ternary $actions (list) (has "evict" $gone))
+  "everywhere" (include "pressure-extender.rules.cleanup" $gone) "here" (include "pressure-extender.rules.cleanupHere" .) }}
+{{- include "pressure-extender.hookRights" (merge (dict "name" "pressure-extender-cleanup" "on" "post-upgrade,post-rollback") $job) }}
+{{- $_ := set $job "account" "pressure-extender-cleanup" }}
+{{- include "pressure-extender.hookJob" (merge (dict "name" "pressure-extender-cleanup" "on" "post-upgrade" "flags" $flags) $job) }}
+{{- /* If it failed, Helm would hold the rollback to be under way for good, and refuse every upgrade. */}}
+{{- include "pressure-extender.hookJob" (merge (dict "name" "pressure-extender-rollback" "on" "post-rollback" "flags" (append $flags "--never-fail")) $job) }}
 {{- end }}
 
 {{- /* Afterwards, since a process that still ran would write everything again. */}}

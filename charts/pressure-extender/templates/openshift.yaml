@@ -13,7 +13,8 @@ allowPrivilegedContainer: false
 allowPrivilegeEscalation: false
 readOnlyRootFilesystem: true
 requiredDropCapabilities: [ALL]
-runAsUser: {type: MustRunAs, uid: 61427}
+{{- $own := toJson (list .Values.podSecurityContext .Values.securityContext .Values.agent .Values.serve) }}
+runAsUser: {{ if contains "\"runAsUser\"" $own }}{type: MustRunAsNonRoot}{{ else }}{type: MustRunAs, uid: 61427}{{ end }}
 seLinuxContext: {type: {{ ternary "RunAsAny" "MustRunAs" $agent }}}
 fsGroup: {type: RunAsAny}
 supplementalGroups: {type: RunAsAny}

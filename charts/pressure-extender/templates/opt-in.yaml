@@ -11,17 +11,26 @@ kind: {{ $object.kind }}
 {{ include "pressure-extender.metadata" $metadata }}
 spec: {{- toYaml $object.spec | nindent 2 }}
 {{- end }}
+{{- else if and (eq $way "kyverno") (.Capabilities.APIVersions.Has "policies.kyverno.io/v1/MutatingPolicy") }}
+{{- $spec := (first $objects | fromYaml).spec }}
+{{- /* Kyverno would otherwise write the name into workloads' templates, where it outlives the scheduler. */}}
+{{- $_ := set $spec "autogen" (dict "podControllers" (dict "controllers" (list))) }}
+apiVersion: policies.kyverno.io/v1
+kind: MutatingPolicy
+{{ include "pressure-extender.metadata" $metadata }}
+spec: {{- toYaml $spec | nindent 2 }}
 {{- else if eq $way "kyverno" }}
 {{- $match := (first $objects | fromYaml).spec.matchConstraints }}
 apiVersion: kyverno.io/v1
 kind: ClusterPolicy
-{{- /* Kyverno would otherwise write the name into workloads' templates, where it outlives the scheduler. */}}
 {{ include "pressure-extender.metadata" (set $metadata "annotations" (dict "pod-policies.kyverno.io/autogen-controllers" "none")) }}
 spec:
   background: false
   failurePolicy: Ignore
   rules:
     - name: use-the-second-scheduler
+      # Kyverno's default. Within a list, Argo CD would take it for drift.
+      skipBackgroundRequests: true
       match:
         any:
           - resources:

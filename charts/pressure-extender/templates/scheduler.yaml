@@ -7,15 +7,19 @@
   {{- $profile = merge $profile (first (.Files.Get "files/packing.yaml" | fromYaml).profiles) -}}
 {{- end -}}
 {{- range $key, $value := omit (.Values.scheduler.profile | default dict) "schedulerName" }}{{ $_ := set $profile $key $value }}{{ end -}}
+{{- $_ := set (first $config.extenders) "urlPrefix" (printf "http://127.0.0.1:%d" (.Values.serve.port | default 8888 | int)) -}}
 {{- $text := toYaml (set $config "profiles" (list $profile)) -}}
 {{- /* Vendors add to the version, as in v1.33.5-eks-113cf36, and the registry has no such tag. */ -}}
 {{- $version := semver .Capabilities.KubeVersion.Version -}}
-{{- $tag := printf "v%d.%d.%d" $version.Major $version.Minor $version.Patch -}}
+{{- /* Helm 3 reads a version that has no patch number, as older Argo CDs give, as patch 0. */ -}}
+{{- $patches := dict "30" 14 "31" 14 "32" 13 "33" 13 "34" 9 "35" 5 "36" 5 -}}
+{{- $patch := $version.Patch | default (get $patches (toString $version.Minor)) | default 0 -}}
+{{- $tag := printf "v%d.%d.%d" $version.Major $version.Minor $patch -}}
 {{- /* The scheduler reads its config only at start, so a change must replace the pods. */ -}}
 {{- $pod := dict "root" . "component" "scheduler" "account" $name "own" .Values.scheduler
   "annotations" (dict "checksum/scheduler-config" (sha256sum $text))
   "volumes" (list (dict "name" "scheduler-config" "configMap" (dict "name" $name)))
-  "args" (list "serve") "port" 9091 "resources" .Values.serve.resources -}}
+  "args" (include "pressure-extender.serveArgs" . | fromYaml).args "port" 9091 "resources" .Values.serve.resources -}}
 apiVersion: v1
 kind: ConfigMap
 {{ include "pressure-extender.metadata" (dict "root" . "name" $name) }}
@@ -42,6 +46,7 @@ spec:
             - --leader-elect-resource-namespace=$(POD_NAMESPACE)
             # Its own port takes tokens but no client certificates, and needs no role in kube-system.
             - --authentication-skip-lookup
+            {{- with .Values.scheduler.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
           env:
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.namespace}}}
           ports: [{name: https, containerPort: 10259, protocol: TCP}]
@@ -51,11 +56,11 @@ spec:
           {{- with .Values.scheduler.resources }}
           resources: {{- toYaml . | nindent 12 }}
           {{- end }}
-          {{- include "pressure-extender.confinement" . | nindent 10 }}
+          {{- include "pressure-extender.confinement" $pod | nindent 10 }}
           volumeMounts:
             - {name: scheduler-config, mountPath: /etc/kube-scheduler, readOnly: true}
 {{- include "pressure-extender.disruptionBudget" (dict "root" . "name" $name "component" "scheduler") }}
-{{- include "pressure-extender.account" (dict "root" . "name" $name) }}
+{{- include "pressure-extender.account" (dict "root" . "name" $name "own" .Values.scheduler) }}
 {{- /* The cluster's own roles, which follow its version. */}}
 {{- include "pressure-extender.binding" (dict "root" . "name" $name "clusterWide" true "role" "system:kube-scheduler") }}
 {{- include "pressure-extender.binding" (dict "root" . "name" (print $name "-volumes") "clusterWide" true "role" "system:volume-scheduler" "account" $name) }}

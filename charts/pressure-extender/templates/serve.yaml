@@ -2,7 +2,7 @@
 {{- /* Not a sidecar of the scheduler's static pod, which can have no service account and no ConfigMap. */ -}}
 {{- $name := "pressure-extender-serve" -}}
 {{- $pod := dict "root" . "component" "serve" "account" $name "own" .Values.serve "onHost" true
-  "args" (list "serve") "port" .Values.serve.metricsPort -}}
+  "args" (include "pressure-extender.serveArgs" . | fromYaml).args "port" .Values.serve.metricsPort -}}
 apiVersion: apps/v1
 kind: DaemonSet
 {{ include "pressure-extender.metadata" (dict "root" . "name" $name) }}
@@ -15,7 +15,7 @@ spec:
       hostNetwork: true
       {{- include "pressure-extender.podSpec" $pod | nindent 6 }}
       containers: {{- include "pressure-extender.process" $pod | nindent 8 }}
-{{- include "pressure-extender.account" (dict "root" . "name" $name) }}
+{{- include "pressure-extender.account" (dict "root" . "name" $name "own" .Values.serve) }}
 {{- include "pressure-extender.grant" (dict "root" . "name" $name
   "everywhere" (include "pressure-extender.rules.serve" .) "here" (include "pressure-extender.rules.serveHere" .)) }}
 {{- end }}

@@ -2,8 +2,7 @@
 
 import msgspec
 
-from extender.adapters.kube.resource import Metadata, Resource, Wire
-from extender.policy.cluster.pod import OWN_PREFIX
+from extender.adapters.kube.resource import LabelledMetadata, Metadata, Resource, Wire
 from extender.policy.cluster.quota import Quota
 from extender.policy.cluster.selectors import Requirement
 from extender.policy.units import parse_quantity
@@ -36,7 +35,7 @@ class _Quota(Wire):
 
 
 class _Named(Wire):
-    metadata: Metadata
+    metadata: LabelledMetadata
 
 
 def _reduce_quota(wire: _Quota, now: float) -> Quota:
@@ -54,12 +53,11 @@ def _reduce_quota(wire: _Quota, now: float) -> Quota:
 
 
 QUOTAS = Resource("/api/v1", "resourcequotas", _Quota, _reduce_quota, optional=True)
-OPTED_IN_NAMESPACES: Resource[str] = Resource(
+NAMESPACES: Resource[tuple[str, dict[str, str]]] = Resource(
     "/api/v1",
     "namespaces",
     _Named,
-    lambda wire, now: wire.metadata.name,
-    {"labelSelector": f"{OWN_PREFIX}scheduler=enabled"},
+    lambda wire, now: (wire.metadata.name, wire.metadata.labels or {}),
     optional=True,
 )
 PRIORITY_CLASSES: Resource[str] = Resource(

@@ -104,6 +104,7 @@ class WirePodSpec(Wire):
     active_deadline_seconds: int | None = None
     workload_ref: Wire | None = None  # in 1.35; since then the next
     scheduling_group: Wire | None = None
+    eviction_responders: list[msgspec.Raw] | None = None  # from 1.37
 
 
 class _Running(Wire):
@@ -185,6 +186,7 @@ def reduce_pod(wire: WirePod, now: float) -> Pod:
         host_ports=_host_ports(spec),
         has_resource_claims=bool(spec.resource_claims),
         has_scheduling_group=spec.workload_ref is not None or spec.scheduling_group is not None,
+        has_eviction_responders=bool(spec.eviction_responders),
         runs_to_completion=spec.restart_policy != "Always" or spec.active_deadline_seconds is not None,
         unschedulable=not spec.node_name and any(each.reason == "Unschedulable" for each in conditions),
         terminating=metadata.deletion_timestamp is not None,

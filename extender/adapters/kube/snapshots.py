@@ -1,9 +1,10 @@
 """The eviction planner's snapshot, from the API server."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from extender.adapters.kube._autoscalers import HPAS, VPAS
-from extender.adapters.kube.admission import OPTED_IN_NAMESPACES, PRIORITY_CLASSES, QUOTAS
+from extender.adapters.kube.admission import NAMESPACES, PRIORITY_CLASSES, QUOTAS
 from extender.adapters.kube.boosts import serves_resize
 from extender.adapters.kube.client import Client, ignoring
 from extender.adapters.kube.feed import BoardFeed, list_board
@@ -11,6 +12,7 @@ from extender.adapters.kube.ledger import StoredLedger, read_ledger
 from extender.adapters.kube.volumes import CLAIMS, DRIVERS, VOLUMES, Claim
 from extender.adapters.kube.watch import Watch
 from extender.adapters.kube.workloads import CONTROLLERS, DISRUPTION_BUDGETS
+from extender.policy.cluster.pod import OWN_PREFIX
 from extender.policy.cluster.workload import CpuAutoscaler, Workload
 from extender.policy.config import Config
 from extender.policy.eviction.ledger import Action
@@ -22,6 +24,7 @@ from extender.policy.eviction.vacancies import moves_of
 def list_snapshot(client: Client, config: Config) -> Snapshot:
     """The cluster as it is now, for commands that run once."""
     board, stored = list_board(client, config), read_ledger(client)
+    namespaces = dict(NAMESPACES.list(client))
     return Snapshot(
         board,
         stored.ledger,
@@ -36,7 +39,8 @@ def list_snapshot(client: Client, config: Config) -> Snapshot:
         drivers=dict(DRIVERS.list(client)),
         cpu_autoscalers=_list_autoscalers(client),
         can_resize=serves_resize(client),
-        opted_in_namespaces=set(OPTED_IN_NAMESPACES.list(client) if _opts_in(config) else ()),
+        opted_in_namespaces=_opted_in(namespaces, config),
+        namespaces=namespaces,
     )
 
 
@@ -51,6 +55,13 @@ def _opts_in(config: Config) -> bool:
     return SECOND_SCHEDULER in config.eviction.scheduler_names
 
 
+def _opted_in(namespaces: Mapping[str, Mapping[str, str]], config: Config) -> set[str]:
+    label = f"{OWN_PREFIX}scheduler"
+    return {
+        name for name, labels in namespaces.items() if _opts_in(config) and labels.get(label) == "enabled"
+    }
+
+
 class SnapshotFeed(BoardFeed):
     def __init__(self, client: Client, config: Config) -> None:
         super().__init__(client, config)
@@ -63,7 +74,7 @@ class SnapshotFeed(BoardFeed):
         self._priority_classes = Watch(client, PRIORITY_CLASSES)
         # These need rights that an install has only if its config calls for them, so `tend` starts them.
         self._hpas, self._vpas = Watch(client, HPAS), Watch(client, VPAS)
-        self._namespaces = Watch(client, OPTED_IN_NAMESPACES, quiet=True)
+        self._namespaces = Watch(client, NAMESPACES, quiet=True)
         self._can_resize = False
         self.watches: tuple[Watch[Any], ...] = (
             *self.watches,
@@ -82,7 +93,7 @@ class SnapshotFeed(BoardFeed):
         for watch, wanted in (
             (self._hpas, boosts),
             (self._vpas, boosts),
-            (self._namespaces, _opts_in(config)),
+            (self._namespaces, _opts_in(config) or self.board.grouping.chooses_by_namespace_labels),
         ):
             if wanted and not watch.alive():
                 watch.start()
@@ -94,6 +105,7 @@ class SnapshotFeed(BoardFeed):
 
     def take_snapshot(self, stored: StoredLedger) -> Snapshot:
         """A copy, so that the watches go on while it is planned on."""
+        namespaces = dict(self._namespaces.items.copy().values()) if self._namespaces.current() else {}
         with self.lock:
             self.board.follow(self.board.moves._replace(boosts=moves_of(stored.ledger).boosts))
             return Snapshot(
@@ -110,7 +122,8 @@ class SnapshotFeed(BoardFeed):
                 drivers=dict(self._drivers.items.copy().values()),
                 cpu_autoscalers=self._autoscalers(),
                 can_resize=self._can_resize,
-                opted_in_namespaces=set(self._namespaces.items),
+                opted_in_namespaces=_opted_in(namespaces, self.board.config),
+                namespaces=namespaces,
             )
 
     def _ask_the_server(self) -> None:

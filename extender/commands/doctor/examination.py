@@ -18,6 +18,7 @@ from extender.commands.doctor.permissions import (
     needs_of_actions,
 )
 from extender.commands.doctor.processes import check_processes, find_deployed
+from extender.commands.doctor.protections import check_exclusions, check_protections
 from extender.commands.doctor.reports import check_reports
 from extender.commands.doctor.scheduler import check_scheduler
 from extender.commands.doctor.sources import SourceChoice, check_names, check_sources
@@ -43,6 +44,7 @@ def examine(
     findings += [
         *check_process_permissions(client, deployed, evicts, needs_of_actions(grouping, snapshot.ledger)),
         *check_config(in_force),
+        *check_exclusions(snapshot),
         *check_groups(patient),
         *check_actions(snapshot),
         *check_processes(deployed, client.namespace),
@@ -64,4 +66,5 @@ def check_config(in_force: ConfigInForce) -> Iterator[Finding]:
         yield CONFIG.fail(problem, "correct it, or run the doctor of the release that is deployed")
     if not in_force.problems:
         yield CONFIG.ok(in_force.origin)
+    yield from check_protections(in_force.config)
     yield from check_group_order(in_force.config)

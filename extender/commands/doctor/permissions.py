@@ -101,10 +101,11 @@ NEEDS = {
 
 
 def needs_of_actions(grouping: Grouping, ledger: Ledger) -> dict[str, list[Need]]:
-    """What surge and boost add to NEEDS. Taking one back needs the same right, also once it is off."""
+    """What the config adds to NEEDS. Taking an action back needs its right, also once it is off."""
     actions = actions_of(grouping, Mode.EVICT)
     unfinished = any(each.may_need_undoing for each in ledger.evictions)
     reads = _may("list watch", _AUTOSCALERS) if Action.BOOST in actions_of(grouping, Mode.OBSERVE) else []
+    reads += _may("list watch", "namespaces") if grouping.chooses_by_namespace_labels else []
     surging = _may("patch", "deployments.apps") if Action.SURGE in actions or unfinished else []
     boosting = _may("patch", "pods/resize") if Action.BOOST in actions or ledger.boosts else []
     return {"evict --dry-run": reads, "evict": reads + surging + boosting}

@@ -2,25 +2,18 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import click
 
-from extender.adapters.kube.client import Client, ignoring
-from extender.adapters.kube.events import COMPONENT, events_path
-from extender.adapters.kube.heartbeats import HEARTBEAT_KEY
+from extender.adapters.kube.client import Client
+from extender.adapters.kube.events import COMPONENT
+from extender.adapters.kube.helm import call_off
 from extender.adapters.kube.incidents import INCIDENTS
-from extender.adapters.kube.leadership import leases_path
 from extender.adapters.kube.leases import read_lease
-from extender.adapters.kube.ledger import CONFIG_MAPS, DRY_RUN_LEDGER_NAME, LEDGER_NAME
-from extender.adapters.kube.node_signals import lift_taints, remove_conditions
-from extender.adapters.kube.nodes import NODES
-from extender.adapters.kube.peaks import PEAKS_NAME
-from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.reports import REPORTS
-from extender.adapters.kube.resource import Resource
-from extender.commands.evict._dependents import dependents, objects, replaceable_waiting_pods
-from extender.commands.evict._leftovers import boosts_in_force, take_back, unfinished_surges
+from extender.commands.evict import _traces
+from extender.commands.evict._dependents import dependents
 from extender.commands.evict._objections import (
     SCHEDULER_LEASE_NAME,
     Objection,
@@ -32,24 +25,12 @@ from extender.commands.evict._objections import (
 from extender.commands.evict.connection import connected
 from extender.errors import ApiError, ExtenderError
 from extender.policy.config import Config
-from extender.policy.eviction.ledger import Intent
-from extender.policy.eviction.signals import CONDITION_TYPE
-from extender.policy.eviction.taints import our_taints
 from extender.runtime.inspecting import deployed_config
 from extender.runtime.logs import printable
 
-_TEST_POD = "pressure-extender-doctor"  # of `helm test`, which no uninstall removes
-
-
-class _Found(NamedTuple):
-    """Finding is apart from removing, so that a dry run lists just what a real one removes."""
-
-    names: list[str]
-    remove: Callable[[], object]
-
 
 class _Scope(NamedTuple):
-    finders: Mapping[str, Callable[[Client], _Found]]
+    finders: Mapping[str, Callable[[Client], _traces.Found]]
     objections: list[Objection]
     lists_dependents: bool = True
 
@@ -84,6 +65,15 @@ class _Scope(NamedTuple):
     is_flag=True,
     help="Remove nothing, and fail if the second scheduler runs and workloads cannot do without it.",
 )
+@click.option(
+    "--helm-release",
+    type=(str, click.IntRange(1)),
+    metavar="NAME REVISION",
+    help="For the chart's hook: if --check-scheduler fails, call off this release's rollback or uninstall.",
+)
+@click.option(
+    "--never-fail", is_flag=True, help="For the chart's hook after a rollback: only warn of what is left."
+)
 @connected
 def cleanup(
     client: Client,
@@ -94,6 +84,8 @@ def cleanup(
     after: tuple[str, ...] = (),
     wait: int = 0,
     check_scheduler: bool = False,
+    helm_release: tuple[str, int] | None = None,
+    never_fail: bool = False,
 ) -> None:
     """Remove everything that pressure-extender wrote to the cluster.
 
@@ -102,9 +94,38 @@ def cleanup(
     Stop the processes first, or they write it all again. It refuses while `evict` runs (a dry run
     excepted), because that would reset its budgets and undo a pause.
     """
-    if check_scheduler:
-        _check_scheduler(client)
-        return
+    try:
+        if check_scheduler:
+            _check_scheduler(client)
+        else:
+            _clean(client, config, scheduler_name, dry_run, force, after, wait)
+    except ExtenderError as error:
+        if helm_release:
+            _call_off(client, *helm_release)
+        if not never_fail:
+            raise
+        click.echo(f"Warning: {printable(str(error))}", err=True)
+
+
+def _call_off(client: Client, release: str, revision: int) -> None:
+    try:
+        call_off(client, release, revision)
+    except ApiError as error:
+        click.echo(
+            f"Before an upgrade, run `helm rollback` to the deployed revision: {printable(str(error))}",
+            err=True,
+        )
+
+
+def _clean(
+    client: Client,
+    config: Config,
+    scheduler_name: Sequence[str],
+    dry_run: bool,
+    force: bool,
+    after: Collection[str],
+    wait: int,
+) -> None:
     scope = _scope(after)
     if not force and (objection := first_objection(client, scope.objections, wait)):
         if not dry_run:
@@ -130,28 +151,28 @@ def cleanup(
 
 def _scope(after: Collection[str]) -> _Scope:
     marks = {
-        "boosts": _boosts,
-        "unfinished surges": _surges,
-        "taints": _taints,
-        "node conditions": _conditions,
+        "boosts": _traces.boosts,
+        "unfinished surges": _traces.surges,
+        "taints": _traces.taints,
+        "node conditions": _traces.conditions,
     }
-    written: dict[str, Callable[[Client], _Found]] = {
+    written: dict[str, Callable[[Client], _traces.Found]] = {
         **marks,
-        "NodePressures": partial(_custom_objects, REPORTS),
-        "PressureIncidents": partial(_custom_objects, INCIDENTS),
-        "ConfigMaps": _ledgers,
-        "Leases": _leases,
-        "Events": _events,
+        "NodePressures": partial(_traces.custom_objects, REPORTS),
+        "PressureIncidents": partial(_traces.custom_objects, INCIDENTS),
+        "ConfigMaps": _traces.ledgers,
+        "Leases": _traces.leases,
+        "Events": _traces.events,
     }
-    waiting = {"waiting pods": _waiting_pods}
+    waiting = {"waiting pods": _traces.waiting_pods}
     if not after:
         return _Scope(written, [evict_runs])
     if "uninstall" in after:
-        everything = {**waiting, **written, "test pods": _test_pods}
+        everything = {**waiting, **written, "test pods": _traces.test_pods}
         return _Scope(everything, [still_installed, evict_runs, scheduler_runs])
     parts = {
         "evict": _Scope(marks, [evict_runs]),
-        "serve": _Scope({"heartbeats": _heartbeats}, []),
+        "serve": _Scope({"heartbeats": _traces.heartbeats}, []),
         "scheduler": _Scope(waiting, [scheduler_runs]),
     }
     return _Scope(
@@ -169,7 +190,8 @@ def _check_scheduler(client: Client) -> None:
         click.echo("\n".join(f"  {printable(line)}" for line in stranded))
         raise ExtenderError(
             "the workloads above would get Pending pods without the second scheduler; remove their "
-            "schedulerName first, or use mode shadow, which keeps the scheduler and changes nothing"
+            "schedulerName first, or use mode shadow, which keeps the scheduler and stops all "
+            "eviction and steering"
         )
     else:
         click.echo("No workload needs the second scheduler.")
@@ -183,112 +205,12 @@ def _list_dependents(client: Client, schedulers: Collection[str]) -> None:
         click.echo(f"No workload names the scheduler {printable(' or '.join(sorted(schedulers)))}.")
 
 
-def _list(what: str, found: _Found) -> None:
+def _list(what: str, found: _traces.Found) -> None:
     click.echo(f"Would remove {what}: {len(found.names)}")
     for name in found.names:
         click.echo(f"  {printable(name)}")
 
 
-def _remove(what: str, found: _Found) -> None:
+def _remove(what: str, found: _traces.Found) -> None:
     found.remove()
     click.echo(f"Removed {what}: {len(found.names)}")
-
-
-def _boosts(client: Client) -> _Found:
-    return _to_take_back(client, boosts_in_force(client))
-
-
-def _surges(client: Client) -> _Found:
-    return _to_take_back(client, unfinished_surges(client))
-
-
-def _to_take_back(client: Client, intents: Sequence[Intent]) -> _Found:
-    return _Found([f"{each.namespace}/{each.name}" for each in intents], lambda: take_back(client, intents))
-
-
-def _taints(client: Client) -> _Found:
-    return _Found([node.name for node in NODES.list(client) if our_taints(node)], lambda: lift_taints(client))
-
-
-def _conditions(client: Client) -> _Found:
-    ours = {
-        node.name: kinds
-        for node in NODES.list(client)
-        if (kinds := [each for each in node.conditions if each.startswith(CONDITION_TYPE)])
-    }
-
-    def remove() -> None:
-        for node, kinds in ours.items():
-            remove_conditions(client, node, kinds)
-
-    return _Found([f"{node}: {kind}" for node, kinds in ours.items() for kind in kinds], remove)
-
-
-def _custom_objects(resource: Resource[Any], client: Client) -> _Found:
-    names = []
-    with ignoring(404):  # the CRD has gone already
-        names = [each["metadata"]["name"] for each in objects(client, resource.path())]
-    return _deletable(client, {name: resource.path(name) for name in names})
-
-
-def _ledgers(client: Client) -> _Found:
-    paths = {
-        name: CONFIG_MAPS.path(name, client.namespace)
-        for name in (LEDGER_NAME, DRY_RUN_LEDGER_NAME, PEAKS_NAME)
-    }
-    return _deletable(
-        client,
-        {f"{client.namespace}/{name}": path for name, path in paths.items() if client.get_or_none(path)},
-    )
-
-
-def _leases(client: Client) -> _Found:
-    path = leases_path(client.namespace)
-    found = (each["metadata"] for each in objects(client, path))
-    ours = (
-        each["name"]
-        for each in found
-        if each["name"].startswith(COMPONENT) or HEARTBEAT_KEY in each.get("labels", {})
-    )
-    return _deletable(client, {f"{client.namespace}/{name}": f"{path}/{name}" for name in ours})
-
-
-def _heartbeats(client: Client) -> _Found:
-    path = leases_path(client.namespace)
-    names = (each["metadata"]["name"] for each in objects(client, path, {"labelSelector": HEARTBEAT_KEY}))
-    return _deletable(client, {f"{client.namespace}/{name}": f"{path}/{name}" for name in names})
-
-
-def _waiting_pods(client: Client) -> _Found:
-    pods = replaceable_waiting_pods(client, COMPONENT)
-
-    def remove() -> None:
-        for pod in pods:
-            with ignoring(409):  # a StatefulSet's new pod has the same name
-                client.delete(
-                    PODS.path(pod["name"], pod["namespace"]), {"preconditions": {"uid": pod["uid"]}}
-                )
-
-    return _Found([f"{pod['namespace']}/{pod['name']}" for pod in pods], remove)
-
-
-def _test_pods(client: Client) -> _Found:
-    path = PODS.path(namespace=client.namespace)
-    found = any(objects(client, path, {"fieldSelector": f"metadata.name={_TEST_POD}"}))
-    return _deletable(client, {f"{client.namespace}/{_TEST_POD}": f"{path}/{_TEST_POD}"} if found else {})
-
-
-def _events(client: Client) -> _Found:
-    events = objects(client, "/api/v1/events", {"fieldSelector": f"source={COMPONENT}"})
-    # A scheduler of the same name writes Events too.
-    found = (each["metadata"] for each in events if each.get("reason", "").startswith(CONDITION_TYPE))
-    ours = ((each["namespace"], each["name"]) for each in found)
-    return _deletable(client, {f"{space}/{name}": f"{events_path(space)}/{name}" for space, name in ours})
-
-
-def _deletable(client: Client, paths: dict[str, str]) -> _Found:
-    def remove() -> None:
-        for path in paths.values():
-            client.delete(path)
-
-    return _Found(list(paths), remove)

@@ -15,6 +15,7 @@ from extender.commands.evict.evictor import Evictor
 from extender.commands.evict.journal import Journal
 from extender.commands.evict.recorder import Recorder
 from extender.commands.evict.signaller import Signaller
+from extender.commands.evict.sweeper import sweep_taints
 from extender.runtime.node_metrics import gauge_nodes
 from extender.runtime.options import ProcessOptions, process_options
 from extender.runtime.process import Process
@@ -24,8 +25,9 @@ _LONGEST_PERIOD = 1.0
 
 @click.command()
 @click.option("--dry-run", is_flag=True, help="Say what would be evicted, and touch no pod and no node.")
+@click.option("--lift-taints", is_flag=True, help="In a dry run, lift our taints while no other evict leads.")
 @process_options
-def evict(options: ProcessOptions, dry_run: bool) -> None:
+def evict(options: ProcessOptions, dry_run: bool, lift_taints: bool = False) -> None:
     """Relieve nodes that are short of CPU, by the actions in eviction.actions, when that will help.
 
     It also records incidents, learns peaks, and keeps the nodes' CPUPressure conditions and taints.
@@ -63,6 +65,8 @@ def evict(options: ProcessOptions, dry_run: bool) -> None:
         signaller = Signaller(client, feed, leadership)
         process.repeat_in_background("signals", signaller.one_pass, period)
         door = EvictionDoor(client, leadership, journal, announcer, signaller)
+    elif lift_taints:
+        process.repeat_in_background("signals", lambda: sweep_taints(client, feed), period)
     evictor = Evictor(client, feed, leadership, journal, announcer, door)
     recorder = Recorder(client, leadership, lambda: evictor.latest)
     process.repeat_in_background("incidents", recorder.one_pass, period)

@@ -13,6 +13,7 @@ from extender.policy.cluster.pod import Pod
 from extender.policy.diagnose.shares import shares_of
 from extender.policy.incidents.needs import Need
 from extender.policy.incidents.record import Incident
+from extender.policy.patterns import matches_any
 from extender.policy.state.overview import NodeView, describe_node, peak_of
 from extender.runtime.terminal import Record
 
@@ -59,7 +60,9 @@ def explain_node(situation: Situation, name: str, origin: str) -> NodeExplained:
     newcomer = Pod(
         uid="",
         name="",
-        namespace=next((each for each in scope.namespaces if each not in scope.exclude_namespaces), ""),
+        namespace=next(
+            (each for each in scope.namespaces if not matches_any(each, scope.exclude_namespaces)), ""
+        ),
         scheduler_name=next(iter(scope.scheduler_names), ""),
         labels=scope.labels,
     )

@@ -34,7 +34,9 @@ GANG_KEYS = (
 # Each operator has a label of its own: spark-role, spilo-role, cnpg.io/instanceRole, ray.io/node-type.
 _ROLE_KEY = re.compile(r".*(role|component|node-type)", re.IGNORECASE)
 _LEADING_ROLES = frozenset({"primary", "master", "leader", "driver", "head", "jobmanager", "coordinator"})
-_LEADING_LABELS = frozenset({("vault-active", "true"), ("dask.org/component", "scheduler")})
+_LEADING_LABELS = frozenset(
+    {("vault-active", "true"), ("openbao-active", "true"), ("dask.org/component", "scheduler")}
+)
 
 
 def qualified(kind: str, group: str) -> str:

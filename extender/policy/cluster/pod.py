@@ -9,6 +9,8 @@ from msgspec.structs import astuple, replace
 from extender.policy.cluster.constraints import Constraints
 from extender.policy.cluster.pools import RECLAIM, SHARE
 from extender.policy.config.load import LoadConfig, ReclaimConfig
+from extender.policy.config.schema import AnyOf
+from extender.policy.patterns import is_labelled
 
 OWN_PREFIX = "cpu.pressure-extender/"
 MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
@@ -77,6 +79,7 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True, eq=False):
     host_ports: tuple[tuple[str, int], ...] = ()  # protocol and port
     has_resource_claims: bool = False
     has_scheduling_group: bool = False
+    has_eviction_responders: bool = False
     runs_to_completion: bool = False
     unschedulable: bool = False  # an attempt to schedule it has failed
     terminating: bool = False
@@ -149,8 +152,8 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True, eq=False):
     def sized_by_vpa(self) -> bool:
         return any(key.startswith(VPA_PREFIX) for key in self.annotations)
 
-    def is_labelled(self, every: Mapping[str, str], but_not: Mapping[str, str]) -> bool:
-        return every.items() <= self.labels.items() and but_not.items().isdisjoint(self.labels.items())
+    def is_labelled(self, every: Mapping[str, str], but_not: Mapping[str, AnyOf]) -> bool:
+        return not (every or but_not) or is_labelled(self.labels, every, but_not)
 
     def pool_under(self, config: LoadConfig) -> str:
         return pool_for(self.pool, self.qos_class, self.priority, config.reclaim)

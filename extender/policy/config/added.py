@@ -19,9 +19,15 @@ _ADDED = (
     "collect.prometheus.queries.podMemory",
     "eviction.actions",
     "incidents",
+    "eviction.scope.namespaceLabels",
+    "eviction.scope.excludeNamespaceLabels",
 )
 # A release that knows `nodeGroups` reads them strictly too. These hold one value for each group.
-_ADDED_TO_GROUPS = ("eviction.actions",)
+_ADDED_TO_GROUPS = (
+    "eviction.actions",
+    "eviction.scope.namespaceLabels",
+    "eviction.scope.excludeNamespaceLabels",
+)
 
 Document = dict[str, Any]
 

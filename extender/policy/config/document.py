@@ -3,7 +3,7 @@
 import json
 import reprlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -11,6 +11,7 @@ from msgspec import inspect
 
 from extender.errors import ConfigError
 from extender.policy.config import Config
+from extender.policy.config.eviction import ScopeConfig
 from extender.policy.config.groups import OVERRIDABLE, NodeGroup
 from extender.policy.config.schema import Section
 from extender.policy.units import format_duration, parse_duration
@@ -60,6 +61,8 @@ def to_document(section: Section) -> dict[str, Any]:
             value = [_group_document(group) for group in value]
         elif value is not None and _leaf(field.type).is_duration:
             value = format_duration(value)
+        elif isinstance(value, Mapping):
+            value = {key: list(each) if isinstance(each, tuple) else each for key, each in value.items()}
         document[field.encode_name] = list(value) if isinstance(value, tuple) else value
     return document
 
@@ -107,6 +110,8 @@ def _overlaid(section: Section, under: object, over: object) -> object:
     if not (isinstance(under, dict) and isinstance(over, dict)):
         return under if over is None else over
     merged = under | over
+    if isinstance(section, ScopeConfig):  # a key that is left blank must not widen it
+        merged |= {key: under[key] for key in under if merged[key] is None}
     for field in msgspec.structs.fields(section):
         if isinstance(inner := getattr(section, field.name), Section):
             merged[field.encode_name] = _overlaid(
@@ -202,8 +207,8 @@ def _allowed(leaf: _Leaf) -> str:
             text = f"a list of {'mappings' if isinstance(item, inspect.StructType) else 'strings'}"
         case inspect.DictType(value_type=inspect.IntType(ge=least)):
             text = f"a mapping of strings to whole numbers from {least}"
-        case inspect.DictType():
-            text = "a mapping of strings to strings"
+        case inspect.DictType(value_type=value):
+            text = f"a mapping of strings to strings{' or lists' * isinstance(value, inspect.UnionType)}"
         case _:
             text = "a string"
     return f"{text}, or null" if leaf.optional else text

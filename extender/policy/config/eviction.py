@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import field
 
-from extender.policy.config.schema import Section, about, between, duration
+from extender.policy.config.schema import AnyOf, Section, about, between, duration
 
 _DAY = 86400
 
@@ -30,17 +30,27 @@ class ProtectConfig(Section, frozen=True):
 
 
 class ScopeConfig(Section, frozen=True):
-    namespaces: Annotated[tuple[str, ...], about("Evict only in these namespaces; empty is all.")] = ()
-    exclude_namespaces: Annotated[tuple[str, ...], about("Never evict in these namespaces.")] = ()
+    namespaces: Annotated[
+        tuple[str, ...], about("Evict only in these namespaces; empty is all. `*` is any text.")
+    ] = ()
+    exclude_namespaces: Annotated[
+        tuple[str, ...], about("Never evict in these namespaces; `*` is any text.")
+    ] = ()
     labels: Annotated[dict[str, str], about("Evict only pods that have all of these labels.")] = field(
         default_factory=dict
     )
-    exclude_labels: Annotated[dict[str, str], about("Protect pods that have any of these labels.")] = field(
+    exclude_labels: Annotated[dict[str, AnyOf], about("Protect pods that have any of these labels.")] = field(
         default_factory=dict
     )
     max_priority: (
         Annotated[int, between(-(2**31), 2**31 - 1, "Evict only pods of at most this priority.")] | None
     ) = None
+    namespace_labels: Annotated[
+        dict[str, str], about("Evict only in namespaces that have all of these labels.")
+    ] = field(default_factory=dict)
+    exclude_namespace_labels: Annotated[
+        dict[str, AnyOf], about("Never evict in namespaces that have any of these labels.")
+    ] = field(default_factory=dict)
 
 
 class BudgetConfig(Section, frozen=True):

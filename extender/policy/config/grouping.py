@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from extender.policy.config import Config
+from extender.policy.config.choices import mistyped_in
 from extender.policy.config.groups import NodeGroup
 
 # No agent runs on these, and their readings say nothing of contention.
@@ -50,12 +51,18 @@ class Grouping:
         self.every = [self.ungrouped, *(rules for _, rules in self._groups)]
         # Placement answers for the nodes of this mode, and takes no side about the others.
         self.placing = max(rules.placing for rules in self.every)
+        self.mistyped = mistyped_in(config)
         self.shadows = any(rules.placing == Mode.SHADOW for rules in self.every)
 
     @property
     def steers(self) -> bool:
         """Whether any of placement's answers reach the scheduler."""
         return self.placing == Mode.STEER
+
+    @property
+    def chooses_by_namespace_labels(self) -> bool:
+        scopes = (rules.config.eviction.scope for rules in self.every)
+        return any(each.namespace_labels or each.exclude_namespace_labels for each in scopes)
 
     def rules_for(self, labels: Mapping[str, str]) -> Rules:
         for group, rules in self._groups:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from extender.policy.config.schema import Section, about, between, duration
+from extender.policy.config.schema import AnyOf, Section, about, between, duration
 
 
 class ScoringConfig(Section, frozen=True):
@@ -70,15 +70,19 @@ class PlacementConfig(Section, frozen=True):
     bind_timeout: Annotated[
         float, duration(1, 3600, "A placed pod stops counting if its binding is this long overdue.")
     ] = 30.0
-    namespaces: Annotated[tuple[str, ...], about("Steer only pods of these namespaces; empty is all.")] = ()
-    exclude_namespaces: Annotated[tuple[str, ...], about("Never steer pods of these namespaces.")] = ()
+    namespaces: Annotated[
+        tuple[str, ...], about("Steer only pods of these namespaces; empty is all. `*` is any text.")
+    ] = ()
+    exclude_namespaces: Annotated[
+        tuple[str, ...], about("Never steer pods of these namespaces; `*` is any text.")
+    ] = ()
     scheduler_names: Annotated[
         tuple[str, ...], about("Steer only pods of these schedulers; empty is all.")
     ] = ()
     shortlist: ShortlistConfig = ShortlistConfig()
     labels: Annotated[Mapping[str, str], about("Steer only pods that have all of these labels.")] = {}
     exclude_labels: Annotated[
-        Mapping[str, str], about("Never steer pods that have any of these labels.")
+        Mapping[str, AnyOf], about("Never steer pods that have any of these labels.")
     ] = {}
     max_memory_share: (
         Annotated[

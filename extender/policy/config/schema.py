@@ -4,6 +4,9 @@ from collections.abc import Mapping
 
 from msgspec import Meta, Struct
 
+# A label's value, or several.
+AnyOf = str | tuple[str, ...]
+
 
 class Section(Struct, frozen=True, rename="camel"):
     """A YAML mapping. Rules across keys raise ValueError from `__post_init__`, naming the keys."""

@@ -9,6 +9,7 @@ class Reason(StrEnum):
     DISABLED = "disabled"
     MODE = "mode"
     PAUSED = "paused"
+    MISTYPED_SCOPE = "mistyped-scope"
     LEDGER_UNREADABLE = "ledger-unreadable"
     LEDGER_FULL = "ledger-full"
     NOT_HARD = "not-hard"

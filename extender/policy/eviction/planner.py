@@ -163,6 +163,8 @@ class _Planner:
             yield Blocker(Reason.MODE, self._snapshot.board.nodes[name].rules.mode.text)
         if self._snapshot.paused:
             yield Blocker(Reason.PAUSED, "until `pressure-extender resume`")
+        for flaw in self._snapshot.board.grouping.mistyped.values():
+            yield Blocker(Reason.MISTYPED_SCOPE, flaw)
         if self._snapshot.ledger_problem:
             yield Blocker(Reason.LEDGER_UNREADABLE, self._snapshot.ledger_problem)
 

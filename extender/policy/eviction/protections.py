@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from extender.policy.cluster.controllers import gang_mark, leading_role, qualified, replaces_its_pods
@@ -10,6 +11,7 @@ from extender.policy.cluster.node import Node, Taint
 from extender.policy.cluster.pod import OWN_PREFIX, Pod
 from extender.policy.cluster.pools import is_judged
 from extender.policy.config import Config
+from extender.policy.config.eviction import ScopeConfig
 from extender.policy.eviction._opt_outs import ecosystem_opt_outs
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.readiness import LONGEST_START, by_report, ready_for, running_for
@@ -17,6 +19,7 @@ from extender.policy.eviction.signals import our_taint
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.eviction.successor import why_unsteered
 from extender.policy.eviction.taints import TAINT_KEY
+from extender.policy.patterns import is_labelled, is_within
 from extender.policy.state.node_state import NodeState
 
 EVICT_ANNOTATION = f"{OWN_PREFIX}evict"
@@ -87,7 +90,6 @@ class Protections:
         return Counter(self._snapshot.board.unbound.values())
 
     def _by_kind(self, pod: Pod) -> Iterator[Blocker]:
-        scope = self._config(pod).eviction.scope
         if pod.mirror:
             yield Blocker(Reason.MIRROR_POD)
         elif not pod.workload:
@@ -103,10 +105,21 @@ class Protections:
             yield Blocker(Reason.OPTED_OUT, EVICT_ANNOTATION)
         if not is_judged(pool := self._snapshot.board.pool_of(pod), self._config(pod).load.skip_pools):
             yield Blocker(Reason.SKIPPED_POOL, pool)
-        if pod.namespace in scope.exclude_namespaces or (
-            scope.namespaces and pod.namespace not in scope.namespaces
-        ):
-            yield Blocker(Reason.NAMESPACE_SCOPE)
+        yield from islice(self._by_namespace(pod), 1)
+
+    def _by_namespace(self, pod: Pod) -> Iterator[Blocker]:
+        own, labels = self._config(pod).eviction.scope, self._snapshot.namespaces.get(pod.namespace)
+        for scope in self._excluding(pod):
+            if not is_within(pod.namespace, own.namespaces, but_not=scope.exclude_namespaces):
+                yield Blocker(Reason.NAMESPACE_SCOPE)
+            elif labels is None and (own.namespace_labels or scope.exclude_namespace_labels):
+                yield Blocker(Reason.NAMESPACE_SCOPE, "its labels cannot be read")
+            elif not is_labelled(labels or {}, own.namespace_labels, but_not=scope.exclude_namespace_labels):
+                yield Blocker(Reason.NAMESPACE_SCOPE, "by eviction.scope's namespace labels")
+
+    def _excluding(self, pod: Pod) -> tuple[ScopeConfig, ScopeConfig]:
+        """A node group's exclusions add to the file's."""
+        return self._config(pod).eviction.scope, self._snapshot.board.config.eviction.scope
 
     def _by_scheduler(self, pod: Pod) -> Iterator[Blocker]:
         """Something must keep the replacement from coming straight back."""
@@ -121,12 +134,16 @@ class Protections:
 
     def _by_labels(self, pod: Pod) -> Iterator[Blocker]:
         scope = self._config(pod).eviction.scope
-        if not pod.is_labelled(scope.labels, but_not=scope.exclude_labels):
+        if not all(
+            pod.is_labelled(scope.labels, but_not=each.exclude_labels) for each in self._excluding(pod)
+        ):
             yield Blocker(Reason.LABEL_SCOPE)
         if scope.max_priority is not None and pod.priority > scope.max_priority:
             yield Blocker(Reason.PRIORITY_SCOPE, f"{pod.priority} is above {scope.max_priority}")
 
     def _by_opt_out(self, pod: Pod) -> Iterator[Blocker]:
+        if pod.has_eviction_responders:
+            yield Blocker(Reason.ECOSYSTEM_OPT_OUT, "spec.evictionResponders")
         if self._config(pod).eviction.protect.ecosystem_annotations:
             started = pod.bound_at if pod.start_time is None else by_report(pod.start_time, self._state(pod))
             for key in ecosystem_opt_outs(pod, self._now - started):

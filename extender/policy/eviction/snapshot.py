@@ -34,6 +34,7 @@ class Snapshot(Struct, frozen=True):
     can_resize: bool = True  # the API server resizes pods in place
     opted_in_namespaces: Collection[str] = ()  # whose new pods get the second scheduler
     supposed: Action | None = None  # taken to be on, to find out what it would do
+    namespaces: Mapping[str, Mapping[str, str]] = {}  # the labels of those that are known
 
     def may(self, action: Action, node: str) -> bool:
         return action == self.supposed or action in self.board.nodes[node].rules.config.eviction.actions

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from extender.policy.cluster.pod import Container, Pod
 from extender.policy.cluster.workload import Workload
+from extender.policy.config.grouping import Mode
 from extender.policy.eviction.blockers import Blocker, Reason
 from extender.policy.eviction.snapshot import Snapshot
 from extender.policy.placement.scope import Exemption, exemption
@@ -63,5 +64,10 @@ def _scheduler_of(pod: Pod, snapshot: Snapshot) -> str:
     template = _template_of(pod, snapshot)
     if template and template.scheduler_name not in ("", _DEFAULT_SCHEDULER):
         return template.scheduler_name
-    opted_in = pod.scheduler_name == _DEFAULT_SCHEDULER and pod.namespace in snapshot.opted_in_namespaces
+    rules = snapshot.board.nodes[pod.node].rules
+    # Where nothing is steered yet, the question is what the whole install would do.
+    supposed = rules.mode <= Mode.SHADOW and SECOND_SCHEDULER in rules.config.eviction.scheduler_names
+    opted_in = pod.scheduler_name == _DEFAULT_SCHEDULER and (
+        supposed or pod.namespace in snapshot.opted_in_namespaces
+    )
     return SECOND_SCHEDULER if opted_in else pod.scheduler_name

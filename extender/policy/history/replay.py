@@ -142,7 +142,9 @@ def _raised(pod: Pod, boost: Boost) -> Raised:
 
 def _without_unanswerable_keys(config: Config) -> Config:
     """History records no labels, priorities, QoS classes or schedulers to choose nodes and pods by."""
-    scope = replace(config.eviction.scope, labels={}, max_priority=None)
+    scope = replace(
+        config.eviction.scope, labels={}, max_priority=None, namespace_labels={}, exclude_namespace_labels={}
+    )
     return replace(
         config,
         node_groups=(),

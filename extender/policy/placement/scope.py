@@ -5,6 +5,7 @@ from enum import StrEnum
 from extender.policy.cluster.pod import OWN_PREFIX, Pod
 from extender.policy.cluster.pools import is_judged
 from extender.policy.config import Config
+from extender.policy.patterns import is_within
 
 IGNORE_ANNOTATION = f"{OWN_PREFIX}ignore-pressure"
 
@@ -28,8 +29,7 @@ def exemption(pod: Pod, config: Config) -> Exemption | None:
     if pod.annotations.get(IGNORE_ANNOTATION, "").lower() == "true":
         return Exemption.OPTED_OUT
     if (
-        pod.namespace in scope.exclude_namespaces
-        or (scope.namespaces and pod.namespace not in scope.namespaces)
+        not is_within(pod.namespace, scope.namespaces, but_not=scope.exclude_namespaces)
         or (scope.scheduler_names and pod.scheduler_name not in scope.scheduler_names)
         or not pod.is_labelled(scope.labels, but_not=scope.exclude_labels)
     ):

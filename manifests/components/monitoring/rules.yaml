@@ -128,6 +128,13 @@ spec:
           annotations:
             summary: "{{ $value }} process(es) of {{ $labels.job }} refused the config."
             description: The last good one is in force, but a restart will fail. The log names the key.
+        - alert: PressureExtenderScopeMistyped
+          expr: max by (key) (pressure_extender_config_mistyped)
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.key }} has a value that can never match."
+            description: It may be a protection, so no pod is moved or boosted. The log names the value.
         - alert: PressureExtenderWatchBehind
           expr: count by (job, resource) (pressure_extender_watch_current == 0)
           for: 10m

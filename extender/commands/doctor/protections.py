@@ -1,0 +1,54 @@
+"""The protections in force, so that one that was lost on the way shows by its absence."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import fields
+
+from extender.commands.doctor.findings import Check, Finding, some
+from extender.policy.config import Config
+from extender.policy.config.choices import Choice, choices_in, mistyped_in
+from extender.policy.eviction.blockers import Reason
+from extender.policy.eviction.remedies import REMEDIES
+from extender.policy.eviction.snapshot import Snapshot
+from extender.policy.patterns import matches_any, values_of
+
+PROTECTIONS = Check("protections")
+
+
+def check_protections(config: Config) -> Iterator[Finding]:
+    """It needs no cluster."""
+    for flaw in mistyped_in(config).values():
+        yield PROTECTIONS.fail(f"no pod is moved or boosted: {flaw}", REMEDIES[Reason.MISTYPED_SCOPE])
+    eviction = config.eviction
+    scope = [f"{key}: {json.dumps(value)}" for key, value in choices_in(config) if "eviction.scope" in key]
+    if eviction.scope.max_priority is not None:
+        scope.append(f"eviction.scope.maxPriority: {eviction.scope.max_priority}")
+    protect = [each.encode_name for each in fields(eviction.protect) if getattr(eviction.protect, each.name)]
+    chosen = "; ".join(scope) or "eviction.scope leaves no pod out"
+    yield PROTECTIONS.info(f"{chosen}; eviction.protect has {', '.join(protect) or 'nothing'} on")
+
+
+def check_exclusions(snapshot: Snapshot) -> Iterator[Finding]:
+    mistyped = snapshot.board.grouping.mistyped
+    for choice in choices_in(snapshot.board.config):
+        if choice.excludes and choice.key not in mistyped and (idle := list(_unmatched(choice, snapshot))):
+            yield PROTECTIONS.warn(
+                f"{choice.key} has {some(idle)}, which matches nothing in the cluster", "check its spelling"
+            )
+
+
+def _unmatched(choice: Choice, snapshot: Snapshot) -> Iterator[str]:
+    pods = [pod for state in snapshot.board.nodes.values() for pod in state.pods.values()]
+    if not isinstance(choice.value, Mapping):
+        names = {*snapshot.namespaces, *(pod.namespace for pod in pods)}
+        yield from (each for each in choice.value if not any(matches_any(name, [each]) for name in names))
+        return
+    labelled = (
+        [*snapshot.namespaces.values()]
+        if choice.key.endswith("NamespaceLabels")
+        else [pod.labels for pod in pods]
+    )
+    for key, any_of in choice.value.items():
+        present = {labels.get(key) for labels in labelled}
+        yield from (f"{key}={each}" for each in values_of(any_of) if each not in present)
