@@ -5,6 +5,7 @@ import yaml
 
 from extender.errors import ConfigError
 from extender.policy.config import Config
+from extender.policy.config.choices import mistyped_in
 from extender.policy.config.document import from_document, to_document
 from extender.runtime.config_file import parse_config
 from tests.release.samples import config_samples
@@ -15,7 +16,7 @@ load: {samplePeriod: 1m30.5s, hardAfter: 0, ringSize: "12", skipPools: null, low
 scoring: {tolerance: 0.00001, reverse: "true"}
 collect: {podsPerSecond: 10000000}
 scheduler: null
-placement: {maxMemoryShare: null, countPending: false, labels: {a: "yes", b: "010", c: "1:30"}}
+placement: {maxMemoryShare: null, countPending: false, labels: {a: "yes", b: "010", c: "1e3"}}
 eviction: {scope: {maxPriority: -2147483648}, taint: null}
 nodeGroups:
   - {name: a, selector: {}, managed: null, mode: null, placement: {maxMemoryShare: null}, load: null}
@@ -49,6 +50,13 @@ def test_values_from_the_command_line_arrive_too():
         ({"eviction": {"coolDown": 30}}, "coolDown"),
         ({"eviction": {"coolDown": "2 days"}}, "coolDown"),
         ({"eviction": {"topN": 0}}, "topN"),
+        ({"eviction": {"topN": "101"}}, "from 1 to 100"),
+        ({"eviction": {"budgets": {"window": "48h"}}}, "window is 48h; allowed: a duration"),
+        ({"collect": {"timeout": "99ms"}}, "collect.timeout"),
+        (
+            {"nodeGroups": [{"name": "a", "selector": {}, "eviction": {"taint": {"hold": "24h1s"}}}]},
+            "taint.hold",
+        ),
         ({"eviction": {"enabled": "maybe"}}, "enabled"),
         ({"eviction": {"taint": {"effect": "NoExecute"}}}, "effect"),
         ({"load": {"ringSize": None}}, "ringSize"),
@@ -88,6 +96,30 @@ def test_values_that_cannot_work_are_refused(values, phrase):
     done = template(**values)
     assert done.returncode == 1
     assert phrase in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("config", "named"),
+    [
+        ({"eviction": {"scope": {"excludeNamespaces": ["default,payments"]}}}, "excludeNamespaces"),
+        ({"eviction": {"scope": {"excludeLabels": {"app": "kafka,zookeeper"}}}}, "excludeLabels"),
+        ({"eviction": {"scope": {"excludeNamespaceLabels": {"team": []}}}}, "excludeNamespaceLabels"),
+        ({"placement": {"excludeLabels": {"app=kafka": ""}}}, "placement.excludeLabels"),
+        ({"nodeGroups": [{"name": "a", "selector": {"pool": "db*"}}]}, "nodeGroups[0].selector"),
+        (
+            {"nodeGroups": [{"name": "a", "selector": {}, "eviction": {"scope": {"namespaces": ["A"]}}}]},
+            "[0].eviction",
+        ),
+    ],
+)
+def test_a_value_that_can_never_match_is_refused(config, named):
+    done, (key,) = template(config=config), mistyped_in(from_document(config))
+    assert (done.returncode, named in key, f"config.{key} has" in done.stderr) == (1, True, True)
+
+
+def test_a_blank_list_of_schedulers_keeps_the_charts_default():
+    found = rendered_config(mode="evict", config={"eviction": {"schedulerNames": None}})
+    assert found.eviction.scheduler_names == ("pressure-extender",)
 
 
 def test_the_users_keys_win_over_those_of_the_steering():

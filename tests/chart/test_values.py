@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.helm import pod_templates, render
+from extender.adapters.kube.helm import LATER_REVISIONS
+from tests.support.helm import pod_templates, render, rights
 
 ADMISSION = "admissionregistration.k8s.io"
 KYVERNO = "kyverno.io/v1/ClusterPolicy"
@@ -122,3 +123,79 @@ def test_a_surge_of_agents_replaces_the_default_of_unavailable_ones():
     objects = render(agent={"updateStrategy": {"rollingUpdate": {"maxSurge": 1}}})
     strategy = objects["DaemonSet", "pressure-extender-agent"]["spec"]["updateStrategy"]
     assert strategy == {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
+
+
+@pytest.mark.parametrize("steering", ["default-scheduler", "second-scheduler"])
+def test_the_extenders_port_can_be_moved(steering):
+    objects = render(
+        mode="steer", steering=steering, serve={"port": 18888, "extraArgs": ["--log-level=debug"]}
+    )
+    (serve,) = (
+        each
+        for pod in pod_templates(objects).values()
+        for each in pod["spec"]["containers"]
+        if each["name"] == "serve"
+    )
+    assert (serve["args"][1], serve["args"][-1]) == ("--bind=127.0.0.1:18888", "--log-level=debug")
+    assert ("http://127.0.0.1:18888" in str(objects), ":8888" in str(objects)) == (
+        steering == "second-scheduler",
+        False,
+    )
+
+
+def test_a_component_takes_its_own_identity_arguments_and_neighbours():
+    role, proxy = {"eks.amazonaws.com/role-arn": "reader"}, {"name": "proxy", "image": "proxy"}
+    plain = {"dnsPolicy": "Default", "dnsConfig": {"searches": ["a"]}, "terminationGracePeriodSeconds": 0}
+    collect = {
+        "serviceAccount": {"annotations": role},
+        "extraArgs": ["--a"],
+        "extraContainers": [proxy],
+        "extraEnvFrom": [{"secretRef": {"name": "a"}}],
+        **plain,
+    }
+    objects = render(
+        source="metrics-server",
+        mode="shadow",
+        collect=collect,
+        scheduler={"extraArgs": ["--v=2"]},
+        serviceAccount={"annotations": {"all": "1"}},
+    )
+
+    accounts = {
+        name: each["metadata"]["annotations"]
+        for (kind, name), each in objects.items()
+        if kind == "ServiceAccount"
+    }
+    assert all("all" in each for each in accounts.values())
+    assert [name for name, each in accounts.items() if role.items() <= each.items()] == [
+        "pressure-extender-collect"
+    ]
+    own, scheduler = (
+        pod_templates(objects)[f"pressure-extender-{each}"]["spec"] for each in ("collect", "scheduler")
+    )
+    ours, beside = own["containers"]
+    assert (ours["args"][-1], ours["envFrom"], beside) == ("--a", collect["extraEnvFrom"], proxy)
+    assert plain.items() <= own.items()
+    assert ["--v=2" in str(each) for each in scheduler["containers"]] == [False, True]
+
+
+def test_namespaces_are_read_and_nodes_patched_only_where_the_config_calls_for_it():
+    def gained(**eviction):
+        before, after = (
+            rights(render(config=each), "pressure-extender-evict") for each in ({}, {"eviction": eviction})
+        )
+        return {each[1:3] for each in after - before}
+
+    assert gained(scope={"excludeNamespaceLabels": {"a": "b"}}) == {
+        ("list", "namespaces"),
+        ("watch", "namespaces"),
+    }
+    assert gained(scaleUp=True) == {("patch", "nodes")}
+    assert gained(scope={"namespaceLabels": {}}, taint={"effect": "None"}) == set()
+
+
+def test_the_guard_may_touch_only_the_helm_records_that_it_looks_for():
+    named = {
+        name for *_, resource, name in rights(render(), "pressure-extender-guard") if resource == "secrets"
+    }
+    assert named == {f"sh.helm.release.v1.any.v{1 + each}" for each in range(LATER_REVISIONS)}

@@ -2,6 +2,9 @@
 
 import shutil
 import time
+from itertools import count
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
@@ -12,6 +15,7 @@ from extender.adapters.kube.leadership import leases_path, micro_time
 from extender.adapters.kube.ledger import read_ledger
 from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.reports import REPORTS
+from extender.errors import ApiError
 from extender.policy.eviction.taints import TAINT_KEY
 from extender.sandbox.children import wait_for
 from extender.sandbox.control_plane import CRDS, shipped
@@ -26,6 +30,7 @@ from tests.support.releases import Release
 pytestmark = pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")
 
 EVICT, SCHEDULER, SERVE = "pressure-extender", "pressure-extender-scheduler", "pressure-extender-serve"
+CLUSTER_ROLES = "/apis/rbac.authorization.k8s.io/v1/clusterroles"
 
 
 def provide(source, cluster, folder):
@@ -141,25 +146,69 @@ def test_it_observes_then_evicts_then_is_rolled_back_and_leaves_nothing(
     assert installation.remaining() + left_in(release) + installation.events("CPUPressureEviction") == []
 
 
-def test_the_second_scheduler_does_not_go_while_a_workload_names_it(installation):
-    release = Release(installation)
-    release.install(source="metrics-server", mode="shadow")
+@pytest.mark.parametrize("helm", ["3", "4"])
+def test_the_second_scheduler_stays_while_a_workload_names_it_and_eviction_can_still_be_stopped(
+    installation, helm
+):
+    release = Release(installation, helm=helm)
+    protected = {"eviction": {"scope": {"excludeNamespaces": ["db-*"]}}}
+    assert 'eviction.scope: {"excludeNamespaces":["db-*"]}' in release.install(
+        source="metrics-server", config=protected
+    )
+    release.upgrade("--set=mode=evict")
     spec = {"holderIdentity": "a", "leaseDurationSeconds": 600, "renewTime": micro_time(time.time())}
     release.client.create(leases_path(release.namespace), {"metadata": {"name": SCHEDULER}, "spec": spec})
     installation.add_deployment("web", 2, schedulerName="pressure-extender")
 
+    for refused in (("rollback", release.name, "1"), ("uninstall", release.name)):
+        release.helm(*refused, succeeds=False)
+        assert "default  deployment/web" in release.said.pop("pressure-extender-guard")
+        assert "STATUS: deployed" in release.helm("status", release.name)
     release.upgrade("--set=mode=observe", succeeds=False)
     assert "default  deployment/web" in release.said.pop("pressure-extender-guard")
-    release.helm("uninstall", release.name, succeeds=False)
-    assert "default  deployment/web" in release.said.pop("pressure-extender-guard")
+    release.upgrade("--set=mode=steer")
     assert SCHEDULER in release.workloads()
+    assert "pods/eviction" not in str(installation.client.get(f"{CLUSTER_ROLES}/pressure-extender-evict"))
 
-    # Helm now holds the release to be uninstalling, and upgrades it again only after a rollback.
-    release.helm("rollback", release.name, "1")
+    # Its Lease is still live, so the hook after this rollback cannot clean up after it.
     installation.client.delete("/apis/apps/v1/namespaces/default/deployments/web")
-    release.upgrade("--set=mode=observe,hooks.cleanup=false")
+    with patch("extender.commands.evict._objections.time", SimpleNamespace(monotonic=count(0, 61).__next__)):
+        release.helm("rollback", release.name, "1")
     assert "No workload needs" in release.said["pressure-extender-guard"]
+    assert "Warning: nothing was removed" in release.said["pressure-extender-rollback"]
     assert SCHEDULER not in release.workloads()
+
+
+def test_with_no_hook_a_dry_run_lifts_the_taints_and_may_change_nothing_else(installation):
+    release, foreign = Release(installation), {"key": "gpu", "effect": "NoSchedule"}
+    installation.add_node("a", taints=[foreign, {"key": TAINT_KEY, "effect": "NoSchedule"}])
+    release.install("--no-hooks", source="metrics-server", steering="taints")
+    own = Client(str(installation.kubeconfig_of("pressure-extender-evict", namespace=release.namespace)))
+
+    def is_refused(change):
+        try:
+            own.patch(f"{NODES.path('a')}?dryRun=All", change)
+        except ApiError as error:
+            return "may only lift its own taints" in str(error)
+        return False
+
+    wait_for("the policy", lambda: is_refused({"spec": {"taints": []}}))
+    for change in ({"spec": {"unschedulable": True}}, {"metadata": {"labels": {"a": "b"}}}):
+        assert is_refused(change | {"spec": change.get("spec", {}) | {"taints": [foreign]}})
+    release.start(EVICT)
+    wait_for("the taint to go", lambda: marks(installation) == ["gpu"])
+    assert release.stop(EVICT) == []
+
+
+def test_a_pilot_leaves_the_dry_run_its_whole_cluster(installation):
+    release, hot = Release(installation), HotCluster(installation)
+    hot.add_hog("hog", 5)
+    hot.background["hot"] = 12
+    groups = [{"name": "pilot", "selector": {"kubernetes.io/hostname": "cool-1"}, "mode": "shadow"}]
+    release.install("--no-hooks", source="metrics-server", config={"nodeGroups": groups})
+    release.start(EVICT)
+    hot.wait_for_event("CPUPressureDryRun", "hog")
+    assert "other-scheduler" not in inspect_json(installation, "doctor")["pods"]["blockers"]
 
 
 def test_a_viewer_finds_it_in_any_namespace_and_a_second_release_is_refused(installation):

@@ -22,8 +22,8 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 @cache
-def helm_program():
-    return fetch(f"kubernetes-helm {HELM_VERSION}.*") / "helm"
+def helm_program(version=HELM_VERSION):
+    return fetch(f"kubernetes-helm {version}.*") / "helm"
 
 
 def template(*flags, chart=CHART, **values):

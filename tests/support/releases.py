@@ -11,7 +11,7 @@ from extender.adapters.kube.pods import PODS
 from extender.sandbox.children import wait_for
 from extender.sandbox.objects import running_status, timestamp
 from tests.support.evicting import quick_config
-from tests.support.helm import HELM_ENVIRONMENT, helm_program
+from tests.support.helm import HELM_ENVIRONMENT, HELM_VERSION, helm_program
 from tests.support.inspecting import invoke
 from tests.support.installing import RunningPod
 
@@ -19,7 +19,8 @@ _CONFIG_FILE = "/etc/pressure-extender/config.yaml"
 
 
 class Release:
-    def __init__(self, installation, name="tuned", namespace=None):
+    def __init__(self, installation, name="tuned", namespace=None, helm=HELM_VERSION):
+        self._program = helm_program(helm)
         self.cluster, self.name = installation, name
         self.namespace = namespace or f"platform-{secrets.token_hex(3)}"
         self.client = Client(str(installation.plane.kubeconfig))
@@ -35,7 +36,7 @@ class Release:
             "KUBECONFIG": str(self.cluster.plane.kubeconfig),
             "HOME": str(folder),
         }
-        command = [helm_program(), *arguments, f"--namespace={self.namespace}"]
+        command = [self._program, *arguments, f"--namespace={self.namespace}"]
         with TemporaryFile("w+") as log:
             process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
             try:

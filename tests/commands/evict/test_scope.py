@@ -1,0 +1,44 @@
+"""Protections as people write them, under a running `evict`."""
+
+import json
+
+from extender.sandbox.children import free_port, wait_for
+from tests.support.evicting import HotCluster, quick_config
+from tests.support.extender import metric
+from tests.support.inspecting import inspect_json
+
+
+def findings(cluster, config):
+    found = inspect_json(cluster, "doctor", config=config)["findings"]
+    return {each["status"]: each["message"] for each in found if each["check"] == "protections"}
+
+
+def test_a_pod_stays_until_no_protection_covers_it_or_is_mistyped(cluster):
+    hot, port = HotCluster(cluster), free_port()
+    cluster.client.patch("/api/v1/namespaces/default", {"metadata": {"labels": {"team": "payments"}}})
+    hot.add_hog("kafka", 5)
+    hot.background["hot"] = 12
+    mistyped = quick_config(scope={"excludeNamespaces": ["default,payments"]})
+    file = cluster.plane.write("config", mistyped)
+    evict = cluster.plane.start_product("evict", f"--metrics-bind=127.0.0.1:{port}", config=file)
+
+    hot.wait_for_blocker("mistyped-scope", "eviction.scope.excludeNamespaces has 'default,payments'")
+    assert "until the config is corrected: eviction.scope.excludeNamespaces" in evict.log()
+    assert metric(port, "config_mistyped", key="eviction.scope.excludeNamespaces") == 1
+    assert "eviction.scope.excludeNamespaces has" in findings(cluster, mistyped)["fail"]
+
+    by_label = quick_config(
+        scope={"excludeNamespaceLabels": {"team": "payments"}, "excludeLabels": {"app": "kafak"}}
+    )
+    file.write_text(json.dumps(by_label))
+    wait_for("the new config", lambda: metric(port, "eviction_blockers", reason="namespace-scope"))
+    assert (
+        hot.running("kafka"),
+        metric(port, "config_mistyped", key="eviction.scope.excludeNamespaces"),
+    ) == (True, 0)
+    said = findings(cluster, by_label)
+    assert 'excludeNamespaceLabels: {"team": "payments"}' in said["info"]
+    assert said["warn"] == "eviction.scope.excludeLabels has app=kafak, which matches nothing in the cluster"
+
+    cluster.client.patch("/api/v1/namespaces/default", {"metadata": {"labels": {"team": None}}})
+    hot.wait_for_eviction("kafka")
