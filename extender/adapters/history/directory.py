@@ -98,15 +98,15 @@ class Directory:
         # A Node can be made to advertise more CPUs than it has, so what was measured comes first.
         unsized = self._add_sizes(self._read_kubelets(piece), piece, set(self._present[-1][1]))
         if unsized:
-            unsized = self._add_sizes(self._ranges.read("node sizes", EXPORTED_CPUS, piece), piece, unsized)
+            unsized = self._add_sizes(self._ask("exported CPUs", EXPORTED_CPUS, piece), piece, unsized)
         self._add_sizes(advertised, piece, unsized)
 
     def _read_listed(self, piece: Grid) -> list[Range]:
         """Returns the sizes that the Nodes advertise."""
-        infos = self._ranges.read("nodes", _INFO, piece)
+        infos = self._ask("nodes", _INFO, piece)
         self._refuse_several_clusters(infos)
-        sizes = self._ranges.read("node sizes", _SIZE % "capacity", piece)
-        sizes = sizes or self._ranges.read("node sizes", _SIZE % "allocatable", piece)
+        sizes = self._ask("node sizes", _SIZE % "capacity", piece)
+        sizes = sizes or self._ask("allocatable CPUs", _SIZE % "allocatable", piece)
         for labels, values in (*infos, *sizes):
             if name := labels.get("node"):
                 self._add(name, [labels.get("internal_ip", "")], ~np.isnan(values), listed=True)
@@ -127,9 +127,9 @@ class Directory:
 
     def _read_kubelets(self, piece: Grid) -> list[Range]:
         """For the nodes and addresses that kube-state-metrics did not give. Returns the machines' sizes."""
-        machines = kubelets = self._ranges.read("machines", MACHINE_CPUS, piece)
+        machines = kubelets = self._ask("machines", MACHINE_CPUS, piece)
         if not (machines or (self._claims and self._present[-1][1])):
-            kubelets = self._ranges.read("kubelets", _KUBELETS, piece)
+            kubelets = self._ask("kubelets", _KUBELETS, piece)
         today = AddressBook(self._today)
         for labels, values in kubelets:
             given = [labels[label] for label in self._labels if labels.get(label)]
@@ -141,6 +141,10 @@ class Directory:
             else:
                 self._present[-1][1].update(name for name, _ in self.owners(labels, piece))
         return machines
+
+    def _ask(self, name: str, promql: str, piece: Grid) -> list[Range]:
+        """Each source stands in for the others."""
+        return self._ranges.optional(name, lambda: self._ranges.read(name, promql, piece))
 
     def _host(self, labels: Iterable[str]) -> str | None:
         forms = (form for each in labels for form in (each, host_of(each), host_of(each).lower()))

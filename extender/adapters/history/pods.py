@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import partial
 
 import numpy as np
 from msgspec import Struct
@@ -120,13 +121,15 @@ class PodReader:
         """By pod and node, as a StatefulSet's pod keeps its name when it moves."""
         found: defaultdict[tuple[Key, str], _Measured] = defaultdict(lambda: defaultdict(dict))
         for measure in measures:
-            for labels, values in read(f"pods' {measure}", _rate(_MEASURES[measure], fitted)):
+            name = f"pods' {measure}"
+            ask = partial(read, name, _rate(_MEASURES[measure], fitted))
+            for labels, values in ask() if measure == "use" else self._ranges.optional(name, ask):
                 for node, when in self._directory.owners(labels, grid):
                     own = np.where(when, values, np.nan)
                     if measure == "use":
                         own = possible(own, self._directory.cpus(node, grid.times))
-                    containers, name = found[_key(labels), node][measure], labels.get("container", "")
-                    containers[name] = np.fmax(containers.get(name, own), own)
+                    containers, key = found[_key(labels), node][measure], labels.get("container", "")
+                    containers[key] = np.fmax(containers.get(key, own), own)
         return {at: each for at, each in found.items() if each["use"]}
 
     def _describe(self, grid: Grid, matchers: Iterable[tuple[str, str]]) -> defaultdict[Key, _Description]:
@@ -163,7 +166,8 @@ class PodReader:
                 if owner and owner.kind == kind and (namespace, kind, owner.name) not in self._parents
             ]
             promql = f"max by (namespace, {label}, owner_kind, owner_name) ({metric}{{$match}})"
-            for labels, _ in self.reader(grid, list(matchers_for(unread, label)))("owners", promql):
+            ask = partial(self.reader(grid, list(matchers_for(unread, label))), metric, promql)
+            for labels, _ in self._ranges.optional(metric, ask):
                 parent = recorded_owner(labels.get("owner_kind", ""), labels.get("owner_name", ""))
                 self._parents[labels.get("namespace", ""), kind, labels.get(label, "")] = parent
 

@@ -66,6 +66,7 @@ class Present:
                     True,
                     "cpu" in str(spec.get("resources")),
                     spec.get("priorityClassName", ""),
+                    "activeDeadlineSeconds" in spec,
                 )
         return found
 
@@ -88,15 +89,16 @@ class Present:
     def rules(self, namespaces: Iterable[str]) -> Rules:
         """Namespace by namespace, as a team may read only its own."""
         ranges, quotas = list[LimitRange](), list[Quota]()
-        try:
-            for namespace in namespaces:
+        unread = []
+        for namespace in namespaces:
+            try:
+                quotas += QUOTAS.list(self._client, namespace=namespace)
                 found = _resource("/api/v1", "limitranges").list(self._client, namespace=namespace)
                 ranges += (entry for each in found for entry in _limit_ranges(each))
-                quotas += QUOTAS.list(self._client, namespace=namespace)
-        except ApiError as error:
-            self._note(f"The cluster's LimitRanges could not be read (HTTP {error.status}).")
-            return Rules(None, quotas)
-        return Rules(ranges, quotas)
+            except ApiError as error:
+                self._note(f"Some LimitRanges or quotas could not be read (HTTP {error.status}).")
+                unread.append(namespace)
+        return Rules(ranges, quotas, unread)
 
 
 def _limit_ranges(found: _Object) -> Iterator[LimitRange]:
@@ -131,5 +133,6 @@ def _containers(spec: dict[str, Any]) -> dict[str, Resources]:
                 has_limits=bool(limits),
                 has_resources=container.get("resources") is not None,
                 states_request="cpu" in requests,
+                runs_first=key == "initContainers" and container.get("restartPolicy") != "Always",
             )
     return found

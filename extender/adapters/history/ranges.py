@@ -1,6 +1,6 @@
 """Range queries, in pieces that stay within a server's limits."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -43,6 +43,7 @@ class Ranges:
 
     def __init__(self, api: PrometheusApi, config: PrometheusConfig) -> None:
         self._api = api
+        self.failures: dict[str, ExtenderError] = {}  # of the queries that one can do without
         self._match_labels = config.match_labels
         # Where a series has both, `node` is a name and `instance` an address that may be reused.
         chosen = [] if config.node_label == "instance" else [config.node_label]
@@ -65,6 +66,16 @@ class Ranges:
                         found[key] = Range(labels, grid.blank())
                     found[key].values[at] = values
         return list(found.values())
+
+    def optional(self, name: str, read: Callable[[], Iterable[Range]]) -> list[Range]:
+        """Nothing if it fails, and then it is not tried again."""
+        try:
+            return [] if name in self.failures else list(read())
+        except QueryError as error:
+            if error.status in (401, 403, 404):  # it concerns every query
+                raise
+            self.failures[name] = error
+            return []
 
     def _result(self, name: str, promql: str, grid: Grid) -> list[msgspec.Raw]:
         span = {"start": f"{grid.start:.0f}", "end": f"{grid.end:.0f}", "step": f"{grid.step:.0f}"}

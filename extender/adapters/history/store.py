@@ -50,6 +50,12 @@ class History(Protocol):
     window: float  # the shortest over which a rate can be taken
     incomplete: bool  # some of what `scan` and `closely` asked for failed, or came only in part
 
+    @property
+    def partial_replies(self) -> int: ...
+
+    def done_without(self) -> list[str]:
+        """In sentences, the series that it could not read and did without."""
+
     def scan(self, grid: Grid) -> Fleet: ...
 
     def closely(self, grid: Grid, spans: Mapping[str, Sequence[tuple[float, float]]]) -> Fleet: ...
@@ -78,12 +84,23 @@ class PrometheusHistory:
         self._ranges, self._live, self._progress, self._note = ranges, live, progress, note
         self.window, self.incomplete = _SHORTEST_WINDOW, False
 
+    @property
+    def partial_replies(self) -> int:
+        return self._ranges.partial_replies
+
+    def done_without(self) -> list[str]:
+        return [
+            f"The query {name} could not be read: {error}." for name, error in self._ranges.failures.items()
+        ]
+
     def scan(self, grid: Grid) -> Fleet:
         self._progress("Finding the nodes")
         self._partial_before = self._ranges.partial_replies
         directory = Directory(self._ranges, grid, self._live)
         self._nodes = NodeReader(self._ranges, directory, self._progress)
         self._pods = PodReader(self._ranges, directory)
+        if not directory.sizes and self._ranges.failures:
+            raise next(iter(self._ranges.failures.values()))
         try:
             self._suit_scrapes(grid, directory)
         except ExtenderError as error:
@@ -91,8 +108,9 @@ class PrometheusHistory:
         fleet = self._nodes.scan(grid._replace(window=max(grid.window, self.window)))
         unsized = sorted(name for name, sizes in directory.sizes.items() if not sizes)
         if not anywhere(fleet)[0].any():
-            failures = self._nodes.failures
-            raise failures[0][1] if failures else ExtenderError(_why_nothing(fleet, unsized))
+            failures = (*self._ranges.failures.values(), *(error for _, error in self._nodes.failures))
+            raise next(iter(failures), ExtenderError(_why_nothing(fleet, unsized)))
+        self.incomplete = "nodes" in self._ranges.failures
         if unsized:
             self._note(f"No series gives the number of CPUs of {some(unsized)}.")
         self._own_up("The nodes could not all be read")

@@ -46,6 +46,8 @@ class Today:
                 "Neither history nor a cluster shows the HorizontalPodAutoscalers (HPAs). A higher request "
                 "makes one that goes by CPU run fewer replicas."
             )
+        if changes and not self._present:
+            self._notes.append("With no cluster, the patches were not checked against ResourceQuotas.")
         return changes, adviser.remarks
 
     def _recorded_autoscalers(self) -> dict[str, str] | None:
@@ -53,8 +55,9 @@ class Today:
         return found if found or self._history.has_autoscalers(self._time) else None
 
     def _rules(self, namespaces: Sequence[str]) -> Rules:
-        rules = self._present.rules(namespaces) if self._present else Rules(None)
-        if rules.limit_ranges is not None:
+        rules = self._present.rules(namespaces) if self._present else Rules(unread=namespaces)
+        if not rules.unread:
             return rules
         recorded = self._read("The recorded LimitRanges", lambda: self._history.limit_ranges(self._time))
-        return rules._replace(limit_ranges=recorded or None)
+        missing = [each for each in recorded or () if each.namespace in rules.unread]
+        return Rules([*rules.limit_ranges, *missing], rules.quotas, () if recorded else rules.unread)

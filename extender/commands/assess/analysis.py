@@ -86,9 +86,15 @@ def analyse(question: Question, sources: Sources, progress: Callable[[str], None
     elif comparison and split:
         later = [each for each in cases if each[0].end > split]
         verdict = replace(verdict, summary=headline(comparison, episodes, _main_cause(later, team)))
-        changes = _marked_if_over(changes, later) if comparison.outcome != "unknown" else changes
+        all_read = all(
+            at in whole and whole[at].is_whole for at, each in enumerate(episodes) if each.end > split
+        )
+        changes = _marked_if_over(changes, later) if all_read and comparison.outcome != "unknown" else changes
     if team.namespaces and episodes:
-        verdict = replace(verdict, summary=verdict.summary + team.standing(causes, sufferers))
+        verdict = replace(
+            verdict,
+            summary=verdict.summary + team.standing(causes, sufferers, list(whole.values()), len(episodes)),
+        )
     assessment = Assessment(
         verdict=verdict,
         source=sources.name,
@@ -105,6 +111,7 @@ def analyse(question: Question, sources: Sources, progress: Callable[[str], None
             *blind_spots(coverage, scan),
             *uncounted(scan, bursting),
             *dict.fromkeys(sources.notes),
+            *history.done_without(),
             *_limits_of(episodes, list(whole.values())),
             *_unmatched(team, list(whole.values()), held),
         ],
@@ -150,7 +157,7 @@ def _is_harmless(examined: Sequence[Examined]) -> bool:
     """Causes of different workloads that starve do so for each other's sake."""
     starved = [part for each in examined for part in each.parts if part.evidence]
     alone = len({each.pod.workload for each in starved}) <= 1 and all(each.cause for each in starved)
-    return alone and all(each.parts for each in examined)
+    return alone and all(each.is_whole for each in examined)
 
 
 def _needs(
@@ -181,7 +188,7 @@ def _on_outside(cases: _Cases) -> Iterator[str]:
 def _marked_if_over(changes: Sequence[Change], later: _Cases) -> list[Change]:
     """`later`: the episodes after the split."""
     still = {part.pod.workload for _, each in later for part in each.parts if part.cause or part.evidence}
-    warning = "It had no part in any episode that was read after the split, so this may not be needed."
+    warning = "It had no part in any episode after the split, so this may not be needed."
     return [
         replace(each, warnings=[*each.warnings, warning])
         if each.field == "requests" and each.workload not in still

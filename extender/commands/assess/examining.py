@@ -24,7 +24,9 @@ class Examiner:
 
     def examine(self, episode: Episode, autoscalers: Mapping[str, str]) -> Examined:
         history, read, grid = self._history, self._details.read, pod_grid(episode, self._fine.grid)
+        partial_before = history.partial_replies
         pods = read("The pods of some episodes", lambda: history.pods_on(episode.node, grid)) or []
+        partial = history.partial_replies > partial_before
         now = decision_time(episode, self._fine, grid, pods)
         if not pods:
             return Examined(grid, [], None, at=now)
@@ -38,6 +40,8 @@ class Examiner:
         replicas = read("The other replicas of some pods", lambda: history.pods_of(workloads, now))
         siblings = [pod for pod in replicas or () if pod.node != episode.node]
         parts, outside = roles_in(episode, grid, pods, served_use(siblings, self._scan, now))
+        if partial:  # what a missing pod used would look like processes outside pods
+            return Examined(grid, parts, None, at=now, partial=True)
         if (
             replicas is None
             or (facts := self.facts_at(now)) is None

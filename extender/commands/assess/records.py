@@ -64,7 +64,12 @@ class Examined(NamedTuple):
     replay: Replay | None
     outside: float = 0.0  # the CPUs that went to no pod, if they are a cause
     at: float = 0.0  # the moment of the replay
+    partial: bool = False  # pods may be missing from `parts`
     other_causes: int | None = None  # pods left out of `parts` for a team; None if nobody's were
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.parts) and not self.partial
 
 
 class Findings(NamedTuple):

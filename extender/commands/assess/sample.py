@@ -70,11 +70,14 @@ class _Shop:
 
 
 class ModelHistory:
-    window, incomplete = 2 * MINUTE, False
+    window, incomplete, partial_replies = 2 * MINUTE, False, 0
 
     def __init__(self, model: Model) -> None:
         self._model, self._pods = model, model.by_node()
         self._served = {node: serve(model.cpus[node], pods) for node, pods in self._pods.items()}
+
+    def done_without(self) -> list[str]:
+        return []
 
     def scan(self, grid: Grid) -> Fleet:
         return Fleet(grid, {name: self._node(name, grid) for name in self._pods})

@@ -11,7 +11,7 @@ from extender.policy.history.advice import Change
 from extender.policy.history.comparison import Comparison
 from extender.policy.history.ranking import Sufferer
 from extender.policy.history.replay import Replay
-from extender.policy.words import cpus_in_words, duration, some, when
+from extender.policy.words import cpus_in_words, duration, plural, some, when
 from extender.runtime.tables import Table
 from extender.runtime.terminal import NOTHING, number
 
@@ -136,6 +136,8 @@ def replay_lines(replay: Replay) -> list[str]:
     for each in replay.moves:
         how = " Its new pod is Ready before the old one goes." * (each.action == Action.SURGE)
         steps.append(f"Move {each.pod} to {each.to or 'another node'}, {why}.{how}")
+    if replay.other_actions:
+        steps.append(f"Move or boost {plural(replay.other_actions, 'pod')} of other namespaces.")
     by_pod, boosted = defaultdict(list), {each.pod for each in replay.boosts}
     for blocker in replay.blockers:
         if blocker.pod not in boosted:

@@ -27,6 +27,8 @@ class Team(NamedTuple):
                 moves=[each for each in replay.moves if self.owns(each.pod)],
                 boosts=[each for each in replay.boosts if self.owns(each.pod)],
                 blockers=[each for each in replay.blockers if not each.pod or self.owns(each.pod)],
+                other_actions=sum(not self.owns(each.pod) for each in replay.moves)
+                + sum(not self.owns(each.pod) for each in replay.boosts),
                 needs={pod: cpus for pod, cpus in replay.needs.items() if self.owns(pod)},
             )
         own = [each for each in examined.parts if self.owns(each.pod.workload)]
@@ -34,8 +36,17 @@ class Team(NamedTuple):
         outside = examined.outside if any(each.victim for each in own) else 0.0
         return examined._replace(parts=own, replay=replay, outside=outside, other_causes=others)
 
-    def standing(self, causes: Sequence[Role], sufferers: Sequence[Role]) -> str:
-        """For the end of the verdict."""
-        own = sum(self.owns(each.workload) for each in causes)
-        where = ", ".join(self.namespaces)
-        return f" In {where}, {plural(own, 'workload')} caused it and {len(sufferers)} suffered."
+    def standing(
+        self, causes: Sequence[Role], sufferers: Sequence[Role], seen: Sequence[Examined], episodes: int
+    ) -> str:
+        """For the end of the verdict. `seen`: the episodes that were examined, with everybody's pods."""
+        own, where = sum(self.owns(each.workload) for each in causes), ", ".join(self.namespaces)
+        found = f"In {where}, {plural(own, 'workload')} caused it and {len(sufferers)} suffered"
+        if not any(self.owns(part.pod.workload) for each in seen for part in each.parts):
+            found = f"No pod of {where} was seen on those nodes"
+        unread = episodes - sum(each.is_whole for each in seen)
+        return (
+            f" {found}, but not all pods of {plural(unread, 'episode')} could be seen."
+            if unread
+            else f" {found}."
+        )

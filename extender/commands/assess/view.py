@@ -79,7 +79,7 @@ def _replays(episodes: Sequence[EpisodeRecord]) -> Iterator[RenderableType]:
     if not replays:
         return
     yield from heading("What we would have done")
-    moved = sum(bool(replay.moves or replay.boosts) for _, replay in replays)
+    moved = sum(bool(replay.moves or replay.boosts or replay.other_actions) for _, replay in replays)
     yield text(
         f"We would have moved or boosted a pod in {moved} of {plural(len(replays), 'episode')}.", "dim"
     )

@@ -1,11 +1,14 @@
 """Which pods the API server admits. It takes any patch of a workload, and refuses only its pods."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from extender.policy.cluster.pod import Pod
 from extender.policy.cluster.quota import Quota
+from extender.policy.cluster.selectors import Requirement
 from extender.policy.history.patches import Field
 from extender.policy.history.series import Resources
 
@@ -40,13 +43,14 @@ class LimitRange(NamedTuple):
 
 
 class Rules(NamedTuple):
-    """Of all namespaces. None where they could not be read."""
+    """Of all namespaces."""
 
-    limit_ranges: Sequence[LimitRange] | None = ()
+    limit_ranges: Sequence[LimitRange] = ()
     quotas: Sequence[Quota] = ()
+    unread: Collection[str] = ()  # the namespaces whose LimitRanges are not known
 
     def ranges_in(self, namespace: str) -> list[LimitRange]:
-        return [each for each in self.limit_ranges or () if each.namespace == namespace]
+        return [each for each in self.limit_ranges if each.namespace == namespace]
 
     def with_defaults(self, namespace: str, container: Resources) -> Resources:
         """Of several defaults, any may be taken, so the lowest limit must do."""
@@ -61,7 +65,9 @@ class Rules(NamedTuple):
     ) -> Iterator[tuple[float, str]]:
         """Each bound on the container's request or limit, and who sets it. `others` share its pod."""
         for each in self.ranges_in(namespace):
-            beside = others if each.whole_pod else ()
+            beside = [
+                one for one in others if each.whole_pod and not (one.runs_first or container.runs_first)
+            ]
             requests = sum(one.request for one in beside)
             most, taken = each.most, requests
             if field == "limits":
@@ -71,7 +77,22 @@ class Rules(NamedTuple):
                 taken = sum(one.limit or 0.0 for one in beside)
             yield most - taken, f"the LimitRange {each.name}"
 
-    def exhausted_quota(self, pod: Pod, field: Field, more: float) -> str | None:
+    def exhausted_quota(self, pod: Pod, field: Field, more: float, has_deadline: bool) -> str | None:
         """The name of one that has no room for `more` CPUs."""
-        quotas = (each for each in self.quotas if each.namespace == pod.namespace)
+        quotas = (
+            _for_deadlines(each) if has_deadline else each
+            for each in self.quotas
+            if each.namespace == pod.namespace
+        )
         return next((each.name for each in quotas if each.room_for(pod, *_QUOTA_KEYS[field]) < more), None)
+
+
+def _for_deadlines(quota: Quota) -> Quota:
+    """A Quota takes every pod to have none."""
+    swapped = {"Terminating": "NotTerminating", "NotTerminating": "Terminating"}
+    return replace(
+        quota,
+        scopes=tuple(
+            Requirement(swapped.get(each.key, each.key), each.operator, each.values) for each in quota.scopes
+        ),
+    )

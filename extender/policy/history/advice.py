@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from extender.policy.cluster.pod import MESH_PROXIES, Pod
@@ -23,6 +23,7 @@ class Template(NamedTuple):
     from_cluster: bool = False
     has_pod_level_cpu: bool = False
     priority_class: str = ""
+    has_deadline: bool = False
 
 
 class Change(Finding, frozen=True):
@@ -79,7 +80,7 @@ class Adviser:
             if need.field == "limits":
                 self.remarks.append(f"{need.workload}, container {need.container}, has no patch. {capped}")
             return None
-        command, obstacle = self._command(need, now, current, suggested)
+        command, obstacle = self._command(need, now, containers.values(), suggested)
         warnings = [
             obstacle,
             need.caveat,
@@ -102,9 +103,14 @@ class Adviser:
         """As a new pod would have them."""
         template, namespace = self._templates.get(need.workload, Template({})), _namespace(need)
         containers = {need.container: need.then, **template.containers}
-        if self._rules.limit_ranges is None and need.field == "requests":
-            own = containers[need.container]  # the limit that it had may be a default
+        own = containers[need.container]
+        if namespace in self._rules.unread and need.field == "requests":  # its limit may have been a default
             containers[need.container] = own._replace(limit=own.limit or need.then.limit)
+        defaults = {each.default_request for each in self._rules.ranges_in(namespace)}
+        if (
+            own.request in defaults and not template.from_cluster
+        ):  # history does not tell whether it is stated
+            containers[need.container] = own._replace(states_request=False)
         return {name: self._rules.with_defaults(namespace, each) for name, each in containers.items()}
 
     def _ceiling(self, need: Need, now: Resources, others: Mapping[str, Resources]) -> tuple[float, str]:
@@ -120,7 +126,9 @@ class Adviser:
             (math.inf, ""),
         )
 
-    def _command(self, need: Need, now: Resources, current: float, cpus: float) -> tuple[str | None, str]:
+    def _command(
+        self, need: Need, now: Resources, others: Iterable[Resources], cpus: float
+    ) -> tuple[str | None, str]:
         """Or why there is none."""
         template, kind = self._templates.get(need.workload, Template({})), need.workload.split("/")[1]
         if (
@@ -141,10 +149,17 @@ class Adviser:
             return None, f"There is no patch for a {kind}. Make the change in whatever creates its pods."
         # The last new pod starts beside an old one.
         namespace, replicas = _namespace(need), max(1, self._replicas.get(need.workload, 0))
+        current, *beside = (
+            each.request if need.field == "requests" else each.limit or 0.0
+            for each in (now, *(one for one in others if not one.runs_first))
+        )
         more = replicas * (cpus - current)
         pod = Pod(uid="", name="", namespace=namespace, priority_class=template.priority_class)
         if quota := self._rules.exhausted_quota(
-            pod, need.field, self._taken[namespace, need.field] + more + current
+            pod,
+            need.field,
+            self._taken[namespace, need.field] + more + current + sum(beside),
+            template.has_deadline,
         ):
             return (
                 None,
@@ -160,7 +175,7 @@ class Adviser:
         if need.field == "limits":
             if now.request == now.limit:
                 yield "Its request equals its limit. Raise both if the pod must stay in the Guaranteed class."
-            if self._rules.limit_ranges is None:
+            if _namespace(need) in self._rules.unread:
                 yield "LimitRanges could not be seen. If its namespace has one, check its maximum."
             return
         replicas = self._replicas.get(need.workload, 0)

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 import numpy as np
+from msgspec.structs import replace
 
 from extender.policy.history.episodes import Episode
 from extender.policy.history.gaps import sightings
@@ -45,6 +46,13 @@ def compare(
     """`incomplete` is as in `Coverage`."""
     before, after = _side(fleet, episodes, -np.inf, split), _side(fleet, episodes, split, np.inf)
     outcome, summary = _judged(before, after)
+    if outcome in ("better", "same") and (dark := _dark_seconds(fleet, episodes, split)):
+        at_worst = replace(
+            after, contended_share=(after.contended_seconds + dark) / (after.node_hours * 3600 + dark)
+        )
+        if _judged(before, at_worst)[0] != outcome:
+            outcome = "unknown"
+            summary = f"There is no telling: since the split, hot nodes went unseen for {duration(dark)}."
     if incomplete:
         outcome, summary = (
             "unknown",
@@ -85,6 +93,13 @@ def _side(fleet: Fleet, episodes: Sequence[Episode], start: float, end: float) -
         episodes_per_day=count * 86400 / seconds if seconds else None,
         contended_seconds_per_day=contended * 86400 / seconds if seconds else None,
     )
+
+
+def _dark_seconds(fleet: Fleet, episodes: Sequence[Episode], split: float) -> float:
+    """Of nodes that have episodes, whose scrapes may time out for that very reason."""
+    hot, after = {each.node for each in episodes}, fleet.grid.times > split
+    missing = (due & ~node.seen & after for node, due in sightings(fleet) if node.name in hot)
+    return float(sum(map(np.count_nonzero, missing)) * fleet.grid.step)
 
 
 def _judged(before: Side, after: Side) -> tuple[Outcome, str]:

@@ -11,7 +11,8 @@ from extender.policy.history.series import Finding, Fleet, NodeHistory, anywhere
 from extender.policy.words import duration, plural, some, when
 
 _MOST_NAMED = 5
-LONG_GAPS = 3600.0
+# In all, and at a stretch. A reboot takes less.
+LONG_GAPS, _LONG_GAP = 3600.0, 1200.0
 
 
 class Gap(Finding, frozen=True):
@@ -28,7 +29,7 @@ class Coverage(Finding, frozen=True):
     nodes: int
     nodes_with_waiting: int
     never_seen: list[str]
-    poorly_seen: list[str]  # those, and the nodes that were missing for an hour while others were not
+    poorly_seen: list[str]  # those, and the nodes that were missing for long while others were not
     gaps: list[Gap]  # the largest first
     incomplete: bool = False  # some replies about nodes failed or were partial, so more may be missing
 
@@ -62,7 +63,8 @@ def coverage_of(fleet: Fleet, incomplete: bool = False) -> Coverage:
         with_waiting += not np.isnan(node.waiting).all()
         if not missing.any():
             continue
-        if not count or np.count_nonzero(missing & any_seen) * grid.step >= LONG_GAPS:
+        alone = [(stop - first) * grid.step for first, stop in runs(missing & any_seen)]
+        if not count or sum(alone) >= LONG_GAPS or max(alone, default=0) >= _LONG_GAP:
             poor.append(node.name)
         if not count:
             never.append(node.name)

@@ -72,6 +72,7 @@ class Replay(Finding, frozen=True):
     moves: list[Move]
     blockers: list[Obstacle]
     boosts: list[Raised] = field(default_factory=list)
+    other_actions: int = 0  # on pods outside the namespaces that were asked about
     needs: dict[str, float] = field(default_factory=dict)  # the CPUs of pods that move, cause or suffer
 
 

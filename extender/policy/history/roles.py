@@ -92,6 +92,7 @@ def roles_in(
     episode: Episode, grid: Grid, pods: Sequence[PodHistory], sibling_use: Mapping[str, float]
 ) -> Roles:
     during, before = grid.times >= episode.start + grid.window, grid.times < episode.start
+    during &= np.any([~np.isnan(pod.usage) for pod in pods], axis=0)  # a lost scrape is no pod's absence
     has_psi = any((pod.waiting[during] > 0).any() for pod in pods)
     parts = [
         _measured(pod, episode, during, before, sibling_use.get(pod.workload), has_psi)

@@ -108,6 +108,7 @@ class Resources(NamedTuple):
     has_limits: bool = True
     has_resources: bool = True
     states_request: bool = True  # of CPU, rather than getting it by default
+    runs_first: bool = False  # an init container that ends before the others start
 
 
 class ContainerHistory(Struct):

@@ -76,6 +76,8 @@ def _without_episodes(coverage: Coverage) -> Verdict:
         but = f", though too little could be seen of {some(poor)}" if poor else ""
         if dark >= LONG_GAPS:
             but += f", {'and' if poor else 'though'} {duration(dark)} could not be seen at all"
+        if coverage.gaps and not but:
+            but = f", though the readings have {plural(len(coverage.gaps), 'short gap')}"
         summary = f"You do not need this: {seen} of history on {nodes} show no lasting shortage of CPU{but}."
         return Verdict(kind="not-needed", summary=summary)
     return Verdict(

@@ -100,10 +100,11 @@ def _spilled(admission: Admission) -> Filtering | None:
     if (admission.admitted & admission.judged & ~unseen).any():
         return None
     refused = ~admission.admitted & (admission.verdicts != Verdict.EVICTED_FROM.value)
-    if (
-        np.count_nonzero(refused) <= admission.admitted_count
-        or admission.config.placement.when_all_hot == "reject"
-    ):
+    nodes, over = admission.nodes, admission.over_bound
+    no_better = nodes.known & ((nodes.severity > 0) | over["cpu"] | over["memory"])
+    # As in a pilot: most nodes are not ours, so those of ours that are hot can be spared.
+    others_suffice = np.count_nonzero(admission.admitted & ~no_better) > np.count_nonzero(refused)
+    if others_suffice or not refused.any() or admission.config.placement.when_all_hot == "reject":
         return None
     return _least_bad(admission, refused)
 
@@ -119,7 +120,9 @@ def _when_all_hot(admission: Admission) -> Filtering:
         return _least_bad(admission, np.ones(len(admission.admitted), bool))
     # A pod that is too large even for an empty node would wait for ever.
     nodes, verdicts = admission.nodes, admission.verdicts
-    idle = (nodes.working_set <= _EMPTY * nodes.memory_bound) & (nodes.projected(0.0) <= _EMPTY * nodes.bound)
+    over = admission.over_bound
+    idle = (~over["memory"] | (nodes.working_set <= _EMPTY * nodes.memory_bound)) & (nodes.severity == 0)
+    idle &= ~over["cpu"] | (nodes.projected(0.0) <= _EMPTY * nodes.bound)
     if (empty := idle & np.isin(verdicts, (Verdict.NO_MEMORY.value, Verdict.NO_ROOM.value))).any():
         return _least_bad(admission, empty)
     return Filtering(Outcome.REJECTED, [], admission.refusals())

@@ -21,6 +21,7 @@ CostSource = Literal[
 
 _REMEMBERED_WORKLOADS = 20_000
 # Even a pod that seems idle must tip a tie, or all its replicas would go to one node.
+_REMEMBERED_RUNS = 5
 _LEAST_COST = 0.01
 
 
@@ -64,6 +65,7 @@ class _Earlier(NamedTuple):
     request: float
     load: float
     settled: bool
+    runs: tuple[float, ...] = ()  # the latest, of which `load` is the highest
 
 
 class CostBook:
@@ -113,8 +115,8 @@ class CostBook:
             return
         if not kinds:
             del self._measured[pod.workload]
-        if not any(kind.source == "siblings" for kind in kinds):
-            self._remember(pod.workload, gone)
+        if pod.is_a_run or not any(kind.source == "siblings" for kind in kinds):
+            self._remember(pod, gone)
 
     def estimate(self, pod: Pod, config: PlacementConfig, replaced: float | None = None) -> Cost:
         """`replaced`: the demand of the evicted pod whose place it takes."""
@@ -154,11 +156,14 @@ class CostBook:
             ]
         )
 
-    def _remember(self, workload: str, gone: _Earlier) -> None:
+    def _remember(self, pod: Pod, gone: _Earlier) -> None:
         """A pod that went while it started replaces the word of a settled one only with a higher figure."""
-        known = self._earlier.pop(workload, gone)
+        known = self._earlier.pop(pod.workload, gone)
+        if pod.is_a_run and known.request == gone.request:  # one may have found nothing to do
+            runs = (*known.runs, gone.load)[-_REMEMBERED_RUNS:]
+            gone = _Earlier(gone.request, max(runs), known.settled or gone.settled, runs)
         weaker = known.settled and not gone.settled and gone.load < known.load
-        self._earlier[workload] = known if weaker else gone
+        self._earlier[pod.workload] = known if weaker else gone
         if len(self._earlier) > _REMEMBERED_WORKLOADS:
             self._earlier.popitem(last=False)
 

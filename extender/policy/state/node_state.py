@@ -171,9 +171,14 @@ class NodeState:
     def is_starting(self, pod: Pod, now: float) -> bool:
         """As of the report. One that does not get to run, or to be Ready, is taken to be stuck in the end."""
         period = self.rules.config.placement.startup_period
-        if pod.running_since is None or (pod.ready_since is None and pod.uid not in self.lapsed):
-            return now - pod.bound_at < max(period, _START_TIMEOUT)
-        return self.age_when_reported(pod) < period
+        age, patience = self.age_when_reported(pod), max(period, _START_TIMEOUT)
+        if pod.running_since is None:
+            return now - pod.bound_at < patience
+        if pod.uid in self.lapsed:
+            return age < period
+        if pod.ready_since is None:
+            return age < patience
+        return age - max(0.0, pod.ready_since - pod.running_since) < period
 
     @property
     def _pools(self) -> tuple[ResolvedPool, ...]:

@@ -67,24 +67,29 @@ class PeakLearner:
     def __init__(self, known: Peaks = NO_PEAKS) -> None:
         self.peaks = known
         self._smoothed: dict[str, float] = {}
+        self._runs: dict[str, float] = {}  # the most that each has taken, by UID
         self._sampled_at = 0.0
 
     def sample(self, states: Iterable[NodeState], now: float) -> None:
         """As often as SAMPLED_EVERY says, or so."""
         known = self.peaks.as_of(now)
-        weight = min(1.0, (now - self._sampled_at) / _SMOOTHED_OVER)
+        weight = min(1.0, (now - self._sampled_at) / _SMOOTHED_OVER) if self._sampled_at else 0.0
         days, smoothed = dict(known.days), {}
+        runs: dict[str, float] = {}
         for key, (demands, is_a_run) in _demands(states, known, now).items():
+            if is_a_run:  # its pods need not work at the same time
+                demands = {uid: max(each, self._runs.get(uid, 0.0)) for uid, each in demands.items()}
+                runs |= demands
+            *before, today = past = days.get(entry := hashed(key), (0.0,) * _DAYS)
             # Most of its pods must reach it, or one runaway would be the peak of all.
-            demand = min(median_low(demands), _MOST_CPUS)
-            earlier = demand if is_a_run else self._smoothed.get(key, demand)
+            demand = min(median_low(demands.values()), _MOST_CPUS)
+            earlier = demand if is_a_run else self._smoothed.get(key, min(demand, _usual(past) or demand))
             smoothed[key] = level = earlier + weight * (demand - earlier)
-            *before, today = days.get(entry := hashed(key), (0.0,) * _DAYS)
             if level > today:
                 days[entry] = (*before, level)
         if len(days) > MOST_WORKLOADS:
             days = dict(sorted(days.items(), key=lambda each: _usual(each[1]))[-MOST_WORKLOADS:])
-        self.peaks, self._smoothed, self._sampled_at = Peaks(known.day, days), smoothed, now
+        self.peaks, self._smoothed, self._runs, self._sampled_at = Peaks(known.day, days), smoothed, runs, now
 
 
 def peak_key(pod: Pod) -> str:
@@ -94,9 +99,11 @@ def peak_key(pod: Pod) -> str:
     return "" if pod.owner_kind == "Job" and "/Job/" in pod.workload else pod.workload
 
 
-def _demands(states: Iterable[NodeState], known: Peaks, now: float) -> dict[str, tuple[list[float], bool]]:
-    """By key, with whether they run to completion. A start-up burst is no peak, but a short run is."""
-    demands, runs = defaultdict(list), set()
+def _demands(
+    states: Iterable[NodeState], known: Peaks, now: float
+) -> dict[str, tuple[dict[str, float], bool]]:
+    """By key and UID, with whether they are runs. A start-up burst is no peak, but a short run is."""
+    demands, runs = defaultdict[str, dict[str, float]](dict), set()
     for state in states:
         pools = state.judged_pools(now) if state.managed else ()
         contended = any(each.contended for each in pools)
@@ -106,9 +113,8 @@ def _demands(states: Iterable[NodeState], known: Peaks, now: float) -> dict[str,
             if demand is None or not key or unsettled or pod.terminating:
                 continue
             # What a starved pod needs is guessed from what it gets.
-            demands[key].append(
-                max(demand, known.of(pod)) if contended and state.is_estimated(pod) else demand
-            )
+            guessed = contended and state.is_estimated(pod)
+            demands[key][uid] = max(demand, known.of(pod)) if guessed else demand
             if pod.is_a_run:
                 runs.add(key)
     return {key: (each, key in runs) for key, each in demands.items()}

@@ -22,6 +22,7 @@ MODEL = model_of(
 SAMPLES = np.arange(2 * DAY)
 SCRAPED = {
     "2-minutes-apart": SAMPLES % 4 == 0,
+    "4-minutes-apart": SAMPLES % 8 == 0,
     "70%-lost": np.random.default_rng(0).random(2 * DAY) > 0.7,
 }
 SOURCES = {
@@ -75,10 +76,12 @@ def refusing(*words):
 def test_an_overload_is_found_whole_though_the_nodes_scrapes_time_out(ask, loss, source):
     found = ask(flavour=f"{loss} {source}")
     assert found["verdict"]["kind"] == "contended"
-    assert [each["seconds"] / 60 for each in found["episodes"]] == [pytest.approx(120, abs=10)]
+    assert [each["seconds"] / 60 for each in found["episodes"]] == [
+        pytest.approx(120, abs=15 if "4-" in loss else 10)
+    ]
     assert (workloads(found["causes"]), workloads(found["sufferers"])) == ([HOG], [WEB])
     assert found["causes"][0]["usage"] == pytest.approx(3.27, rel=0.05)
-    assert workloads(found["episodes"][0]["replay"]["moves"]) == [WEB], found["episodes"]
+    assert workloads(found["episodes"][0]["replay"]["moves"]) == [WEB]
 
 
 @pytest.mark.parametrize(
@@ -120,6 +123,24 @@ def test_a_patch_says_that_its_hpa_could_not_be_seen(ask, how):
     assert "HorizontalPodAutoscalers" in str(found["notSeen"])
 
 
+@pytest.mark.parametrize("missing", ["report", "web"])
+def test_pods_that_a_partial_reply_lacks_are_neither_outside_nor_unharmed(ask, missing):
+    def without_it(request, query, forward):
+        status, reply = forward()
+        series = reply["data"]["result"]
+        kept = [each for each in series if not each["metric"].get("pod", "").startswith(missing)]
+        return status, reply | {
+            "isPartial": len(kept) < len(series),
+            "data": reply["data"] | {"result": kept},
+        }
+
+    assert not any(each in ask(meddle=without_it)["verdict"]["summary"] for each in ("outside", "no other"))
+    assert (
+        "not all pods of 1 episode could be seen"
+        in ask("-n", "shop", meddle=without_it)["verdict"]["summary"]
+    )
+
+
 FAULTS = {
     "429": lambda reply: (429, b"slow down", {"Retry-After": "7"}),
     "502": lambda reply: (502, b"<html>Bad Gateway"),
@@ -146,6 +167,9 @@ def test_a_passing_fault_changes_nothing(ask, waits, fault):
         ("kube_pod_created", "The pods of some episodes could not be read", [], False),
         ("kube_node_spec_taint", "The nodes' taints and requests could not be read", [HOG], False),
         ("max by (namespace, pod) (rate", "Throttling could not be read", [HOG], True),
+        ("machine_cpu_cores", "The query machines could not be read", [HOG], True),
+        ("kube_job_owner", "The query kube_job_owner could not be read", [HOG], True),
+        ("rate(container_pressure", "The query pods' waiting could not be read", [HOG], True),
         ("quantile", "How often nodes are scraped could not be read", [HOG], True),
         (
             'deriv(node_cpu_seconds_total{mode=~"idle|iowait",cluster="whole",',

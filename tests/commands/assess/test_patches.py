@@ -3,7 +3,11 @@
 import pytest
 
 from extender.errors import ApiError
+from extender.policy.history.admission import LimitRange, Rules
+from extender.policy.history.advice import Adviser
+from extender.policy.history.needs import Need
 from extender.policy.history.patches import POD_SPECS
+from extender.policy.history.series import Resources
 from extender.policy.units import parse_quantity
 from extender.sandbox.children import wait_for
 from extender.sandbox.control_plane import CRDS
@@ -32,6 +36,18 @@ CASES = {
         "Deployment",
         SMALL,
         {"resourcequotas": {"hard": {"requests.cpu": "2"}}},
+        "ResourceQuota",
+    ),
+    "request-quota-for-two": (
+        "Deployment",
+        SMALL,
+        {"resourcequotas": {"hard": {"cpu": "3050m"}}},
+        "ResourceQuota",
+    ),
+    "request-quota-for-runs": (
+        "CronJob",
+        SMALL,
+        {"resourcequotas": {"hard": {"cpu": "2"}, "scopes": ["Terminating"]}},
         "ResourceQuota",
     ),
     "limit-max": ("Deployment", AT_ITS_LIMIT, limits(max="1"), None),
@@ -105,9 +121,15 @@ def add_workload(cluster, namespace, kind, resources, rules):
         "resources": {"requests": {"cpu": "100m"}, "limits": {"cpu": "100m"}},
     }
     app = {"name": "app", "image": "none"} | ({} if resources is None else {"resources": resources})
-    pods = {"containers": [log, app], "restartPolicy": "Never" if kind == "CronJob" else "Always"}
+    first = log | {"name": "first", "resources": {"requests": {"cpu": "200m"}, "limits": {"cpu": "1"}}}
+    pods = {
+        "initContainers": [first],
+        "containers": [log, app],
+        "restartPolicy": "Never" if kind == "CronJob" else "Always",
+    }
     spec = {"template": {"metadata": {"labels": {"app": "web"}}, "spec": pods}}
     if kind == "CronJob":
+        pods["activeDeadlineSeconds"] = 600
         spec = {"schedule": "0 2 * * *", "jobTemplate": {"spec": spec}}
     else:
         spec["selector"] = {"matchLabels": {"app": "web"}}
@@ -163,3 +185,10 @@ def test_with_no_cluster_the_recorded_limit_ranges_hold(prometheus, tmp_path):
     assert [(each["workload"], each["suggested"]) for each in found["changes"]] == [
         ("limit-higher-max/Deployment/web", 1.25)
     ]
+
+
+def test_a_limit_patch_from_history_keeps_a_request_that_may_be_a_default():
+    need = Need("a/Deployment/web", "app", "limits", 1.5, Resources(0.2, 1.0), "")
+    rules = Rules([LimitRange("a", "rule", False, default_limit=1.0, default_request=0.2)])
+    (change,) = Adviser({}, {}, {}, rules).changes([need])
+    assert '{"requests":{"cpu":"200m"},"limits":{"cpu":"1500m"}}' in change.command

@@ -318,6 +318,8 @@ def test_a_team_sees_only_its_own(ask, tmp_path, flags, causes, sufferers, chang
     )
     everything = f"{found} {(tmp_path / 'page.html').read_text()}"
     assert ("batch/" in everything, "shop/" in everything) == (bool(causes), bool(sufferers))
+    assert len(episode["replay"]["moves"]) + episode["replay"]["otherActions"] == 1
+    assert ("No pod of shpo was seen" in found["verdict"]["summary"]) == (not changes)
     assert ("in the namespace shpo" in str(found["notSeen"])) == (not changes)
 
 

@@ -8,6 +8,7 @@ from extender.policy.cluster.node import Taint
 from extender.policy.history.admission import Rules
 from extender.policy.history.advice import Adviser, Template
 from extender.policy.history.bursts import uncounted
+from extender.policy.history.comparison import compare
 from extender.policy.history.episodes import find_episodes, room_during
 from extender.policy.history.gaps import coverage_of
 from extender.policy.history.needs import Need, request_needs
@@ -197,6 +198,21 @@ def test_after_a_split_the_headline_blames_only_what_went_on():
         HOG: True,
         SEARCH: False,
     }
+
+
+def test_a_hot_node_that_went_dark_is_not_cured():
+    busy = during(100, 124, 1.0, 0.3, 576)
+    busy[400:424] = np.nan
+    fleet = fleet_of(300, hot=(busy, busy - 0.3), calm=(np.full(576, 0.3), 0))
+    assert compare(fleet, find_episodes(fleet), 86400).outcome == "unknown"
+    fleet.nodes["hot"].busy[401:424] = 0.3
+    assert compare(fleet, find_episodes(fleet), 86400).outcome == "better"
+
+
+@pytest.mark.parametrize(("steps", "says"), [(2, "1 short gap"), (11, "too early to say")])
+def test_any_gap_qualifies_the_verdict(steps, says):
+    fleet = fleet_of(300, a=(np.full(288, 0.3), 0), b=(during(50, 50 + steps, np.nan, 0.3, 288), 0))
+    assert says in verdict_on([], [], coverage_of(fleet), None).summary
 
 
 def test_two_dark_hours_in_a_week_are_in_the_verdict():

@@ -31,9 +31,24 @@ def test_the_tenth_node_gets_what_the_stock_scheduler_gives_it(others, tenth, re
     assert Counter(map(scene.place, pods))["tenth"] <= 4
 
 
+@pytest.mark.parametrize(("kind", "count"), [("unmanaged", 9), ("observed", 20)])
+def test_nor_do_as_many_unseen_nodes_as_ours_or_any_number_of_hot_ones_get_every_pod(kind, count):
+    others = [f"other-{each}" for each in range(count)]
+    scene = Scene(NINE | dict.fromkeys(others), nodeGroups=GROUPS)
+    for name in others:
+        scene.board.set_node(a_node(name, labels={"as": kind}), NOW)
+        scene.report(name, load=20, level="Hard")
+    for name in NINE:
+        scene.report(name, load=1, memory=90)
+    assert set(scene.passed(a_pod("p", requests={"cpu": 0.1, "memory": 0.5}))) == {*NINE, *others}
+
+
 @pytest.mark.parametrize(
     ("requests", "idle", "busy"),
-    [({"memory": 72}, {"memory": 22}, {"memory": 50}), ({"cpu": 9.75}, {"load": 0.4}, {"load": 5})],
+    [
+        ({"memory": 72}, {"memory": 22, "load": 4}, {"memory": 50}),
+        ({"cpu": 9.75, "memory": 0.5}, {"load": 0.4, "memory": 35}, {"load": 5}),
+    ],
 )
 def test_under_reject_a_pod_that_fills_a_node_by_itself_waits_only_for_an_idle_one(requests, idle, busy):
     scene, pod = Scene({"a": 0, "b": 0}, placement={"whenAllHot": "reject"}), a_pod("big", requests=requests)

@@ -33,6 +33,7 @@ def measured(scene, pod, *loads):
             (4, "request"),
             id="long init",
         ),
+        pytest.param({"running_for": 900, "ready_since": NOW - 3}, 0.01, 4, (4, "request"), id="just Ready"),
         pytest.param({"running_for": 900, "cpu": 0.1}, 0.05, 8, (8, "request"), id="raised request"),
         pytest.param({"running_for": 900, "cpu": 0.1}, 3, 0.5, (3, "other revision"), id="raised too little"),
     ],
@@ -60,8 +61,13 @@ def test_a_run_costs_what_the_last_one_took_and_not_what_it_ended_with(lasted):
     scene = Scene({"a": 0, "full": 9.5})
     scene.board.drop_pod(measured(scene, a_pod("first", "a", running_for=lasted, **RUN), 0.02, 6, 0.02))
     assert scene.passed(a_pod("next", **RUN)) == ["a"]
-    measured(scene, a_pod("waiting", "a", running_for=900, **RUN), 0.02)
+    idle = measured(scene, a_pod("waiting", "a", running_for=900, **RUN), 0.02)
     assert scene.board.cost(a_pod("next", **RUN)).load == 6
+    scene.board.drop_pod(idle)
+    assert scene.board.cost(a_pod("next", **RUN)).load == 6
+    for each in range(4):
+        scene.board.drop_pod(measured(scene, a_pod(f"light-{each}", "a", running_for=900, **RUN), 1))
+    assert scene.board.cost(a_pod("next", **RUN)).load == 1
 
 
 def test_pods_that_are_starting_count_as_what_they_will_be():

@@ -59,6 +59,20 @@ def test_the_peak_is_what_the_days_of_the_last_week_usually_reached(highs, usual
     assert Week(*replicas(1)).days(*highs).of(WEB) == pytest.approx(usual, rel=0.01)
 
 
+def test_a_new_leader_does_not_take_its_first_sample_for_a_peak():
+    week = Week(*replicas(1))
+    week.learner = PeakLearner(week.run(300, w0=1))
+    assert week.run(30, w0=8).of(WEB) == 1
+
+
+def test_the_pods_of_a_run_may_work_in_turn():
+    run = {"owner": Owner("Job", "a-29000000"), "workload": "default/CronJob/a", "runs_to_completion": True}
+    week = Week(*replicas(3, app=None, **run))
+    for busy in range(3):
+        week.run(60, **{f"w{each}": 6 if each == busy else 0.02 for each in range(3)})
+    assert week.learner.peaks.of(a_pod("next", **run)) == 6
+
+
 def test_days_of_starving_do_not_lower_it():
     week = Week(*replicas(1), a_pod("hog", "a", cpu=5, running_for=900))
     week.days(4, 4)
