@@ -266,7 +266,7 @@ tests:
           - exp_labels: {severity: warning, job: agent}
             exp_annotations:
               summary: 2 process(es) of agent refused the config.
-              description: The last good one is in force, but a restart will fail. The log names the key.
+              description: The last good one is in force, but no pod is moved or boosted, and a restart will fail. The log names the key.
 
   - name: one alert for each mistyped key
     interval: 1m

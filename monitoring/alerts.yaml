@@ -123,7 +123,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} process(es) of {{ $labels.job }} refused the config."
-          description: The last good one is in force, but a restart will fail. The log names the key.
+          description: The last good one is in force, but no pod is moved or boosted, and a restart will fail. The log names the key.
       - alert: PressureExtenderScopeMistyped
         expr: max by (key) (pressure_extender_config_mistyped)
         for: 5m

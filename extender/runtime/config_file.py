@@ -111,6 +111,7 @@ class ConfigFile:
             log.error("config refused, the last good one stays in force: %s", error)
             _RELOADS.labels("refused").inc()
             _VALID.set(0)
+            self.refused = True
         else:
             log.info("config reloaded", extra={"fields": {"config": to_document(self.current)}})
             _RELOADS.labels("applied").inc()
@@ -118,6 +119,7 @@ class ConfigFile:
 
     def _note_in_force(self) -> None:
         _VALID.set(1)
+        self.refused = False
         _MISTYPED.clear()
         for key, flaw in mistyped_in(self.current).items():
             log.error("no pod is moved or boosted until the config is corrected: %s", flaw)

@@ -51,6 +51,9 @@ class Process:
         """The config in force. Read it once for each pass, as it can change between reads."""
         return self._config_file.current
 
+    def config_refused(self) -> bool:
+        return self._config_file.refused
+
     def start(self) -> None:
         """Begin to reload the config and to answer probes. Add the readiness checks first."""
         self._config_file.resume()

@@ -67,7 +67,9 @@ def evict(options: ProcessOptions, dry_run: bool, lift_taints: bool = False) -> 
         door = EvictionDoor(client, leadership, journal, announcer, signaller)
     elif lift_taints:
         process.repeat_in_background("signals", lambda: sweep_taints(client, feed), period)
-    evictor = Evictor(client, feed, leadership, journal, announcer, door)
+    evictor = Evictor(
+        client, feed, leadership, journal, announcer, door, config_refused=process.config_refused
+    )
     recorder = Recorder(client, leadership, lambda: evictor.latest)
     process.repeat_in_background("incidents", recorder.one_pass, period)
     process.repeat("evict", evictor.one_pass, period)

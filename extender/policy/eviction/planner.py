@@ -165,6 +165,8 @@ class _Planner:
             yield Blocker(Reason.PAUSED, "until `pressure-extender resume`")
         for flaw in self._snapshot.board.grouping.mistyped.values():
             yield Blocker(Reason.MISTYPED_SCOPE, flaw)
+        if self._snapshot.config_refused:
+            yield Blocker(Reason.MISTYPED_SCOPE, "the config file is refused, and the log names the key")
         if self._snapshot.ledger_problem:
             yield Blocker(Reason.LEDGER_UNREADABLE, self._snapshot.ledger_problem)
 

@@ -35,6 +35,7 @@ class Snapshot(Struct, frozen=True):
     opted_in_namespaces: Collection[str] = ()  # whose new pods get the second scheduler
     supposed: Action | None = None  # taken to be on, to find out what it would do
     namespaces: Mapping[str, Mapping[str, str]] = {}  # the labels of those that are known
+    config_refused: bool = False  # the board has the last good one, which may lack a new protection
 
     def may(self, action: Action, node: str) -> bool:
         return action == self.supposed or action in self.board.nodes[node].rules.config.eviction.actions

@@ -40,5 +40,11 @@ def test_a_pod_stays_until_no_protection_covers_it_or_is_mistyped(cluster):
     assert 'excludeNamespaceLabels: {"team": "payments"}' in said["info"]
     assert said["warn"] == "eviction.scope.excludeLabels has app=kafak, which matches nothing in the cluster"
 
+    file.write_text(json.dumps(quick_config(scope={"excludeNamespace": ["default"]})))
+    wait_for("the refusal", lambda: metric(port, "eviction_blockers", reason="mistyped-scope"))
     cluster.client.patch("/api/v1/namespaces/default", {"metadata": {"labels": {"team": None}}})
+    wait_for("the label's end", lambda: not metric(port, "eviction_blockers", reason="namespace-scope"))
+    assert hot.running("kafka")
+
+    file.write_text(json.dumps(by_label))
     hot.wait_for_eviction("kafka")
