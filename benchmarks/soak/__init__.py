@@ -1,1 +1,27 @@
-"""Churn and random faults on a real control plane, judged from its audit log."""
+"""Churn and random faults on a real control plane, judged from its audit log.
+
+The soak fails if:
+
+- a pod had no node for 60 s while the API server was up;
+- an eviction, surge or boost was made without the Lease or a stored intent, during a pause, or against its
+  node's mode;
+- a pod was deleted, or moved against a protection, cool-down or budget, without a fresh report that is Hard
+  or shows a pod starved into NotReady, or when no managed node had both CPU and memory for it. A pod that
+  starved into NotReady may be young, within its request or the last replica. A workload's new replicas are
+  waited for only during the first 75 s of contention;
+- a surge changed more than our annotation, began during a rollout, left its Deployment with no Ready pod,
+  or was neither finished nor undone;
+- a boost changed more than CPU requests, went to a pod that did not starve, or exceeded its node's CPUs;
+- a request was not put back 5 minutes after the contention, or within 30 s of the last pause;
+- a node that is unmanaged or only observed got a new taint or condition of ours;
+- evictions were rarer than one in two minutes, there was no surge or no boost, or another situation that it
+  counts never arose;
+- a process logged a traceback, gained more than 2 threads or 6 descriptors, or leaked memory.
+
+Memory is judged by its median slope over nine equal parts of the run, so that a step, such as `evict`'s
+when it takes the Lease, does not count. A leak that lasts for less than half of the run looks like a step.
+
+An action is accepted if the cluster's state allowed it at some moment in the 11 s before the call arrived:
+`evict` may carry out a plan for 10 s, and the slow API server delays the call by 1 s more. An undo, or the
+end of a boost, may be 150 s late, as faults keep `evict` from acting.
+"""

@@ -135,3 +135,11 @@ def test_only_a_resize_policy_for_the_cpu_restarts_a_container():
 
     pod = decoded(containers=[restarting("cpu"), restarting("memory")])
     assert [each.restarts_on_resize for each in pod.containers] == [True, False]
+
+
+def test_eviction_responders_are_noticed_whatever_their_shape():
+    assert decoded(
+        evictionResponders=[{"name": "example.com/drainer", "priority": 1}]
+    ).has_eviction_responders
+    assert not decoded(evictionResponders=[]).has_eviction_responders
+    assert not decoded().has_eviction_responders
