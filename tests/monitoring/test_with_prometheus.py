@@ -61,7 +61,7 @@ def query(cluster, hot, serve, tmp_path):
     for name in ("measured", "metered"):
         cluster.add_node(name)
     start("agent", "agent", "--node=measured", f"--cgroup-root={kernel.root}")
-    start("collect", "collect", "--source=metrics-server")
+    start("collect", "collect", "--source=metrics-server", placement={"namespaces": ["a,b"]})
     for job, flags, app in (("evict", (), "real"), ("dry-run", ("--dry-run",), "rehearsal")):
         start(
             job,
@@ -126,7 +126,7 @@ def test_every_query_finds_its_series_and_a_dry_run_can_be_reviewed(hot, serve, 
         names = {name.removeprefix("PressureExtender") for name, promql in ALERTS.items() if query(promql)}
         return names - {"ServeSlow", "ServeUndecided", "LoopFailing"}
 
-    wait_for("an alert for the Hard node, and no other", lambda: pending() == {"NodesStayHard"})
+    wait_for("two alerts, and no other", lambda: pending() == {"NodesStayHard", "ScopeMistyped"})
 
     everything = [each["metric"] for each in query('{__name__=~"pressure_extender_.+"}')]
     names = {*hot.nodes, "measured", "metered", "new", "default"}

@@ -192,6 +192,19 @@ def reading_history():
     return [[each.cause, each.dropped] for each in parts]
 
 
+def advising_on_history():
+    from extender.policy.history.advice import Need, advise
+    from extender.policy.history.gaps import seen_and_expected
+    from extender.policy.history.series import Fleet, Grid, NodeHistory, Resources
+
+    grid = Grid(0, 60, 4, 60)
+    nodes = {name: NodeHistory.blank(name, 4, grid) for name in "ab"}
+    nodes["a"].busy[:] = nodes["b"].busy[[0, 3]] = 0.5
+    need = Need("a/Deployment/hog", "app", "requests", 3.5, Resources(0.5), "it used that")
+    changes = [[each.current, each.suggested] for each in advise([need], {}, {}, {})]
+    return [changes, [each.tolist() for each in seen_and_expected(Fleet(grid, nodes))]]
+
+
 # By the first release that can run them.
 PARTS = {
     "0.1.0": [
@@ -206,7 +219,13 @@ PARTS = {
         adopting_a_report,
         odds_and_ends,
     ],
-    "0.2.0": [judging_by_another_config, reading_a_view, asking_whether_one_move_is_enough, reading_history],
+    "0.2.0": [
+        judging_by_another_config,
+        reading_a_view,
+        asking_whether_one_move_is_enough,
+        reading_history,
+        advising_on_history,
+    ],
 }
 
 

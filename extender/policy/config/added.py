@@ -1,6 +1,6 @@
 """The keys that the first release does not know, and would refuse in a document that it shares with us."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -28,13 +28,21 @@ _ADDED_TO_GROUPS = (
     "eviction.scope.namespaceLabels",
     "eviction.scope.excludeNamespaceLabels",
 )
+# Those releases know one value for a label. Of a label that has several they are told nothing.
+_LISTS = "labelLists"
 
 Document = dict[str, Any]
 
 
 def split_added_keys(document: Document) -> tuple[Document, Document]:
     """The document without them, and their values by path."""
-    rest, added = deepcopy(document), {}
+    rest = deepcopy(document)
+    added: Document = {
+        _LISTS: [
+            {key: labels.pop(key) for key in list(labels) if not isinstance(labels[key], str)}
+            for labels in _excluded_labels(rest)
+        ]
+    }
     for path in _ADDED:
         section, key = _locate(rest, path)
         if key in section:
@@ -59,7 +67,16 @@ def with_added_keys(document: Document, added: Mapping[str, Any]) -> Document:
         ):
             section, key = _locate(group, path)
             section[key] = value
+    for labels, lists in zip(_excluded_labels(whole), added.get(_LISTS, ()), strict=False):
+        labels.update(lists)
     return whole
+
+
+def _excluded_labels(document: Document) -> Iterator[Document]:
+    for owner in (document, *document.get("nodeGroups", ())):
+        for path in ("placement.excludeLabels", "eviction.scope.excludeLabels"):
+            section, key = _locate(owner, path)
+            yield section.get(key, {})
 
 
 def _locate(document: Document, path: str) -> tuple[Document, str]:

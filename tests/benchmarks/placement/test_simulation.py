@@ -122,7 +122,8 @@ def test_an_eviction_costs_its_pod_a_restart():
 
 def test_the_products_planner_evicts_from_a_hard_node_once_the_ring_has_filled():
     policy = running(Ours(), Slot(8, node=0), Slot(6, node=0), Slot(5, node=0))
-    assert wait(policy, 100) == {35: [0]}
+    # They get equal shares, so the readings' noise chooses among them.
+    assert {time: len(slots) for time, slots in wait(policy, 100).items()} == {35: 1}
 
 
 def test_a_burst_herds_only_with_pending_placements_off():
