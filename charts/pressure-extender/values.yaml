@@ -55,7 +55,8 @@ logFormat: text
 # Each of agent, collect, evict, scheduler, serve and hooks also takes affinity, topologySpreadConstraints,
 # podLabels, podAnnotations, podSecurityContext, securityContext, serviceAccount.annotations, dnsPolicy, dnsConfig,
 # terminationGracePeriodSeconds, extraArgs, extraEnv, extraEnvFrom, extraVolumes and extraVolumeMounts.
-# All but hooks take extraContainers. scheduler.extraArgs are kube-scheduler's.
+# All but hooks take extraContainers. Under scheduler, extraArgs are kube-scheduler's, the environment is serve's,
+# and both get the mounts.
 
 # With `source: agent`.
 agent:

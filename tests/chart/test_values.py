@@ -2,7 +2,7 @@
 
 import pytest
 
-from extender.adapters.kube.helm import LATER_REVISIONS
+from extender.adapters.kube.helm import NEARBY_REVISIONS
 from tests.support.helm import pod_templates, render, rights
 
 ADMISSION = "admissionregistration.k8s.io"
@@ -68,6 +68,7 @@ def test_each_deployment_has_its_replicas_spread_and_a_budget_of_its_own():
         ("v1.31.4-eks-2d5f260", "v1.31.4"),
         ("v1.33.5+k3s1", "v1.33.5"),
         ("1.30", "v1.30.14"),
+        ("1.34+", "v1.34.9"),
         ("v1.33.0", "v1.33.13"),
     ],
 )
@@ -198,4 +199,4 @@ def test_the_guard_may_touch_only_the_helm_records_that_it_looks_for():
     named = {
         name for *_, resource, name in rights(render(), "pressure-extender-guard") if resource == "secrets"
     }
-    assert named == {f"sh.helm.release.v1.any.v{1 + each}" for each in range(LATER_REVISIONS)}
+    assert named == {f"sh.helm.release.v1.any.v{1 + each}" for each in range(NEARBY_REVISIONS)}

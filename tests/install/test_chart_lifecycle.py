@@ -1,5 +1,6 @@
 """Real Helm against the real API server. Each process and hook has only its service account's rights."""
 
+import json
 import shutil
 import time
 from itertools import count
@@ -166,6 +167,9 @@ def test_the_second_scheduler_stays_while_a_workload_names_it_and_eviction_can_s
         assert "STATUS: deployed" in release.helm("status", release.name)
     release.upgrade("--set=mode=observe", succeeds=False)
     assert "default  deployment/web" in release.said.pop("pressure-extender-guard")
+    release.helm("uninstall", release.name, succeeds=False)
+    history = json.loads(release.helm("history", release.name, "-o=json"))
+    assert [each["status"] for each in history] == ["superseded", "deployed", "failed"]
     release.upgrade("--set=mode=steer")
     assert SCHEDULER in release.workloads()
     assert "pods/eviction" not in str(installation.client.get(f"{CLUSTER_ROLES}/pressure-extender-evict"))

@@ -100,10 +100,10 @@
 
 {{- define "pressure-extender.rules.guardHere" }}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [pressure-extender-scheduler], verbs: [get]}
-{{- /* Helm's records of this release, to call off what the guard refuses. A rollback runs it in a later revision. */}}
+{{- /* Helm's records of this release, to call off what the guard refuses. It may run in a later revision, or in one that failed. */}}
 - apiGroups: [""]
   resources: [secrets]
-  resourceNames: [{{ range until 100 }}{{ printf "sh.helm.release.v1.%s.v%d" $.Release.Name (add $.Release.Revision .) | quote }}, {{ end }}]
+  resourceNames: [{{ range untilStep (int (max 1 (sub .Release.Revision 100))) (int (add .Release.Revision 100)) 1 }}{{ printf "sh.helm.release.v1.%s.v%d" $.Release.Name . | quote }}, {{ end }}]
   verbs: [get, patch, delete]
 {{- end -}}
 

@@ -10,7 +10,7 @@
 {{- $_ := set (first $config.extenders) "urlPrefix" (printf "http://127.0.0.1:%d" (.Values.serve.port | default 8888 | int)) -}}
 {{- $text := toYaml (set $config "profiles" (list $profile)) -}}
 {{- /* Vendors add to the version, as in v1.33.5-eks-113cf36, and the registry has no such tag. */ -}}
-{{- $version := semver .Capabilities.KubeVersion.Version -}}
+{{- $version := regexFind "[0-9]+(\\.[0-9]+)+" .Capabilities.KubeVersion.Version | semver -}}
 {{- /* Helm 3 reads a version that has no patch number, as older Argo CDs give, as patch 0. */ -}}
 {{- $patches := dict "30" 14 "31" 14 "32" 13 "33" 13 "34" 9 "35" 5 "36" 5 -}}
 {{- $patch := $version.Patch | default (get $patches (toString $version.Minor)) | default 0 -}}
@@ -59,6 +59,7 @@ spec:
           {{- include "pressure-extender.confinement" $pod | nindent 10 }}
           volumeMounts:
             - {name: scheduler-config, mountPath: /etc/kube-scheduler, readOnly: true}
+            {{- with .Values.scheduler.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
 {{- include "pressure-extender.disruptionBudget" (dict "root" . "name" $name "component" "scheduler") }}
 {{- include "pressure-extender.account" (dict "root" . "name" $name "own" .Values.scheduler) }}
 {{- /* The cluster's own roles, which follow its version. */}}

@@ -11,15 +11,16 @@ from typing import Any
 
 from extender.adapters.kube.client import Client
 
-# A rollback runs the hooks of an older revision, whose role must name the record. The chart has this too.
-LATER_REVISIONS = 100
+# A rollback runs the hooks of an older revision, and an uninstall may run those of a failed later one.
+# The hook's role must name each record, so the chart has this too.
+NEARBY_REVISIONS = 100
 
 
 def call_off(client: Client, release: str, revision: int) -> None:
     """Make it as it was before the rollback or the uninstall that is under way, if one is."""
     paths = (
         f"/api/v1/namespaces/{client.namespace}/secrets/sh.helm.release.v1.{release}.v{each}"
-        for each in reversed(range(revision, revision + LATER_REVISIONS))
+        for each in reversed(range(max(1, revision - NEARBY_REVISIONS), revision + NEARBY_REVISIONS))
     )
     records = [(path, found) for path in paths if (found := client.get_or_none(path))]
     statuses = [each["metadata"]["labels"]["status"] for _, each in records]

@@ -76,6 +76,7 @@ class SnapshotFeed(BoardFeed):
         self._hpas, self._vpas = Watch(client, HPAS), Watch(client, VPAS)
         self._namespaces = Watch(client, NAMESPACES, quiet=True)
         self._can_resize = False
+        self.config_refused = False
         self.watches: tuple[Watch[Any], ...] = (
             *self.watches,
             *(Watch(client, resource, self._on_workload) for resource in CONTROLLERS.values()),
@@ -124,6 +125,7 @@ class SnapshotFeed(BoardFeed):
                 can_resize=self._can_resize,
                 opted_in_namespaces=_opted_in(namespaces, self.board.config),
                 namespaces=namespaces,
+                config_refused=self.config_refused,
             )
 
     def _ask_the_server(self) -> None:

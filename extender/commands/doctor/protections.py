@@ -8,6 +8,7 @@ from msgspec.structs import fields
 from extender.commands.doctor.findings import Check, Finding, some
 from extender.policy.config import Config
 from extender.policy.config.choices import Choice, choices_in, mistyped_in
+from extender.policy.config.eviction import EvictionConfig
 from extender.policy.eviction.blockers import Reason
 from extender.policy.eviction.remedies import REMEDIES
 from extender.policy.eviction.snapshot import Snapshot
@@ -20,13 +21,22 @@ def check_protections(config: Config) -> Iterator[Finding]:
     """It needs no cluster."""
     for flaw in mistyped_in(config).values():
         yield PROTECTIONS.fail(f"no pod is moved or boosted: {flaw}", REMEDIES[Reason.MISTYPED_SCOPE])
-    eviction = config.eviction
     scope = [f"{key}: {json.dumps(value)}" for key, value in choices_in(config) if "eviction.scope" in key]
+    general = list(_limits_of(config.eviction))
+    own = [
+        f"in the group {group.name}, {each}"
+        for group in config.node_groups
+        for each in (["no node is managed"] if group.managed is False else _limits_of(group.eviction))
+        if each not in general
+    ]
+    yield PROTECTIONS.info("; ".join([*(scope or ["no namespace or label is left out"]), *general, *own]))
+
+
+def _limits_of(eviction: EvictionConfig) -> Iterator[str]:
     if eviction.scope.max_priority is not None:
-        scope.append(f"eviction.scope.maxPriority: {eviction.scope.max_priority}")
+        yield f"eviction.scope.maxPriority: {eviction.scope.max_priority}"
     protect = [each.encode_name for each in fields(eviction.protect) if getattr(eviction.protect, each.name)]
-    chosen = "; ".join(scope) or "eviction.scope leaves no pod out"
-    yield PROTECTIONS.info(f"{chosen}; eviction.protect has {', '.join(protect) or 'nothing'} on")
+    yield f"eviction.protect has {', '.join(protect) or 'nothing'} on"
 
 
 def check_exclusions(snapshot: Snapshot) -> Iterator[Finding]:

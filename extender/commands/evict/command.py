@@ -49,7 +49,10 @@ def evict(options: ProcessOptions, dry_run: bool, lift_taints: bool = False) -> 
         return min(_LONGEST_PERIOD, process.config.load.sample_period)
 
     def tend() -> None:
+        # In this order, so that a refusal ends only once the board has the corrected config.
+        refused = process.config_refused()
         feed.tend(process.config)
+        feed.config_refused = refused
         gauge_nodes(feed.board, client.clock.now())
 
     for watch in feed.watches:
@@ -67,9 +70,7 @@ def evict(options: ProcessOptions, dry_run: bool, lift_taints: bool = False) -> 
         door = EvictionDoor(client, leadership, journal, announcer, signaller)
     elif lift_taints:
         process.repeat_in_background("signals", lambda: sweep_taints(client, feed), period)
-    evictor = Evictor(
-        client, feed, leadership, journal, announcer, door, config_refused=process.config_refused
-    )
+    evictor = Evictor(client, feed, leadership, journal, announcer, door)
     recorder = Recorder(client, leadership, lambda: evictor.latest)
     process.repeat_in_background("incidents", recorder.one_pass, period)
     process.repeat("evict", evictor.one_pass, period)

@@ -1,7 +1,6 @@
 """One pass: review what was done, plan, check the plan on fresh state, and act."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -37,7 +36,6 @@ class Evictor:
     door: Door
     _status: str = ""
     latest: tuple[Snapshot, float] | None = None  # what it last decided on, and when
-    config_refused: Callable[[], bool] = lambda: False
 
     def one_pass(self) -> None:
         if idle := self._why_idle():
@@ -117,7 +115,7 @@ class Evictor:
             self.door.carry_out(node, config)
 
     def _snapshot(self) -> Snapshot:
-        snapshot = replace(self.feed.take_snapshot(self.journal.stored), config_refused=self.config_refused())
+        snapshot = self.feed.take_snapshot(self.journal.stored)
         if not isinstance(self.door, DryRunDoor):
             return snapshot
         return with_imagined_taints(replace(snapshot, dry_run=True), self.client.clock.now())

@@ -2,6 +2,8 @@
 
 import json
 
+from extender.commands.doctor.protections import check_protections
+from extender.policy.config.document import from_document
 from extender.sandbox.children import free_port, wait_for
 from tests.support.evicting import HotCluster, quick_config
 from tests.support.extender import metric
@@ -48,3 +50,21 @@ def test_a_pod_stays_until_no_protection_covers_it_or_is_mistyped(cluster):
 
     file.write_text(json.dumps(by_label))
     hot.wait_for_eviction("kafka")
+
+
+def test_doctor_shows_where_a_group_has_other_protections():
+    own = {"protect": {"onlyReplica": False}, "scope": {"maxPriority": 100}}
+    groups = [
+        {"name": "same", "selector": {"a": "b"}},
+        {"name": "db", "selector": {"a": "c"}, "managed": False},
+        {"name": "rest", "selector": {}, "eviction": own},
+    ]
+    (finding,) = check_protections(from_document({"nodeGroups": groups}))
+    _, general, unmanaged, priority, protect = finding.message.split("; ")
+    assert unmanaged == "in the group db, no node is managed"
+    assert priority == "in the group rest, eviction.scope.maxPriority: 100"
+    assert (
+        protect
+        == f"in the group rest, {general.replace('onlyReplica, ', '')}"
+        != f"in the group rest, {general}"
+    )
