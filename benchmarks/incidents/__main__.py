@@ -16,7 +16,7 @@ _ROWS = ("stock", "evict", "all")
 @click.command()
 @click.argument("rows", nargs=-1, type=click.Choice(_ROWS))
 @click.option(
-    "--seed", "seeds", multiple=True, default=(21, 22), show_default=True, help="A cluster for each."
+    "--seed", "seeds", multiple=True, default=(31, 32, 33), show_default=True, help="A cluster for each."
 )
 @click.option("--waves", type=click.IntRange(min=1), default=5, show_default=True, help="Of 4.5 minutes.")
 @click.option("--per-wave", type=click.IntRange(1, 15), default=11, show_default=True, help="Overloads.")

@@ -29,6 +29,7 @@ class ConfigInForce(NamedTuple):
     config: Config
     origin: str
     problems: tuple[str, ...] = ()  # with configs that were passed over
+    refused: bool = False  # the ConfigMap is among those, so `evict` does not act
 
 
 class Inspection(NamedTuple):
@@ -62,19 +63,20 @@ class Inspection(NamedTuple):
 
 def deployed_config(client: Client) -> ConfigInForce:
     """That of a live `serve`, or else of the install's ConfigMap, or else the defaults."""
-    problems, hidden = list[str](), False
-    for read in (_of_serve, _of_config_map):
+    found, problems, hidden, refused = None, list[str](), False, False
+    for read in (_of_config_map, _of_serve):
         try:
-            if found := read(client):
-                return found._replace(problems=tuple(problems))
+            found = read(client) or found
         except ConfigError as error:
             problems.append(str(error))
+            refused |= read is _of_config_map
         except ApiError as error:
             if error.status != 403:
                 raise
             hidden = True
     cause = "you may not read the deployed one" if hidden else f"none is deployed in {client.namespace}"
-    return ConfigInForce(Config(), f"the defaults, as {problems[0] if problems else cause}", tuple(problems))
+    found = found or ConfigInForce(Config(), f"the defaults, as {problems[-1] if problems else cause}")
+    return found._replace(problems=tuple(problems), refused=refused)
 
 
 def _of_serve(client: Client) -> ConfigInForce | None:

@@ -158,7 +158,7 @@ def test_a_component_takes_its_own_identity_arguments_and_neighbours():
         source="metrics-server",
         mode="shadow",
         collect=collect,
-        scheduler={"extraArgs": ["--v=2"]},
+        scheduler={"extraArgs": ["--v=2"], "extraVolumeMounts": [{"name": "a", "mountPath": "/extra"}]},
         serviceAccount={"annotations": {"all": "1"}},
     )
 
@@ -178,6 +178,7 @@ def test_a_component_takes_its_own_identity_arguments_and_neighbours():
     assert (ours["args"][-1], ours["envFrom"], beside) == ("--a", collect["extraEnvFrom"], proxy)
     assert plain.items() <= own.items()
     assert ["--v=2" in str(each) for each in scheduler["containers"]] == [False, True]
+    assert all("/extra" in str(each) for each in scheduler["containers"])
 
 
 def test_namespaces_are_read_and_nodes_patched_only_where_the_config_calls_for_it():

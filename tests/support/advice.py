@@ -231,11 +231,7 @@ SCENES = [
     Scene(
         "mistyped-scope",
         [key("eviction.scope.excludeNamespaces", ["a,b"])],
-        {
-            "correct that key, with one name or value in each entry of a list": key(
-                "eviction.scope.excludeNamespaces", ["a", "b"]
-            )
-        },
+        {"correct that key in the config": key("eviction.scope.excludeNamespaces", ["a", "b"])},
     ),
     Scene("ledger-full", [fill_ledger], {"wait for old evictions to expire": wait(300)}),
     Scene("not-hard", [do("report", "hot", level="Soft")], {"wait until the node's pool is Hard": wait(30)}),

@@ -18,7 +18,7 @@ from extender.commands.doctor.permissions import (
     needs_of_actions,
 )
 from extender.commands.doctor.processes import check_processes, find_deployed
-from extender.commands.doctor.protections import check_exclusions, check_protections
+from extender.commands.doctor.protections import check_matches, check_protections
 from extender.commands.doctor.reports import check_reports
 from extender.commands.doctor.scheduler import check_scheduler
 from extender.commands.doctor.sources import SourceChoice, check_names, check_sources
@@ -44,7 +44,7 @@ def examine(
     findings += [
         *check_process_permissions(client, deployed, evicts, needs_of_actions(grouping, snapshot.ledger)),
         *check_config(in_force),
-        *check_exclusions(snapshot),
+        *check_matches(snapshot),
         *check_groups(patient),
         *check_actions(snapshot),
         *check_processes(deployed, client.namespace),
@@ -64,6 +64,8 @@ def examine(
 def check_config(in_force: ConfigInForce) -> Iterator[Finding]:
     for problem in in_force.problems:
         yield CONFIG.fail(problem, "correct it, or run the doctor of the release that is deployed")
+    if in_force.refused:
+        yield CONFIG.info("no pod is moved or boosted while the ConfigMap is refused")
     if not in_force.problems:
         yield CONFIG.ok(in_force.origin)
     yield from check_protections(in_force.config)

@@ -39,10 +39,12 @@ def _limits_of(eviction: EvictionConfig) -> Iterator[str]:
     yield f"eviction.protect has {', '.join(protect) or 'nothing'} on"
 
 
-def check_exclusions(snapshot: Snapshot) -> Iterator[Finding]:
+def check_matches(snapshot: Snapshot) -> Iterator[Finding]:
     mistyped = snapshot.board.grouping.mistyped
     for choice in choices_in(snapshot.board.config):
-        if choice.excludes and choice.key not in mistyped and (idle := list(_unmatched(choice, snapshot))):
+        if choice.key in mistyped or choice.key.endswith("selector"):  # the check of groups has those
+            continue
+        if idle := list(_unmatched(choice, snapshot)):
             yield PROTECTIONS.warn(
                 f"{choice.key} has {some(idle)}, which matches nothing in the cluster", "check its spelling"
             )

@@ -190,8 +190,8 @@ def _check_scheduler(client: Client) -> None:
         click.echo("\n".join(f"  {printable(line)}" for line in stranded))
         raise ExtenderError(
             "the workloads above would get Pending pods without the second scheduler; remove their "
-            "schedulerName first, or use mode shadow, which keeps the scheduler and stops all "
-            "eviction and steering"
+            "schedulerName first, or lower every mode, node groups' too, to shadow, which keeps the "
+            "scheduler and stops all eviction and steering"
         )
     else:
         click.echo("No workload needs the second scheduler.")

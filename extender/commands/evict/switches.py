@@ -24,7 +24,7 @@ def pause(client: Client, config: Config) -> None:
     set_paused(client, True)
     # Not left to `evict`, which may be the very thing that is broken.
     lifted = lift_taints(client)
-    click.echo(f"Evictions are paused. Lifted the taint of {lifted} node(s).")
+    click.echo(f"All actions are paused. Lifted the taint of {plural(lifted, 'node')}.")
     if boosts := boosts_in_force(client):
         try:
             take_back(client, boosts)
@@ -43,4 +43,4 @@ def pause(client: Client, config: Config) -> None:
 def resume(client: Client, config: Config) -> None:
     """Allow actions and taints again after `pause`."""
     set_paused(client, False)
-    click.echo("Evictions are resumed.")
+    click.echo("Actions are resumed.")

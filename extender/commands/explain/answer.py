@@ -52,9 +52,9 @@ def of_trouble(situation: Situation, pod: Pod) -> list[str]:
 
 
 def of_the_past(
-    subject: str, workload: str, incident: Incident, now: float, pod: Pod | None = None
+    subject: str, workload: str, incident: Incident, now: float, request_now: float | None = None
 ) -> list[str]:
-    """`pod` is one of its pods as they are now."""
+    """`request_now` is that of one of its pods."""
     causes = [each.workload for each in incident.causes]
     starved, caused = (_party(each, workload) for each in (incident.sufferers, incident.causes))
     when = f"on {incident.node} {age(now - incident.start.timestamp())} ago"
@@ -66,7 +66,7 @@ def of_the_past(
     lines = [first, second + answers.our_part(incident)]
     if party := caused or starved:
         need = Need.of_party(party, cause=bool(caused))
-        lines.append(f"To do: {need.to_do(causes, incident.cpus, pod.cpu_request if pod else None)}.")
+        lines.append(f"To do: {need.to_do(causes, incident.cpus, request_now)}.")
     return lines
 
 

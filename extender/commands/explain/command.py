@@ -49,7 +49,7 @@ def _completing(
 
 def _situation(inspection: Inspection, client: Client, in_force: ConfigInForce) -> Situation:
     deployed = deployed_config(client).config if inspection.config else None
-    return read_situation(client, in_force.config, deployed)
+    return read_situation(client, in_force.config, deployed, in_force.refused)
 
 
 class _Subjects(click.Group):
@@ -120,13 +120,12 @@ def pod(inspection: Inspection, name: str, limit: int) -> None:
         for each in recall_incidents(client) or ()
         if each.workload_of(name) or (found and each.had(found))
     ]
-    departure = read_departure(client, parts[0], parts[1], past, found.cpu_request if found else None)
     if found:
-        explained = explain_pod(
-            _situation(inspection, client, in_force), found, in_force.origin, departure, past
-        )
+        situation = _situation(inspection, client, in_force)
+        departure = read_departure(client, parts[0], parts[1], past, situation.own_request(found))
+        explained = explain_pod(situation, found, in_force.origin, departure, past)
         _show(inspection, terminal, explained, draw_pod(terminal, explained, limit))
-    elif departure:
+    elif departure := read_departure(client, parts[0], parts[1], past):
         lines = tuple(departure_answer(f"Pod {name}", departure))
         evicted = PodEvicted(pod=name, evicted=departure, answer=lines, incidents=tuple(past))
         _show(inspection, terminal, evicted, draw_evicted(terminal, evicted, limit))

@@ -83,7 +83,7 @@ def departure_answer(subject: str, departure: Departure) -> list[str]:
 
 def departure_facts(departure: Departure) -> Iterator[tuple[str, Cell]]:
     yield (
-        "Evicted",
+        "Evicted" if departure.action == Action.EVICT else "Surged",
         f"{age(departure.age_seconds)} ago" + (f", from {departure.node}" if departure.node else ""),
     )
     if departure.node:

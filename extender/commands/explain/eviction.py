@@ -82,13 +82,19 @@ class Situation(NamedTuple):
     now: float
     report_ages: Mapping[str, float] = {}  # the real ones, where reports were judged afresh
 
+    def own_request(self, pod: Pod) -> float:
+        """Without a boost, which will be taken back."""
+        return pod.cpu_request - self.snapshot.board.moves.boost_of(pod)
 
-def read_situation(client: Client, config: Config, deployed: Config | None = None) -> Situation:
+
+def read_situation(
+    client: Client, config: Config, deployed: Config | None = None, refused: bool = False
+) -> Situation:
     """Rehearsals are only history here, so that the answer is what enforcing would do now.
 
     With `deployed`, `config` is a proposal that would replace it in every process.
     """
-    snapshot, evictor = list_snapshot(client, config), _evictor(client)
+    snapshot, evictor = replace(list_snapshot(client, config), config_refused=refused), _evictor(client)
     rehearsals, now = read_ledger(client, DRY_RUN_LEDGER_NAME).ledger.evictions, client.clock.now()
     ages = {}
     if deployed and isinstance(board := snapshot.board, LoadBoard):

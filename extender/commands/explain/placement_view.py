@@ -33,7 +33,7 @@ _MEMORY_COSTS = _COSTS | {
 }
 _OUTCOMES: dict[str, str] = {
     Outcome.SHORTLISTED: "the cluster is large, so only the best of each zone pass",
-    Outcome.LEAST_BAD: "no node has room, so those that are least overloaded pass",
+    Outcome.LEAST_BAD: "no node that we steer has room, so those that are least overloaded pass",
     Outcome.REJECTED: "every node is refused, so the pod waits",
     Exemption.OPTED_OUT: f"the pod opts out with {IGNORE_ANNOTATION}",
     Exemption.OUT_OF_SCOPE: "its namespace, labels or scheduler are outside placement's scope",

@@ -101,7 +101,11 @@ def explain_pod(
             f"{'Pod' if pod.terminating else 'An earlier pod named'} {pod.full_name}", departure
         )
     if not lines:
-        earlier = answer.of_the_past("It", pod.workload_name, past[-1], situation.now, pod) if past else [""]
+        earlier = (
+            answer.of_the_past("It", pod.workload_name, past[-1], situation.now, situation.own_request(pod))
+            if past
+            else [""]
+        )
         lines = [f"{_whereabouts(situation, pod, throttled)} {earlier[0]}".rstrip(), *earlier[1:]]
     return PodExplained(
         answer=tuple(lines),

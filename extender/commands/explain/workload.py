@@ -62,7 +62,9 @@ def explain_workload(
     if not lines:
         lines = [_calm(workload, replicas, None if record is None else len(past))]
         if past:
-            first, *rest = answer.of_the_past("It", workload, past[-1], now, pods[0] if pods else None)
+            first, *rest = answer.of_the_past(
+                "It", workload, past[-1], now, situation.own_request(pods[0]) if pods else None
+            )
             lines = [f"{lines[0]} {first}", *rest]
     return WorkloadExplained(config=origin, workload=workload, answer=lines, pods=replicas, incidents=past)
 

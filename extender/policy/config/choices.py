@@ -26,10 +26,6 @@ class Choice(NamedTuple):
     key: str  # its path in the file
     value: Sequence[str] | Mapping[str, AnyOf]  # namespaces, or labels
 
-    @property
-    def excludes(self) -> bool:
-        return self.key.rpartition(".")[2].startswith("exclude")
-
 
 def choices_in(config: Config) -> Iterator[Choice]:
     """Those that are set. A group's scope counts where it is not the file's."""

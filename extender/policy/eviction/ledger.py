@@ -111,10 +111,6 @@ class Eviction(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     def may_need_undoing(self) -> bool:
         return self.action == Action.SURGE and (self.open or self.undo == "due")
 
-    @property
-    def victim(self) -> bool:
-        return self.starved and not self.cause
-
     def made(self, mark: str) -> bool:
         """Whether this value of the surge's annotation is its own."""
         return mark.startswith(f"{self.uid}/")

@@ -55,7 +55,7 @@ class Limits:
         """`in_batch`: siblings are going from the same node in this pass, and it may go with them.
 
         A pod that is `down` or a `victim` waits for a sibling's replacement, but not for its outcome.
-        Nor does any pod wait for a victim's outcome, which shows nothing of the workload.
+        Nor does any pod wait for the outcome of one that was no cause, which shows nothing of the workload.
         """
         own, latest = self._by_uid.get(pod.uid), self._open.get(pod.workload)
         if own and own.counts and not own.refusal:
@@ -63,7 +63,9 @@ class Limits:
         # A surge that was refused says nothing against an eviction.
         elif own and (own.counts or own.until > self._now) and (surging or own.action != Action.SURGE):
             yield Blocker(Reason.REFUSED, own.refusal)
-        elif latest and not (in_batch or ((down or victim or latest.victim) and self._is_replaced(latest))):
+        elif latest and not (
+            in_batch or ((down or victim or not latest.cause) and self._is_replaced(latest))
+        ):
             yield Blocker(Reason.AWAITING_OUTCOME, f"{latest.name} was just moved")
         back_off = self._snapshot.ledger.back_offs.get(pod.workload)
         # A victim that is down takes no problem with it, and has nothing to lose if its replacement starts.

@@ -14,7 +14,7 @@ _SWITCHED_OFF = {
     Reason.PAUSED: "all actions are paused",
     Reason.DISABLED: "the action is switched off",
     Reason.MODE: "the node is not in mode evict",
-    Reason.MISTYPED_SCOPE: "a protection in the config may be mistyped",
+    Reason.MISTYPED_SCOPE: "the config has a mistake, which may hide a protection",
     Reason.LEDGER_UNREADABLE: "the ledger cannot be read",
     Reason.NO_POD_LOADS: "the node's pods are not measured",
 }

@@ -17,7 +17,7 @@ REMEDIES = {
         "and run evict without --dry-run"
     ),
     Reason.PAUSED: "run pressure-extender resume",
-    Reason.MISTYPED_SCOPE: "correct that key, with one name or value in each entry of a list",
+    Reason.MISTYPED_SCOPE: "correct that key in the config",
     Reason.LEDGER_UNREADABLE: "delete the ledger's ConfigMap, or run the release that wrote it",
     Reason.LEDGER_FULL: "wait for old evictions to expire",
     Reason.NOT_HARD: "wait until the node's pool is Hard",

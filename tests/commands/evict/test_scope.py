@@ -2,12 +2,14 @@
 
 import json
 
+from extender.adapters.kube.ledger import CONFIG_MAPS
 from extender.commands.doctor.protections import check_protections
 from extender.policy.config.document import from_document
+from extender.runtime.inspecting import CONFIG_MAP
 from extender.sandbox.children import free_port, wait_for
 from tests.support.evicting import HotCluster, quick_config
 from tests.support.extender import metric
-from tests.support.inspecting import inspect_json
+from tests.support.inspecting import ANY_AGE, add_heartbeat, add_varied_nodes, inspect, inspect_json, words
 
 
 def findings(cluster, config):
@@ -68,3 +70,18 @@ def test_doctor_shows_where_a_group_has_other_protections():
         == f"in the group rest, {general.replace('onlyReplica, ', '')}"
         != f"in the group rest, {general}"
     )
+
+
+def test_doctor_and_explain_know_of_a_refused_config_while_serve_keeps_the_last_good_one(cluster):
+    add_varied_nodes(cluster)
+    add_heartbeat(cluster, config=ANY_AGE | {"placement": {"namespaces": ["default", "defualt"]}})
+    assert "would evict default/web-0" in words(inspect(cluster, "explain", "node", "contended").stdout)
+    assert "placement.namespaces has defualt, which matches nothing" in findings(cluster, None)["warn"]
+
+    data = {"config.yaml": "load: {lowerBoundRatio: 3, upperBoundRatio: 1.5}"}
+    path = CONFIG_MAPS.path(namespace=cluster.client.namespace)
+    cluster.client.create(path, {"metadata": {"name": CONFIG_MAP}, "data": data})
+    failures = [each for each in inspect_json(cluster, "doctor")["findings"] if each["status"] == "fail"]
+    assert any(each["check"] == "config" and "lowerBoundRatio" in each["message"] for each in failures)
+    eviction = inspect_json(cluster, "explain", "node", "contended")["eviction"]
+    assert [each["reason"] for each in eviction["blockers"]] == ["mistyped-scope"]

@@ -1,6 +1,7 @@
 """A pod that starves into NotReady suffers, and is not starting."""
 
 import pytest
+from msgspec.structs import replace
 
 from extender.policy.cluster.selectors import selector_for
 from extender.policy.cluster.workload import DisruptionBudget
@@ -47,6 +48,14 @@ def test_a_cause_does_not_wait_for_the_outcome_of_a_sibling_that_was_rescued():
     assert fleet.run(30).moved() == ["web-0"]
     fleet.set_need("web-1", 6)
     assert fleet.run(60).moved() == ["web-0", "web-1"]
+
+
+@pytest.mark.parametrize(("cause", "moved"), [(False, ["web-0", "web-1"]), (True, ["web-0"])])
+def test_only_the_outcome_of_a_cause_is_waited_for(cause, moved):
+    fleet = beside_a_job(["hot", "other", "spare"]).run(30)
+    fleet.ledger = fleet.ledger.record([replace(fleet.ledger.evictions[0], starved=False, cause=cause)])
+    fleet.set_need("web-1", 6)
+    assert fleet.run(60).moved() == moved
 
 
 def test_a_back_off_holds_a_victim_only_while_it_is_ready():
