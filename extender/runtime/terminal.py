@@ -64,7 +64,8 @@ def size(amount: float) -> str:
 
 def as_json(record: object, indent: int | None = 2) -> str:
     """All ASCII, so that it is as safe on a terminal as the tables are."""
-    return json.dumps(_rounded(msgspec.to_builtins(record)), indent=indent)
+    compact = json.dumps(_rounded(msgspec.to_builtins(record)))  # with an indent it is many times slower
+    return compact if indent is None else msgspec.json.format(compact, indent=indent)
 
 
 def _rounded(value: Any) -> Any:
