@@ -1,5 +1,9 @@
 """Churn and random faults on a real control plane, judged from its audit log.
 
+Pods are deleted, scaled and overloaded. Some are thread pools that starve, some fail their readiness probes,
+and some are only replicas, whose new pod may never start. Nodes fill with memory, are recreated, and move
+between node groups that have other bounds, a lower mode or `managed: false`. The run ends with a pause.
+
 The soak fails if:
 
 - a pod had no node for 60 s while the API server was up;
