@@ -122,7 +122,9 @@ def pod(inspection: Inspection, name: str, limit: int) -> None:
     ]
     if found:
         situation = _situation(inspection, client, in_force)
-        departure = read_departure(client, parts[0], parts[1], past, situation.own_request(found))
+        departure = read_departure(
+            client, parts[0], parts[1], past, situation.own_request(found), situation.now
+        )
         explained = explain_pod(situation, found, in_force.origin, departure, past)
         _show(inspection, terminal, explained, draw_pod(terminal, explained, limit))
     elif departure := read_departure(client, parts[0], parts[1], past):

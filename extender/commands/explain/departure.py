@@ -48,6 +48,7 @@ def read_departure(
     name: str,
     incidents: Sequence[Incident] = (),
     request_now: float | None = None,
+    now: float | None = None,
 ) -> Departure | None:
     """Of the last pod of that name to be moved. `request_now` is that of a pod that has the name now."""
     entries = (
@@ -62,7 +63,7 @@ def read_departure(
     moves = {step.uid: (step, each.node) for step, each in recorded if step.action != Action.BOOST}
     moves |= {each.uid: (step_of(each, _replacement(client, each)), each.node) for each in entries}
     found = max((each for each in moves.values() if each[0].moved), key=lambda each: each[0].at, default=None)
-    events, now = _events(client, namespace, name, found[0].uid if found else None), client.clock.now()
+    events, now = _events(client, namespace, name, found[0].uid if found else None), now or client.clock.now()
     if found is None:
         return _from_events(events, now)
     step, node = found

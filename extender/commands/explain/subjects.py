@@ -95,8 +95,8 @@ def explain_pod(
     throttled = next((each.throttling for each in held if each.name == pod.full_name), None)
     lines = answer.of_trouble(situation, pod)
     # A StatefulSet's pods take turns at one name, so the latest news of that name comes first.
-    moved_at = situation.now - departure.age_seconds if departure else -math.inf
-    if not lines and departure and not (past and past[-1].start.timestamp() > moved_at):
+    since_incident = situation.now - past[-1].start.timestamp() if past else math.inf
+    if not lines and departure and departure.age_seconds <= since_incident:
         lines = departure_answer(
             f"{'Pod' if pod.terminating else 'An earlier pod named'} {pod.full_name}", departure
         )
