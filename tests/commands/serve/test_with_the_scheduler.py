@@ -7,6 +7,7 @@ import pytest
 
 from extender.adapters.kube.nodes import NODES
 from extender.sandbox.children import wait_for
+from extender.sandbox.objects import deployment_object
 from tests.support.extender import Extender, extender_that_passes_only, start_scheduler
 from tests.support.wire import soft_node_affinity, soft_spread
 
@@ -61,16 +62,22 @@ def test_replicas_still_spread_over_zones_with_a_shortlist(cluster, stated):
     assert min(zones[zone] for zone in range(3)) >= (2 if stated else 1)
 
 
-def test_a_burst_does_not_herd(cluster):
-    loads = {"a": 2, "b": 8, "c": 14, "d": 20}
+# 20 is an even load. Replicas are spread as the scheduler likes until a node is 80% full.
+@pytest.mark.parametrize(("kind", "most"), [("Job", 1.15 * 20), ("ReplicaSet", 0.8 * 32)])
+def test_a_burst_does_not_herd(cluster, kind, most):
+    # The scheduler spreads replicas only if it finds their owner.
+    replica_sets = "/apis/apps/v1/namespaces/default/replicasets"
+    cluster.client.create(replica_sets, deployment_object("web", 37) | {"kind": "ReplicaSet"})
+    cluster.exits.callback(cluster.client.delete, f"{replica_sets}/web")
+    loads, web = {"a": 2, "b": 8, "c": 14, "d": 20}, {"owner": f"{kind}/web", "labels": {"app": "web"}}
     add_nodes(cluster, loads, cpus=32)
-    sibling = cluster.add_pod("sibling", node="d", owner="ReplicaSet/web", running_for=600)
+    sibling = cluster.add_pod("sibling", node="d", running_for=600, **web)
     cluster.report("d", 20, 32, pods={sibling: 1})
     for index in range(36):
-        cluster.add_pod(f"web-{index}", owner="ReplicaSet/web")
+        cluster.add_pod(f"web-{index}", **web)
     start_scheduler(cluster)
     placed = Counter(node_of(cluster, f"web-{index}") for index in range(36))
-    assert max(loads[name] + placed[name] for name in loads) <= 1.15 * 20
+    assert max(loads[name] + placed[name] for name in loads) <= most
 
 
 def test_with_every_node_hot_a_pod_takes_the_least_bad(cluster):
