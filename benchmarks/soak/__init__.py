@@ -22,8 +22,10 @@ The soak fails if:
   counts never arose;
 - a process logged a traceback, gained more than 2 threads or 6 descriptors, or leaked memory.
 
-Memory is judged by its median slope over nine equal parts of the run, so that a step, such as `evict`'s
+A leak is a growth of over 50,000 Python objects, or of 4 MiB in use on the C heap, which holds all larger
+ones. It is judged by the median slope over nine equal parts of the run, so that a step, such as `evict`'s
 when it takes the Lease, does not count. A leak that lasts for less than half of the run looks like a step.
+Resident memory is only printed: it creeps up for half an hour with what the allocators keep of freed memory.
 
 An action is accepted if the cluster's state allowed it at some moment in the 11 s before the call arrived:
 `evict` may carry out a plan for 10 s, and the slow API server delays the call by 1 s more. An undo, or the

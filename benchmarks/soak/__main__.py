@@ -15,7 +15,7 @@ from benchmarks.soak.history import POLICY, History
 from benchmarks.soak.occasions import occasions
 from benchmarks.soak.promises import LONGEST_WAIT, breaches, waits
 from benchmarks.soak.settings import CONFIG, EVICTS, RULES
-from benchmarks.soak.vitals import Vitals
+from benchmarks.soak.vitals import Probe, Vitals
 from benchmarks.soak.world import World
 from extender.adapters.kube.ledger import set_paused
 from extender.policy.config.document import from_document
@@ -43,7 +43,7 @@ def main(minutes: float, nodes: int, seed: int) -> None:
         cluster = Cluster(plane)
         with cluster.exits:
             try:
-                faults, vitals, problems = _soak(cluster, 60 * minutes, nodes, seed)
+                faults, vitals, problems = _soak(cluster, Probe(folder), 60 * minutes, nodes, seed)
             finally:
                 for child in plane.children:
                     shutil.copy(child.log_file, folder)
@@ -55,8 +55,8 @@ def main(minutes: float, nodes: int, seed: int) -> None:
     met = occasions(history, RULES)
     problems += [f"there were no {kind}" for kind, count in met.items() if not count]
     for trend in vitals.trends():
-        ends = f"{trend.early:>7.1f} ->{trend.late:>7.1f}"
-        print(f"{trend.process:<16}{trend.measure:<12}{ends}, steady growth {trend.steady:.1f}")
+        ends = f"{trend.early:>9.1f} ->{trend.late:>9.1f}"
+        print(f"{trend.process:<16}{trend.measure:<13}{ends}, steady growth {trend.steady:.1f}")
         if not trend.flat:
             problems.append(f"{trend.process} grew in {trend.measure}")
     waited = sorted(waits(history).values())
@@ -76,7 +76,10 @@ def main(minutes: float, nodes: int, seed: int) -> None:
     shutil.rmtree(folder)
 
 
-def _soak(cluster: Cluster, seconds: float, nodes: int, seed: int) -> tuple[int, Vitals, list[str]]:
+def _soak(
+    cluster: Cluster, probe: Probe, seconds: float, nodes: int, seed: int
+) -> tuple[int, Vitals, list[str]]:
+    os.environ.update(probe.environment)
     stack, chance = Stack(cluster, CONFIG, EVICTS), random.Random(seed)
     cluster.plane.start_controllers()
     cluster.plane.start_scheduler(stack.extender.url)
@@ -86,7 +89,7 @@ def _soak(cluster: Cluster, seconds: float, nodes: int, seed: int) -> tuple[int,
     world.start_churn()
     faults = chaos.inject(stack, chaos.LETHAL, seconds * _LETHAL_SHARE, chance)
     pids = {name: child.process.pid for name, child in stack.children.items()}
-    with Vitals(pids | {"serve's worker": wait_for("a worker", stack.worker)}) as vitals:
+    with Vitals(probe, pids | {"serve's worker": wait_for("a worker", stack.worker)}) as vitals:
         faults += chaos.inject(stack, chaos.SURVIVABLE, seconds * (1 - _LETHAL_SHARE), chance)
     problems = [] if world.stop_churn() else ["the churn had stopped"]
     set_paused(stack.client, True)  # which must put every boost back

@@ -1,16 +1,17 @@
 """Memory, threads and file descriptors of processes that must keep running."""
 
-import threading
+import json
+import time
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from statistics import median, median_low
 from typing import NamedTuple, Self
 
-_PERIOD = 2.0
 _PARTS = 9
 # The growth that still counts as flat. Pools of threads and connections fill on demand.
-_SLACK = {"MiB": 8.0, "threads": 2.0, "descriptors": 6.0}
+_MEMORY_SLACK = {"heap MiB": 4.0, "objects": 50_000.0}
+_POOL_SLACK = {"threads": 2.0, "descriptors": 6.0}
 
 
 class Trend(NamedTuple):
@@ -23,8 +24,9 @@ class Trend(NamedTuple):
     @property
     def flat(self) -> bool:
         """Memory steps up when a process takes on work, as `evict` does with the Lease. A leak goes on."""
-        growth = self.steady if self.measure == "MiB" else self.late - self.early
-        return growth <= _SLACK[self.measure]
+        if self.measure in _MEMORY_SLACK:
+            return self.steady <= _MEMORY_SLACK[self.measure]
+        return self.measure not in _POOL_SLACK or self.late - self.early <= _POOL_SLACK[self.measure]
 
 
 def trend_of(process: str, measure: str, values: Sequence[float]) -> Trend:
@@ -35,41 +37,46 @@ def trend_of(process: str, measure: str, values: Sequence[float]) -> Trend:
     return Trend(process, measure, median(values[quarter : 2 * quarter]), median(values[-quarter:]), steady)
 
 
-def read_vitals(pid: int) -> dict[str, float]:
-    folder = Path(f"/proc/{pid}")
-    fields = dict(line.split(":", 1) for line in (folder / "status").read_text().splitlines())
-    return {
-        "MiB": int(fields["VmRSS"].split()[0]) / 1024,
-        "threads": int(fields["Threads"]),
-        "descriptors": len(list((folder / "fd").iterdir())),
-    }
+class Probe(NamedTuple):
+    folder: Path
+    period: float = 5.0
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {
+            "PYTHONPATH": str(Path(__file__).with_name("probe")),
+            "VITALS_FOLDER": str(self.folder),
+            "VITALS_PERIOD": str(self.period),
+            # What a thread has freed and keeps for its next malloc would count as in use.
+            "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
+        }
+
+    def readings(self, pid: int) -> list[dict[str, float]]:
+        path = self.folder / f"{pid}.vitals"
+        *whole_lines, _ = (path.read_text() if path.exists() else "").split("\n")
+        return [json.loads(line) for line in whole_lines]
 
 
 class Vitals:
-    def __init__(self, pids: dict[str, int]) -> None:
+    def __init__(self, probe: Probe, pids: dict[str, int]) -> None:
         self.lost: set[str] = set()
-        self._pids = pids
-        self._readings: dict[str, list[dict[str, float]]] = {name: [] for name in pids}
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._probe, self._pids = probe, pids
+        self._readings: dict[str, list[dict[str, float]]] = {}
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        self._before = {name: len(self._probe.readings(pid)) for name, pid in self._pids.items()}
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop.set()
-        self._thread.join()
+        ends = {name: len(self._probe.readings(pid)) for name, pid in self._pids.items()}
+        time.sleep(3 * self._probe.period)
+        for name, pid in self._pids.items():
+            readings = self._probe.readings(pid)
+            self._readings[name] = readings[self._before[name] : ends[name]]
+            if len(readings) == ends[name]:
+                self.lost.add(name)
 
     def trends(self) -> Iterator[Trend]:
         for name, readings in self._readings.items():
-            for measure in _SLACK if len(readings) >= _PARTS else ():
+            for measure in readings[0] if len(readings) >= _PARTS else ():
                 yield trend_of(name, measure, [each[measure] for each in readings])
-
-    def _run(self) -> None:
-        while not self._stop.wait(_PERIOD):
-            for name, pid in self._pids.items():
-                try:
-                    self._readings[name].append(read_vitals(pid))
-                except (OSError, KeyError):  # a zombie has no VmRSS
-                    self.lost.add(name)

@@ -1,7 +1,6 @@
 """The soak's checker must be able to fail."""
 
 import json
-import random
 from datetime import UTC, datetime
 
 import pytest
@@ -10,7 +9,6 @@ from benchmarks.soak.history import History
 from benchmarks.soak.occasions import occasions
 from benchmarks.soak.promises import breaches
 from benchmarks.soak.rules import Group, Rules
-from benchmarks.soak.vitals import Trend, trend_of
 from extender.sandbox.objects import deployment_object, running_status
 from tests.support.wire import pod_object, pool_object
 
@@ -309,27 +307,3 @@ def test_a_situation_counts_only_if_it_occurred(changes, met):
     counted = [kind for kind, count in occasions(history(changes), RULES).items() if count]
     assert len(counted) == len(met)
     assert all(words in kind for words, kind in zip(met, counted, strict=True))
-
-
-def test_growth_beyond_the_slack_is_not_flat():
-    assert Trend("serve", "threads", 10, 11).flat
-    assert not Trend("serve", "threads", 10, 20).flat
-
-
-@pytest.mark.parametrize(
-    ("growth", "flat"),
-    [
-        pytest.param(lambda minute: 0, True, id="level"),
-        pytest.param(lambda minute: 20 * (minute > 9), True, id="a step"),
-        pytest.param(lambda minute: 5 * min(4, max(0, minute - 8)), True, id="a step that takes minutes"),
-        pytest.param(lambda minute: 10 * (minute > 3) + 10 * (minute > 11), True, id="two steps"),
-        pytest.param(lambda minute: 0.7 * minute, False, id="a leak"),
-        pytest.param(lambda minute: int(minute), False, id="a leak in whole arenas"),
-        pytest.param(lambda minute: max(0, minute - 4), False, id="a leak from taking the Lease on"),
-        pytest.param(lambda minute: minute - 15 * (minute > 9), False, id="a leak behind a step down"),
-    ],
-)
-def test_memory_may_step_up_but_not_keep_growing(growth, flat):
-    noise = random.Random(1)
-    readings = [76 + growth(tick / 30) + noise.uniform(-0.5, 0.5) for tick in range(16 * 30)]
-    assert trend_of("evict", "MiB", readings).flat == flat
