@@ -25,7 +25,8 @@ spec:
           image: pressure-extender
           command: [sh, /burn/burn.sh, moves]
           resources:
-            requests: {cpu: 100m, memory: 32Mi}
+            # Less than its neighbour's, so that it starves. Moving a pod that is served would help nobody.
+            requests: {cpu: 25m, memory: 32Mi}
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false

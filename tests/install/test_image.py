@@ -75,10 +75,7 @@ def test_the_image_is_under_180_megabytes_unpacked(archive):
 
 
 def test_the_agents_pod_publishes_and_reloads_its_config_without_a_restart(node):
-    node.client.delete(
-        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/nodepressures.cpu.pressure-extender"
-    )
-    wait_for("a cluster with no CRD", lambda: not node.kubectl("get", "crd", "-o=name"))
+    node.kubectl("delete", "crd", "--all")
     node.kubectl("taint", "node", node.name, "dedicated=gpu:NoExecute")
     apply(node, "observe")
     roll_out(node, "daemonset/pressure-extender-agent")

@@ -19,6 +19,7 @@ from extender.policy.eviction.taints import TAINT_KEY
 from extender.sandbox.children import wait_for
 from extender.sandbox.objects import node_object, running_status
 from tests.support.installing import ROOT, STRESS_NAMESPACE
+from tests.support.wire import shared_out
 
 BACKGROUND = 0.3  # the load for each CPU that docs/steering.md allows the other node
 
@@ -72,7 +73,8 @@ def planned(installation, step, pods, other, cpus, folder):
     for name in "ab":
         status = {"status": node_object(name, cpus)["status"]}
         installation.client.patch(f"{NODES.path(name)}/status", status)
-    installation.report(pods["stress"].node, sum(loads.values()), cpus, level="Hard", pods=loads)
+    used = shared_out(loads, {pod.uid: pod.cpu_request for pod in pods.values()}, cpus)
+    installation.report(pods["stress"].node, sum(loads.values()), cpus, level="Hard", pods=loads, **used)
     installation.report(other, BACKGROUND * cpus, cpus)
     snapshot, now = list_snapshot(installation.client, config), installation.client.clock.now()
     for pod in installation.pods():  # the API server does not let a bind be backdated
