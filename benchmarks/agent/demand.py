@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.agent.sampling import statuses
 from extender.policy.config import Config
 from extender.policy.diagnose.report import KnownPods, resolve
-from extender.policy.model.pod import Pod
+from extender.policy.model.pod import Pod, PodSpec
 from extender.policy.model.report import PressureStatus, Report
 from tests.support.cgroups import RealPods, make_cgroup, weigh
 from tests.support.service import Service, build_service
@@ -40,7 +40,7 @@ class _Node:
         weigh(cgroup, request)
         service = Service(self._folder, name, threads, needs, spins)
         self.pods.run(f"{cgroup}/{secrets.token_hex(32)}", service.command(self._program))
-        self.known[uid] = Pod(uid=uid, name=name, requests={"cpu": request})
+        self.known[uid] = Pod(uid=uid, name=name, spec=PodSpec(requests={"cpu": request}))
         return uid
 
 

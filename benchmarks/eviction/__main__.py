@@ -13,7 +13,7 @@ from extender.policy.relief.planner import Plan
 from extender.policy.relief.review import review
 from extender.policy.relief.signals import plan_signals
 
-TARGET_SECONDS = 2.0
+TARGET_SECONDS = 1.0
 # By the label that pods spread over, each with the pressure of the nodes that are not Hard.
 # Where no pod can move, every heavy pod is searched for; the last case fails only the last check.
 _CASES = {

@@ -8,7 +8,7 @@ from extender.policy.cluster.objects import Objects
 from extender.policy.config import Config
 from extender.policy.model.constraints import Constraints, PodTerm, Spread
 from extender.policy.model.node import ZONE_LABEL, Condition, Node
-from extender.policy.model.pod import Owner, Pod
+from extender.policy.model.pod import Owner, Pod, PodSpec
 from extender.policy.model.report import PodLoad, PoolStatus, PressureStatus, Report
 from extender.policy.model.selectors import selector_for
 from extender.policy.model.workload import DisruptionBudget, Workload
@@ -81,6 +81,7 @@ def _replicas(index: int, nodes: list[str], spread_over: str | None) -> list[Pod
         spreads=(Spread(spread_over or "", 2, selector_for(labels)),),
     )
     requests = {"cpu": 0.5, "memory": 2.0**30} | ({"ephemeral-storage": 2.0**30} if spread_over else {})
+    spec = PodSpec(requests=requests, constraints=constraints if spread_over else Constraints())
     return [
         Pod(
             uid=f"{app}-{replica}",
@@ -90,8 +91,7 @@ def _replicas(index: int, nodes: list[str], spread_over: str | None) -> list[Pod
             owner=owner,
             workload=f"{namespace}/Deployment/{app}",
             labels=labels,
-            requests=requests,
-            constraints=constraints if spread_over else Constraints(),
+            spec=spec,
             running_since=NOW - 3600,
             ready_since=NOW - 3600,
         )

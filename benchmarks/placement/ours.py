@@ -20,7 +20,7 @@ from extender.policy.cluster.peaks import SAMPLED_EVERY, PeakLearner
 from extender.policy.config.document import from_document
 from extender.policy.measure.producer import DueReport, Producer
 from extender.policy.model.node import ZONE_LABEL, Condition, Node
-from extender.policy.model.pod import Container, Owner, Pod, Release
+from extender.policy.model.pod import Container, Owner, Pod, PodSpec, Release
 from extender.policy.model.report import Report
 from extender.policy.model.workload import Workload
 from extender.policy.placement.placer import Placer
@@ -117,8 +117,9 @@ class Ours(Policy):
         slot, cpus = self._slot_of(boost), requests[_CONTAINER]
         if (pod := self._pods[slot]).uid == boost.uid:
             self.cluster.resize(slot, cpus)
-            containers = (Container(_CONTAINER, cpus, pod.cpu_limit),)
-            self._update(slot, requests={**pod.requests, "cpu": cpus}, containers=containers, changed=True)
+            containers = (Container(_CONTAINER, cpus, pod.spec.cpu_limit),)
+            spec = replace(pod.spec, requests={**pod.spec.requests, "cpu": cpus}, containers=containers)
+            self._update(slot, spec=spec, changed=True)
 
     def _surge(self, slot: int, move: Move) -> None:
         """A new pod that finds no node is given up at once."""
@@ -178,19 +179,17 @@ class Ours(Policy):
             scenario = self.cluster.scenario
             app, uid, limit = scenario.workload[slot], str(next(self._serials)), float(scenario.limit[slot])
             namespace = f"team-{app % _NAMESPACES}"
+            request, cpu_limit = float(scenario.request[slot]), limit if limit < np.inf else None
             self._pods[slot] = Pod(
                 uid=uid,
                 name=f"app-{app}-{uid}",
                 namespace=namespace,
                 owner=Owner("ReplicaSet", f"app-{app}-{self.cluster.revision[slot]}"),
                 workload=f"{namespace}/Deployment/app-{app}",
-                requests={
-                    "cpu": float(scenario.request[slot]),
-                    "memory": float(scenario.memory[slot]) * GIB,
-                },
-                cpu_limit=limit if limit < np.inf else None,
-                containers=(
-                    Container(_CONTAINER, float(scenario.request[slot]), limit if limit < np.inf else None),
+                spec=PodSpec(
+                    requests={"cpu": request, "memory": float(scenario.memory[slot]) * GIB},
+                    cpu_limit=cpu_limit,
+                    containers=(Container(_CONTAINER, request, cpu_limit),),
                 ),
                 created=self._now,
             )

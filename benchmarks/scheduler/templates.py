@@ -46,6 +46,7 @@ def app_name(index: int) -> str:
 def replica_object(app: str, serial: str, cpu: str = "100m", apart: bool = False) -> dict[str, Any]:
     """An unbound pod of a Deployment, with the usual fields. `apart`: and with soft anti-affinity."""
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{app}-{_HASH}", "uid": app}
+    token_name = f"kube-api-access-{serial}"  # admission gives each pod its own
     container = {
         "name": "main",
         "image": f"registry.example/{app}:1.0",
@@ -53,9 +54,9 @@ def replica_object(app: str, serial: str, cpu: str = "100m", apart: bool = False
         "ports": [{"containerPort": 8080}],
         "readinessProbe": {"httpGet": {"path": "/ready", "port": 8080}},
         "resources": {"requests": {"cpu": cpu, "memory": "128Mi"}},
-        "volumeMounts": [{"name": "token", "mountPath": "/var/run/secrets/token"}],
+        "volumeMounts": [{"name": token_name, "mountPath": "/var/run/secrets/token"}],
     }
-    token = {"name": "token", "projected": {"sources": [{"configMap": {"name": "kube-root-ca.crt"}}]}}
+    token = {"name": token_name, "projected": {"sources": [{"configMap": {"name": "kube-root-ca.crt"}}]}}
     return {
         "metadata": {
             "name": f"{app}-{_HASH}-{serial}",

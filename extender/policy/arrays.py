@@ -8,7 +8,7 @@ Positions = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
 
-# These four are several times quicker than the methods any, all, max and min, on arrays of our size.
+# These are several times quicker than the methods any, all, max and min, on arrays of our size.
 
 
 def any_set(values: Flags | Floats) -> bool:
@@ -25,3 +25,8 @@ def highest(values: Floats) -> float:
 
 def lowest(values: Floats) -> float:
     return float(values[values.argmin()])
+
+
+def lowest_among(values: Floats, among: Flags | bool) -> float:
+    """Returns infinity if there is none."""
+    return lowest(np.where(among, values, np.inf))

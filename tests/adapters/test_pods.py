@@ -53,7 +53,7 @@ def test_the_cpu_request_is_counted_as_the_scheduler_counts_it(options, cpus):
     ],
 )
 def test_a_pod_has_a_limit_only_if_nothing_in_it_is_unlimited(options, limit):
-    assert decoded(**options).cpu_limit == limit
+    assert decoded(**options).spec.cpu_limit == limit
 
 
 @pytest.mark.parametrize(
@@ -134,12 +134,30 @@ def test_only_a_resize_policy_for_the_cpu_restarts_a_container():
         )
 
     pod = decoded(containers=[restarting("cpu"), restarting("memory")])
-    assert [each.restarts_on_resize for each in pod.containers] == [True, False]
+    assert [each.restarts_on_resize for each in pod.spec.containers] == [True, False]
 
 
 def test_eviction_responders_are_noticed_whatever_their_shape():
     assert decoded(
         evictionResponders=[{"name": "example.com/drainer", "priority": 1}]
-    ).has_eviction_responders
-    assert not decoded(evictionResponders=[]).has_eviction_responders
-    assert not decoded().has_eviction_responders
+    ).spec.has_eviction_responders
+    assert not decoded(evictionResponders=[]).spec.has_eviction_responders
+    assert not decoded().spec.has_eviction_responders
+
+
+def test_replicas_share_one_spec_whatever_their_node_token_and_claim():
+    def replica(index, cpu="1"):
+        volumes = [
+            {"name": f"kube-api-access-{index}", "projected": {}},
+            {"name": "data", "persistentVolumeClaim": {"claimName": f"data-{index}"}},
+        ]
+        return decoded(cpu=cpu, nodeName=f"node-{index}", volumes=volumes)
+
+    first, second = replica(1), replica(2)
+    assert first.spec is second.spec
+    assert first.spec.volume_kinds == {"projected", "persistentVolumeClaim"}
+    assert [(pod.node, pod.claims) for pod in (first, second)] == [
+        ("node-1", ("data-1",)),
+        ("node-2", ("data-2",)),
+    ]
+    assert replica(3, cpu="2").cpu_request == 2

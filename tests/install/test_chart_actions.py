@@ -170,7 +170,7 @@ class Scene:
         found = {
             "surge": HASH_LABEL not in pod.labels or RELEASED_ANNOTATION in pod.annotations,
             "shield": node.shield or len(node.taints) != 1,
-            "boost": any(container.cpu_request != 0.1 for container in pod.containers),
+            "boost": any(container.cpu_request != 0.1 for container in pod.spec.containers),
         }
         return [action for action, is_there in found.items() if is_there]
 

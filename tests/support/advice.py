@@ -18,7 +18,7 @@ from extender.policy.placement.scope import IGNORE_ANNOTATION
 from extender.policy.relief.ledger import MOST_STEPS, BackOff, Ledger, State
 from extender.policy.relief.signals import plan_signals
 from tests.support.planning import World
-from tests.support.values import NOW
+from tests.support.values import NOW, changed
 
 HOG = "default/Deployment/hog"
 
@@ -62,7 +62,7 @@ def hog(**fields):
 def change(name="hog", **fields):
     def step(world):
         pod = world.cluster.nodes[world.cluster.node_of(name)].pods[name]
-        world.cluster.set_pod(replace(pod, **fields), world.now)
+        world.cluster.set_pod(changed(pod, **fields), world.now)
 
     return step
 

@@ -46,10 +46,12 @@ class BoostStage(Stage):
     def request(self, pod):
         """Of its container `main`."""
         now = self.cluster.pod(pod.name, pod.namespace)
-        return next(each.cpu_request for each in now.containers if each.name == "main")
+        return next(each.cpu_request for each in now.spec.containers if each.name == "main")
 
     def is_boosted(self, pod):
-        return self.request(pod) > next(each.cpu_request for each in pod.containers if each.name == "main")
+        return self.request(pod) > next(
+            each.cpu_request for each in pod.spec.containers if each.name == "main"
+        )
 
     def wait_for_boosts(self, *pods):
         for pod in pods:

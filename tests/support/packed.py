@@ -110,15 +110,15 @@ class PackedFleet(Fleet):
                     replace(pod, node=node, bound_at=self.now, start_time=self.now, unschedulable=False)
                 )
             elif self.world.autoscaler and self.now - pod.created >= NEW_NODE_SECONDS:
-                if pod.cpu_request <= NEW_NODE_CPUS and not pod.constraints.node_selector:
+                if pod.cpu_request <= NEW_NODE_CPUS and not pod.spec.constraints.node_selector:
                     self.add_node(f"new-{len(self.cpus)}", NEW_NODE_CPUS)
             else:
                 self._wait(replace(pod, unschedulable=True))
 
     def _admits(self, name, pod):
         node = self.node(name)
-        is_open = not node.cordoned and all(map(pod.constraints.tolerates, node.taints))
-        is_selected = all(part.matches(node.labels) for part in pod.constraints.node_selector)
+        is_open = not node.cordoned and all(map(pod.spec.constraints.tolerates, node.taints))
+        is_selected = all(part.matches(node.labels) for part in pod.spec.constraints.node_selector)
         return is_open and is_selected and pod.cpu_request <= self._free(name) + 1e-9
 
     def _free(self, name):

@@ -22,7 +22,7 @@ from extender.policy.relief.ledger import Move
 from extender.policy.relief.planner import Plan
 from extender.policy.relief.snapshot import Snapshot
 from tests.support.planning import with_fields
-from tests.support.values import NOW, a_config, a_node, a_pod
+from tests.support.values import NOW, a_config, a_node, a_pod, changed
 
 STEP = 5
 
@@ -72,7 +72,9 @@ class Fleet(ReliefLoop):
         fields = {"app": app or name, "owner": Owner(kind, app or name), "running_for": 3600, **fields}
         pod = a_pod(name, node, **fields)
         self._bind(
-            replace(pod, containers=pod.containers or (Container("app", pod.cpu_request, pod.cpu_limit),))
+            pod.with_spec(
+                containers=pod.spec.containers or (Container("app", pod.cpu_request, pod.spec.cpu_limit),)
+            )
         )
 
     def add_deployment(self, app, replicas, **fields):
@@ -82,7 +84,7 @@ class Fleet(ReliefLoop):
         )
 
     def change(self, name, **fields):
-        self._bind(replace(self.pods[name], **fields))
+        self._bind(changed(self.pods[name], **fields))
 
     def fail_probe(self, name):
         self.change(name, ready_since=None, unready_since=self.now)
@@ -90,7 +92,7 @@ class Fleet(ReliefLoop):
     def resize(self, name, **requests):
         containers = tuple(
             replace(each, cpu_request=requests.get(each.name, each.cpu_request))
-            for each in self.pods[name].containers
+            for each in self.pods[name].spec.containers
         )
         self.change(
             name,
@@ -139,7 +141,7 @@ class Fleet(ReliefLoop):
             pod.name
             for node in self.cpus
             for pod, usage, _ in self._readings(node)
-            if usage < min(self._work_of(pod)[0], pod.cpu_limit or np.inf) - 1e-6
+            if usage < min(self._work_of(pod)[0], pod.spec.cpu_limit or np.inf) - 1e-6
         }
 
     def _bind(self, pod):
@@ -152,7 +154,7 @@ class Fleet(ReliefLoop):
 
     def _readings(self, node):
         pods = [each for each in self.pods.values() if each.node == node]
-        columns = [(*self._work_of(each), each.cpu_request, each.cpu_limit or np.inf) for each in pods]
+        columns = [(*self._work_of(each), each.cpu_request, each.spec.cpu_limit or np.inf) for each in pods]
         needs, threads, request, limit = np.array(columns, float).reshape(-1, 4).T
         modelled = Pods(np.zeros(len(pods), np.intp), needs, request, limit, threads)
         usages, loads = readings(modelled, np.array([self.cpus[node] - self.outside[node]], float))

@@ -6,7 +6,7 @@ import msgspec
 
 from extender.policy.config.document import from_document
 from extender.policy.model.node import Condition, Node
-from extender.policy.model.pod import Owner, Pod
+from extender.policy.model.pod import Owner, Pod, PodSpec
 from extender.policy.model.report import SEVERITY, MemoryStatus, PoolStatus, PressureStatus, Report
 from tests.support.wire import pool_object
 
@@ -39,7 +39,13 @@ def a_pod(name, node="", *, cpu=0.1, app=None, running_for=None, **fields):
             "workload": f"{fields.get('namespace', 'default')}/Deployment/{app}",
             "labels": {"app": app},
         }
-    return Pod(name=name, node=node, **defaults | fields)
+    return changed(Pod(uid=name, name=name, node=node), **defaults | fields)
+
+
+def changed(pod, **fields):
+    """The fields may be the pod's own, or those of its spec."""
+    of_spec = {name: fields.pop(name) for name in PodSpec.__struct_fields__ if name in fields}
+    return msgspec.structs.replace(pod.with_spec(**of_spec), **fields)
 
 
 def a_pool(load, size=10, **options):

@@ -1,10 +1,12 @@
 """Connections to a cluster: opening them by kubectl's rules for TLS and proxies, and noticing dead ones."""
 
 import os
+import select
 import socket
 import ssl
 import tempfile
 import threading
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,6 +24,10 @@ from extender.adapters.kube.credentials import Credential, basic, file_or_data
 from extender.errors import ExtenderError
 
 _KEPT_CONNECTIONS = 16
+# A watch that has caught up rests, so that the next events are handled together. Waking for each one costs
+# three times as much. The time between rests lets it finish the events that it has read ahead.
+_REST_SECONDS = 0.025
+_SECONDS_BETWEEN_RESTS = 0.002
 # The kernel gives up on a peer that has acknowledged nothing for 19 s.
 _PROBES = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 3, "TCP_KEEPCNT": 3}
 _SOCKET_OPTIONS = [
@@ -78,6 +84,17 @@ class Streams:
                 del self._doubted[connection]
                 with suppress(OSError):  # below TLS, whose state belongs to the thread that is reading
                     socket.socket.shutdown(connection, socket.SHUT_RDWR)
+
+
+def in_batches(chunks: Iterator[bytes], connection: socket.socket) -> Iterator[bytes]:
+    """Passes a watch's chunks on, and rests when no more have arrived."""
+    arrivals, rested_at = select.poll(), 0.0
+    arrivals.register(connection, select.POLLIN)
+    for chunk in chunks:
+        yield chunk
+        if time.monotonic() - rested_at > _SECONDS_BETWEEN_RESTS and not arrivals.poll(0):
+            time.sleep(_REST_SECONDS)
+            rested_at = time.monotonic()
 
 
 def server_of(cluster: Cluster) -> Address:

@@ -8,7 +8,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from copy import copy
 from functools import partial
 from pathlib import Path
@@ -20,7 +20,7 @@ import urllib3
 
 from extender.adapters.kube._access import Access
 from extender.adapters.kube._kubeconfig import read_kubeconfig, service_account
-from extender.adapters.kube._transport import Streams
+from extender.adapters.kube._transport import Streams, in_batches
 from extender.adapters.kube.clock import ServerClock
 from extender.errors import ApiError, ExtenderError
 
@@ -175,10 +175,13 @@ class Client:
         """Yields a watch's chunks. Once the reply has begun, it may pause for `silence` seconds."""
         with self.open("GET", path, params=params, timeout=min(silence, LIST_TIMEOUT)) as response:
             connection = getattr(response.connection, "sock", None)  # None after `Connection: close`
-            if connection:
-                connection.settimeout(silence)
-            with self._streams.tracking(connection) if connection else nullcontext():
-                yield response.stream(1 << 16)
+            chunks = response.stream(1 << 16)
+            if connection is None:
+                yield chunks
+                return
+            connection.settimeout(silence)
+            with self._streams.tracking(connection):
+                yield in_batches(chunks, connection)
 
     @contextmanager
     def open(

@@ -1,12 +1,11 @@
 """A pod's requests and limits, counted as the scheduler counts them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from extender.adapters.kube.resource import ApiStruct
-from extender.adapters.kube.sharing import sharing
 from extender.policy.model.pod import Container
 from extender.policy.units import parse_quantity
 
@@ -16,8 +15,8 @@ Role = Literal["app", "sidecar", "init"]
 
 class ContainerResources(NamedTuple):
     role: Role
-    spec: bytes  # undecoded JSON, so that replicas hit the cache
-    status: bytes
+    spec: msgspec.Raw
+    status: msgspec.Raw
 
 
 class _Resources(ApiStruct):
@@ -25,13 +24,12 @@ class _Resources(ApiStruct):
     limits: dict[str, str | float] | None = None
 
 
-@sharing
 def totals(
-    containers: tuple[ContainerResources, ...],
-    pod_level: bytes,
-    overhead: bytes,
+    containers: Sequence[ContainerResources],
+    pod_level: msgspec.Raw,
+    overhead: msgspec.Raw,
     resize_infeasible: bool,
-    pod_level_status: bytes = b"null",
+    pod_level_status: msgspec.Raw,
 ) -> tuple[Amounts, float]:
     """Returns the pod's requests, and the most CPU that it requests while an init container runs.
 
@@ -61,8 +59,7 @@ def _requests(container: ContainerResources, resize_infeasible: bool) -> Amounts
     return actual if resize_infeasible and actual else _largest((wanted, actual))
 
 
-@sharing
-def limits_of(containers: tuple[ContainerResources, ...], pod_level: bytes) -> Amounts:
+def limits_of(containers: Sequence[ContainerResources], pod_level: msgspec.Raw) -> Amounts:
     """Returns the limit of each resource that the pod, or every one of its running containers, limits."""
     own = _amounts(_decode(pod_level).limits)
     limits = [
@@ -76,9 +73,8 @@ def limits_of(containers: tuple[ContainerResources, ...], pod_level: bytes) -> A
     return found
 
 
-@sharing
 def running_containers(
-    names: tuple[str, ...], containers: tuple[ContainerResources, ...], restarting: frozenset[str]
+    names: Sequence[str], containers: Sequence[ContainerResources], restarting: Collection[str]
 ) -> tuple[Container, ...]:
     """Leaves out the init containers. `restarting` names those that a resize of their CPU would restart."""
 
@@ -97,7 +93,7 @@ def running_containers(
     )
 
 
-def _decode(raw: bytes) -> _Resources:
+def _decode(raw: msgspec.Raw) -> _Resources:
     return msgspec.json.decode(raw, type=_Resources | None) or _Resources()
 
 

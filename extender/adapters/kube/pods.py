@@ -5,14 +5,7 @@ from datetime import datetime
 
 import msgspec
 
-from extender.adapters.kube.pod_constraints import constraints_from
-from extender.adapters.kube.pod_resources import (
-    ContainerResources,
-    Role,
-    limits_of,
-    running_containers,
-    totals,
-)
+from extender.adapters.kube.pod_spec import ApiPodSpec, Granted, claims_of, to_spec
 from extender.adapters.kube.resource import (
     NULL,
     ApiCondition,
@@ -23,21 +16,17 @@ from extender.adapters.kube.resource import (
     seconds,
 )
 from extender.adapters.kube.sharing import shared, sharing
-from extender.adapters.kube.volumes import CsiSource
-from extender.policy.model.constraints import Constraints
 from extender.policy.model.controllers import GANG_KEYS
 from extender.policy.model.pod import (
     HASH_LABEL,
     MIRROR_ANNOTATION,
     OWN_PREFIX,
     RELEASED_ANNOTATION,
-    SYSTEM_CRITICAL_PRIORITY,
     VPA_PREFIX,
     Container,
     Owner,
     Pod,
     Release,
-    main_container,
     workload_of,
 )
 from extender.policy.model.pools import KATALYST_PREFIX, LONGEST_NAME, requested_pool
@@ -52,11 +41,6 @@ _READ_ANNOTATIONS = (
     VPA_PREFIX,
     *GANG_KEYS,
 )
-# The number is missing where the Priority admission plugin has not seen the pod.
-_BUILT_IN_PRIORITIES = {
-    "system-cluster-critical": SYSTEM_CRITICAL_PRIORITY,
-    "system-node-critical": SYSTEM_CRITICAL_PRIORITY + 1000,
-}
 _NO_ANNOTATIONS: Mapping[str, str] = {}
 # The kubelet sets Ready to False as it starts a pod. Only a later change shows that it was Ready once.
 _FIRST_STATUS_SECONDS = 5.0
@@ -67,57 +51,6 @@ class _Metadata(Metadata):
     deletion_grace_period_seconds: int = 0
     labels: msgspec.Raw = NULL
     annotations: dict[str, str] | None = None
-
-
-class _Port(ApiStruct):
-    host_port: int = 0
-    protocol: str = "TCP"
-
-
-class _ResizePolicy(ApiStruct):
-    resource_name: str = ""
-    restart_policy: str = ""
-
-
-class _Container(ApiStruct):
-    name: str = ""
-    resources: msgspec.Raw = NULL
-    restart_policy: str | None = None
-    ports: list[_Port] | None = None
-    readiness_probe: ApiStruct | None = None
-    startup_probe: ApiStruct | None = None
-    resize_policy: list[_ResizePolicy] | None = None
-
-
-class _Claim(ApiStruct):
-    claim_name: str = ""
-
-
-class _EmptyDir(ApiStruct):
-    medium: str = ""
-
-
-class ApiPodSpec(ApiStruct):
-    node_name: str = ""
-    scheduler_name: str = "default-scheduler"
-    priority: int | None = None
-    priority_class_name: str = ""
-    preemption_policy: str = ""
-    containers: list[_Container] | None = None
-    init_containers: list[_Container] | None = None
-    resources: msgspec.Raw = NULL
-    overhead: msgspec.Raw = NULL
-    node_selector: msgspec.Raw = NULL
-    affinity: msgspec.Raw = NULL
-    tolerations: msgspec.Raw = NULL
-    topology_spread_constraints: msgspec.Raw = NULL
-    volumes: list[dict[str, msgspec.Raw]] | None = None
-    resource_claims: list[msgspec.Raw] | None = None
-    restart_policy: str = "Always"
-    active_deadline_seconds: int | None = None
-    workload_ref: ApiStruct | None = None  # in 1.35; scheduling_group has replaced it
-    scheduling_group: ApiStruct | None = None
-    eviction_responders: list[msgspec.Raw] | None = None  # from 1.37
 
 
 class _Running(ApiStruct):
@@ -165,7 +98,7 @@ class ApiPod(ApiStruct):
 
 
 def to_pod(pod: ApiPod, now: float) -> Pod:
-    metadata, spec, status = pod.metadata, pod.spec, pod.status
+    metadata, status, node = pod.metadata, pod.status, pod.spec.node_name
     namespace, labels = shared(metadata.namespace or "default"), _labels(bytes(metadata.labels))
     owner, annotations = _controller(metadata), _annotations(metadata)
     workload = workload_of(namespace, owner, labels)
@@ -174,13 +107,14 @@ def to_pod(pod: ApiPod, now: float) -> Pod:
         workload = f"{namespace}/Deployment/{release.deployment}"
     conditions = status.conditions or ()
     true_conditions = {condition.type: condition for condition in conditions if condition.status == "True"}
-    requests, limits, containers, init_cpu_request = _resources(spec, status, true_conditions)
+    spec = to_spec(pod.spec, _granted(status, true_conditions))
     created = seconds(metadata.creation_timestamp)
     return Pod(
         uid=metadata.uid,
         name=metadata.name,
         namespace=namespace,
-        node=shared(spec.node_name),
+        spec=spec,
+        node=shared(node),
         nominated_node=status.nominated_node_name,
         owner=owner,
         workload=shared(workload),
@@ -188,37 +122,15 @@ def to_pod(pod: ApiPod, now: float) -> Pod:
         labels=labels,
         annotations=annotations,
         pool=requested_pool(annotations),
-        priority=spec.priority or _BUILT_IN_PRIORITIES.get(spec.priority_class_name, 0),
-        priority_class=shared(spec.priority_class_name),
-        preempts=spec.preemption_policy != "Never",
-        qos_class=shared(status.qos_class or ("Burstable" if requests else "BestEffort")),
-        scheduler_name=shared(spec.scheduler_name),
-        requests=requests,
-        limits=limits,
-        cpu_limit=limits.get("cpu"),
-        init_cpu_request=init_cpu_request,
-        containers=containers,
-        constraints=constraints_of(spec),
-        volume_kinds=_volume_kinds(spec),
-        disk_volumes=disk_volumes(spec),
-        claims=_claims(metadata.name, spec),
-        inline_drivers=_inline_drivers(spec),
-        host_ports=_host_ports(spec),
-        has_probe=_has_probe(spec, containers),
-        has_resource_claims=bool(spec.resource_claims),
-        has_scheduling_group=spec.workload_ref is not None or spec.scheduling_group is not None,
-        has_eviction_responders=bool(spec.eviction_responders),
-        runs_to_completion=spec.restart_policy != "Always" or spec.active_deadline_seconds is not None,
-        unschedulable=not spec.node_name
-        and any(condition.reason == "Unschedulable" for condition in conditions),
-        awaits_verdict=not spec.node_name
-        and all(condition.type != "PodScheduled" for condition in conditions),
+        qos_class=shared(status.qos_class or ("Burstable" if spec.requests else "BestEffort")),
+        claims=claims_of(metadata.name, pod.spec),
+        unschedulable=not node and any(condition.reason == "Unschedulable" for condition in conditions),
+        awaits_verdict=not node and all(condition.type != "PodScheduled" for condition in conditions),
         terminating=metadata.deletion_timestamp is not None,
         finished=status.phase in ("Succeeded", "Failed"),
         changed=metadata.generation > 1,
         resizing=bool(status.resize)
         or not true_conditions.keys().isdisjoint(("PodResizePending", "PodResizeInProgress")),
-        has_pod_level_resources=bytes(spec.resources) not in (b"null", b"{}"),
         created=created,
         # For a pod that was created with a node, the kubelet sets that condition.
         bound_at=max(_since(true_conditions.get("PodScheduled"), created) or created, created),
@@ -228,7 +140,7 @@ def to_pod(pod: ApiPod, now: float) -> Pod:
         running_since=_running_since(status, created),
         ready_since=_since(true_conditions.get("Ready"), created),
         unready_since=None if "Ready" in true_conditions else _unready_since(status),
-        restarted_at=_restarted_at(status, containers),
+        restarted_at=_restarted_at(status, spec.containers),
     )
 
 
@@ -248,10 +160,10 @@ def _labels(raw: bytes) -> Mapping[str, str]:
 
 
 def _annotations(metadata: _Metadata) -> Mapping[str, str]:
-    given = metadata.annotations or _NO_ANNOTATIONS
-    return {
-        key: value for key, value in given.items() if key.startswith(_READ_ANNOTATIONS)
-    } or _NO_ANNOTATIONS
+    if not (given := metadata.annotations):
+        return _NO_ANNOTATIONS
+    read = {key: value for key, value in given.items() if key.startswith(_READ_ANNOTATIONS)}
+    return read or _NO_ANNOTATIONS
 
 
 def _controller(metadata: _Metadata) -> Owner | None:
@@ -277,75 +189,11 @@ def _release(
     return release if release.uid == uid and is_plausible and is_free else None
 
 
-def _has_probe(spec: ApiPodSpec, containers: tuple[Container, ...]) -> bool:
-    probed = [
-        container.name
-        for container in spec.containers or ()
-        if container.readiness_probe is not None or container.startup_probe is not None
-    ]
-    return bool(probed) and main_container(containers).name in probed
-
-
-def constraints_of(spec: ApiPodSpec) -> Constraints:
-    return constraints_from(
-        bytes(spec.node_selector),
-        bytes(spec.affinity),
-        bytes(spec.tolerations),
-        bytes(spec.topology_spread_constraints),
-    )
-
-
-def _resources(
-    spec: ApiPodSpec, status: _Status, true_conditions: Mapping[str, ApiCondition]
-) -> tuple[Mapping[str, float], Mapping[str, float], tuple[Container, ...], float]:
-    """Returns the requests, the limits, the running containers and the init containers' CPU request."""
-    actual = {container.name: container.resources for container in status.all_containers}
-
-    def entry(container: _Container, role: Role) -> ContainerResources:
-        return ContainerResources(role, bytes(container.resources), bytes(actual.get(container.name, NULL)))
-
-    containers = (
-        *(
-            entry(container, "sidecar" if container.restart_policy == "Always" else "init")
-            for container in spec.init_containers or ()
-        ),
-        *(entry(container, "app") for container in spec.containers or ()),
-    )
+def _granted(status: _Status, true_conditions: Mapping[str, ApiCondition]) -> Granted:
     pending = true_conditions.get("PodResizePending")
     resize = pending.reason if pending else status.resize
-    requests, init_cpu_request = totals(
-        containers,
-        bytes(spec.resources),
-        bytes(spec.overhead),
-        resize == "Infeasible",
-        bytes(status.resources),
-    )
-    listed = (*(spec.init_containers or ()), *(spec.containers or ()))
-    restarts = _ResizePolicy("cpu", "RestartContainer")
-    restarting = frozenset(
-        container.name for container in listed if restarts in (container.resize_policy or ())
-    )
-    running = running_containers(tuple(container.name for container in listed), containers, restarting)
-    return requests, limits_of(containers, bytes(spec.resources)), running, init_cpu_request
-
-
-def template_resources(spec: ApiPodSpec) -> tuple[Mapping[str, float], tuple[Container, ...]]:
-    """Returns the requests and the containers of a controller's template."""
-    requests, _, containers, _ = _resources(spec, _Status(), {})
-    return requests, containers
-
-
-def disk_volumes(spec: ApiPodSpec) -> frozenset[str]:
-    """Returns the names of the volumes that are kept on a disk, and are deleted with the pod."""
-
-    def is_on_disk(volume: dict[str, msgspec.Raw]) -> bool:
-        if "emptyDir" in volume:
-            found = msgspec.json.decode(volume["emptyDir"], type=_EmptyDir | None)
-            return not (found and found.medium)
-        return "ephemeral" in volume
-
-    names = (volume["name"] for volume in spec.volumes or () if "name" in volume and is_on_disk(volume))
-    return shared(frozenset(msgspec.json.decode(name, type=str) for name in names))
+    by_container = {container.name: container.resources for container in status.all_containers}
+    return Granted(by_container, status.resources, resize == "Infeasible")
 
 
 def _deleted_at(metadata: _Metadata) -> float | None:
@@ -353,31 +201,6 @@ def _deleted_at(metadata: _Metadata) -> float | None:
     if metadata.deletion_timestamp is None:
         return None
     return seconds(metadata.deletion_timestamp) - metadata.deletion_grace_period_seconds
-
-
-def _volume_kinds(spec: ApiPodSpec) -> frozenset[str]:
-    return shared(frozenset(key for volume in spec.volumes or () for key in volume if key != "name"))
-
-
-def _claims(pod_name: str, spec: ApiPodSpec) -> tuple[str, ...]:
-    claims = []
-    for volume in spec.volumes or ():
-        if "persistentVolumeClaim" in volume:
-            claims.append(msgspec.json.decode(volume["persistentVolumeClaim"], type=_Claim).claim_name)
-        elif "ephemeral" in volume and "name" in volume:
-            claims.append(f"{pod_name}-{msgspec.json.decode(volume['name'], type=str)}")
-    return tuple(claims)
-
-
-def _inline_drivers(spec: ApiPodSpec) -> tuple[str, ...]:
-    sources = (volume["csi"] for volume in spec.volumes or () if "csi" in volume)
-    return shared(tuple(msgspec.json.decode(source, type=CsiSource).driver for source in sources))
-
-
-def _host_ports(spec: ApiPodSpec) -> tuple[tuple[str, int], ...]:
-    containers = (*(spec.containers or ()), *(spec.init_containers or ()))
-    ports = (port for container in containers for port in container.ports or () if port.host_port)
-    return shared(tuple((port.protocol, port.host_port) for port in ports))
 
 
 def _since(condition: ApiCondition | None, fallback: float) -> float | None:
@@ -396,12 +219,12 @@ def _unready_since(status: _Status) -> float | None:
 
 def _restarted_at(status: _Status, containers: tuple[Container, ...]) -> float | None:
     """Returns when a container last ended, unless for lack of memory. Sidecars count, as they have probes."""
-    sidecars = [container.name for container in containers if container.sidecar]
-    statuses = [container for container in status.init_container_statuses or () if container.name in sidecars]
-    statuses += status.container_statuses or ()
-    ends = (container.last_state.terminated for container in statuses if container.last_state)
-    moments = (seconds(end.finished_at) for end in ends if end and end.reason != "OOMKilled")
-    return max(moments, default=0.0) or None
+    latest = 0.0
+    for seen in status.all_containers:
+        end = seen.last_state and seen.last_state.terminated
+        if end and end.reason != "OOMKilled" and any(container.name == seen.name for container in containers):
+            latest = max(latest, seconds(end.finished_at))
+    return latest or None
 
 
 def _running_since(status: _Status, created: float) -> float | None:

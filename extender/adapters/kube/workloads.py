@@ -5,7 +5,7 @@ from functools import partial
 import msgspec
 
 from extender.adapters.kube.pod_constraints import LabelSelector, to_selector
-from extender.adapters.kube.pods import ApiPodSpec, constraints_of, disk_volumes, template_resources
+from extender.adapters.kube.pod_spec import ApiPodSpec, to_spec
 from extender.adapters.kube.resource import ApiStruct, Metadata, Resource, custom_group
 from extender.policy.model.controllers import qualified
 from extender.policy.model.workload import DaemonSet, DisruptionBudget, Workload, pods_of
@@ -61,7 +61,7 @@ def _to_workload(kind: str, group: str, workload: _Workload, now: float) -> Work
     behind = str(status.observed_generation) != str(metadata.generation)
     outdated = kind != "ReplicaSet" and status.updated_replicas < status.replicas
     template, selector = workload.spec.template, to_selector(workload.spec.selector)
-    requests, containers = template_resources(template.spec)
+    spec = to_spec(template.spec)
     return Workload(
         key=f"{metadata.namespace}/{kind}/{metadata.name}",
         replicas=workload.spec.replicas,
@@ -70,10 +70,10 @@ def _to_workload(kind: str, group: str, workload: _Workload, now: float) -> Work
         rolling_out=observed and (outdated or behind),
         node_name=template.spec.node_name,
         group=group,
-        containers=containers,
-        requests=requests,
-        disk_volumes=disk_volumes(template.spec),
-        scheduler_name=template.spec.scheduler_name,
+        containers=spec.containers,
+        requests=spec.requests,
+        disk_volumes=spec.disk_volumes,
+        scheduler_name=spec.scheduler_name,
         allows_overlap=workload.spec.strategy.allows_overlap,
         min_ready_seconds=workload.spec.min_ready_seconds,
         adopts=selector if kind == "ReplicaSet" and not metadata.owner_references else None,
@@ -100,7 +100,7 @@ CONTROLLERS = {
 def _to_daemon_set(workload: _Workload, now: float) -> DaemonSet:
     key = f"{workload.metadata.namespace}/DaemonSet/{workload.metadata.name}"
     return DaemonSet(
-        key, to_selector(workload.spec.selector) or (), constraints_of(workload.spec.template.spec)
+        key, to_selector(workload.spec.selector) or (), to_spec(workload.spec.template.spec).constraints
     )
 
 

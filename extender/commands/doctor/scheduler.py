@@ -83,9 +83,9 @@ def _calls(installation: Installation, live: list[Heartbeat]) -> CheckResult:
     # A first call would be announced at once, and later ones only with the next beat.
     until = installation.now if last_call is None else min(heartbeat.written_at for heartbeat in live)
     if missed := _scheduled_between(installation, since + _MARGIN, until - _MARGIN):
+        schedulers = some({pod.spec.scheduler_name for pod in missed})
         return SCHEDULER.fail(
-            f"{some({pod.scheduler_name for pod in missed})} placed {some(pod.full_name for pod in missed)} "
-            "without calling serve",
+            f"{schedulers} placed {some(pod.full_name for pod in missed)} without calling serve",
             "check its config with doctor --scheduler-config FILE and restart it; "
             "if it is not meant to call, set eviction.schedulerNames to those that are",
         )
@@ -104,7 +104,7 @@ def _scheduled_between(installation: Installation, since: float, until: float) -
         pod
         for state in cluster.nodes.values()
         for pod in state.pods.values()
-        if since <= pod.created and pod.bound_at <= until and (not names or pod.scheduler_name in names)
+        if since <= pod.created and pod.bound_at <= until and (not names or pod.spec.scheduler_name in names)
     )
     newest = nlargest(_MOST_SUSPECTS, suspects, key=lambda pod: pod.created)
     return [pod for pod in newest if _was_scheduled(installation, pod)]

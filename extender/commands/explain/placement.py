@@ -12,7 +12,7 @@ from extender.policy.model.volume import Volume
 from extender.policy.placement.filtering import filter_nodes
 from extender.policy.placement.ranking import Ranking
 from extender.policy.placement.scope import exemption
-from extender.policy.placement.scoring import ring_penalty, score
+from extender.policy.placement.scoring import ring_penalty, score, terms_of
 from extender.policy.scheduler.filters import SchedulerFilters
 from extender.present.records import Record
 
@@ -122,7 +122,7 @@ def _with_scores(rows: Mapping[str, Ranked], scored: Ranking) -> Iterator[Ranked
             score=int(scored.scores[index]),
             order=float(scored.order[index]),
             raw=int(scored.raw[index]),
-            terms={name: int(points[index]) for name, points in scored.terms.items()},
+            terms=terms_of(scored, index),
         )
 
 

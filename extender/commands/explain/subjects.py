@@ -13,7 +13,7 @@ from extender.commands.explain.situation import Situation
 from extender.errors import ExtenderError
 from extender.policy.cluster.overview import NodeView, describe_node, peak_of
 from extender.policy.incidents.record import Incident
-from extender.policy.model.pod import Pod
+from extender.policy.model.pod import Pod, PodSpec
 from extender.policy.patterns import matches_any
 from extender.present.records import Record
 
@@ -63,7 +63,7 @@ def explain_node(situation: Situation, name: str, origin: str) -> NodeExplained:
         uid="",
         name="",
         namespace=next(in_scope, ""),
-        scheduler_name=next(iter(scope.scheduler_names), ""),
+        spec=PodSpec(scheduler_name=next(iter(scope.scheduler_names), "")),
         labels=scope.labels,
     )
     node = describe_node(state, now, len(state.pods))
@@ -98,10 +98,10 @@ def explain_pod(
         pod=pod.full_name,
         node=pod.node or None,
         workload=pod.workload or None,
-        scheduler=pod.scheduler_name,
+        scheduler=pod.spec.scheduler_name,
         pool=cluster.pool_of(pod),
         request=pod.cpu_request,
-        limit=pod.cpu_limit,
+        limit=pod.spec.cpu_limit,
         serving=situation.serving,
         placement=explain_placement(cluster, pod, situation.now, situation.snapshot.objects.volumes_of(pod)),
         eviction=eviction.of_pod(situation, pod),

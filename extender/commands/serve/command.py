@@ -51,6 +51,7 @@ def serve(options: ProcessOptions, bind: Address) -> None:
     process, client = Process("serve", options), Client(options.kubeconfig)
     if options.metrics_bind:
         listen(options.metrics_bind).close()  # the worker binds it, and could only fail with a traceback
+    gc.freeze()  # or the worker's collector would touch, and so copy, the pages that it shares with us
     Server(listen(bind), lambda: _running_app(process, client, bind)).run()
 
 

@@ -9,7 +9,7 @@ from extender.policy.assess.admission import AdmissionRules
 from extender.policy.assess.patches import Field, patch_command
 from extender.policy.assess.recommendations import Recommendation, is_worth_changing, rounded_up
 from extender.policy.assess.series import JsonRecord, Resources
-from extender.policy.model.pod import MESH_PROXIES, Pod
+from extender.policy.model.pod import MESH_PROXIES, Pod, PodSpec
 from extender.policy.words import cpus_in_words
 
 _COSTLY = 4.0  # in CPUs
@@ -149,7 +149,7 @@ class Adviser:
         # During the rollout, the last new pod starts beside an old one.
         old_pod = current + sum(_amount(other, need.field) for other in others if not other.runs_first)
         needed = self._quota_used[namespace, need.field] + added + old_pod
-        pod = Pod(uid="", name="", namespace=namespace, priority_class=template.priority_class)
+        pod = Pod(uid="", name="", namespace=namespace, spec=PodSpec(priority_class=template.priority_class))
         if quota := self._rules.exhausted_quota(pod, need.field, needed, template.has_deadline):
             refusal = f"The ResourceQuota {quota} would refuse its pods"
             return None, f"{refusal}, so there is no patch. Raise that first."

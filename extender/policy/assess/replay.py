@@ -31,7 +31,7 @@ from extender.policy.measure.sources.estimate import sample_of
 from extender.policy.measure.sources.readings import KnownPod, NodeReading, PodReading
 from extender.policy.model.constraints import Constraints, Toleration
 from extender.policy.model.node import Condition, Node
-from extender.policy.model.pod import SYSTEM_CRITICAL_PRIORITY, Container, Pod
+from extender.policy.model.pod import SYSTEM_CRITICAL_PRIORITY, Container, Pod, PodSpec
 from extender.policy.model.report import Report
 from extender.policy.model.workload import CpuAutoscaler, Workload
 from extender.policy.relief.actions import ACTIONS
@@ -320,22 +320,17 @@ class _ClusterBuilder:
     def _pod_for_other_requests(self, node: str, facts: NodeFacts, pods: Sequence[Pod]) -> Pod:
         """One pod holds the requests of all those that were not read one by one."""
         requests = {
-            resource: max(0.0, total - sum(pod.requests.get(resource, 0.0) for pod in pods))
+            resource: max(0.0, total - sum(pod.spec.requests.get(resource, 0.0) for pod in pods))
             for resource, total in facts.requested.items()
         }
         since = self._now - _LONG_AGO
-        return Pod(uid=node, name=node, node=node, requests=requests, bound_at=since, running_since=since)
+        spec = PodSpec(requests=requests)
+        return Pod(uid=node, name=node, node=node, spec=spec, bound_at=since, running_since=since)
 
     def _pod(self, pod: PodHistory) -> Pod:
         since = self._now - _LONG_AGO if pod.created is None else pod.created
         taints = self._past.facts.get(pod.node, NodeFacts()).taints
-        return Pod(
-            uid=pod.full_name,
-            name=pod.name,
-            namespace=pod.namespace,
-            node=pod.node,
-            owner=pod.owner,
-            workload=pod.workload if pod.owner else "",
+        spec = PodSpec(
             priority=SYSTEM_CRITICAL_PRIORITY if pod.critical else 0,
             requests={"cpu": pod.request, "memory": pod.memory_request},
             cpu_limit=None if math.isinf(pod.limit) else pod.limit,
@@ -349,6 +344,15 @@ class _ClusterBuilder:
                 for container in pod.containers
             ),
             constraints=Constraints(tolerations=tuple(Toleration(taint.key, "Exists") for taint in taints)),
+        )
+        return Pod(
+            uid=pod.full_name,
+            name=pod.name,
+            namespace=pod.namespace,
+            node=pod.node,
+            owner=pod.owner,
+            workload=pod.workload if pod.owner else "",
+            spec=spec,
             created=since,
             bound_at=since,
             start_time=since,

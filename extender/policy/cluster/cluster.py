@@ -292,14 +292,14 @@ class Cluster:
         self.release(pod.uid, bound_at=now)
         if previous := self._bound.get(pod.uid):
             self._unbind(previous)
-            if (previous.workload, previous.requests) != (pod.workload, pod.requests):
+            if (previous.workload, previous.spec.requests) != (pod.workload, pod.spec.requests):
                 self._forget_costs(previous)
         state = self._state(pod.node)
         self._bound[pod.uid] = state.pods[pod.uid] = pod
         if BOOST_ANNOTATION in pod.annotations or RELEASED_ANNOTATION in pod.annotations:
             self.marked[pod.uid] = pod
         self._count(state, pod, +1)
-        if previous is None or previous.requests != pod.requests:
+        if previous is None or previous.spec.requests != pod.spec.requests:
             state.note_arrival(pod)
         if pod.unready_since is not None:
             state.lapsed |= {pod.uid}
@@ -343,7 +343,7 @@ class Cluster:
     def _count(self, state: NodeState, pod: Pod, change: int) -> None:
         self.replicas.count(pod.workload, state.name, state.zone, change)
         state.cpu_requested += change * pod.cpu_request
-        state.memory_requested += change * pod.requests.get("memory", 0.0)
+        state.memory_requested += change * pod.spec.requests.get("memory", 0.0)
         state.cpu_weighed += change * pod.cpu_weight
         state.memory_weighed += change * pod.memory_weight
         self._owned[pod.owner] += change

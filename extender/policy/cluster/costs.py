@@ -129,8 +129,8 @@ class CostBook:
             cost = self._learned(pod, cost)
         if cost.load < _LEAST_COST and cost.source != "request":
             cost = cost._replace(load=_LEAST_COST)
-        if pod.cpu_limit is not None and cost.load > pod.cpu_limit:
-            return Cost(pod.cpu_limit, "limit", cost.siblings)
+        if pod.spec.cpu_limit is not None and cost.load > pod.spec.cpu_limit:
+            return Cost(pod.spec.cpu_limit, "limit", cost.siblings)
         return cost
 
     def _request(self, pod: Pod) -> float:
@@ -172,16 +172,16 @@ class MemoryBook(CostBook):
     """The same for memory, in bytes. Here a pod is starting for as long as it is taken to grow."""
 
     def estimate(self, pod: Pod, config: PlacementConfig, replaced: float | None) -> Cost:
-        cost = Cost(pod.memory_weight, "request" if pod.requests.get("memory") else "default")
+        cost = Cost(pod.memory_weight, "request" if pod.spec.requests.get("memory") else "default")
         if config.learn_cost:
             cost = self._learned(pod, cost)
         if replaced and replaced > cost.load:
             cost = Cost(replaced, "evicted pod")
-        limit = pod.limits.get("memory")
+        limit = pod.spec.limits.get("memory")
         return Cost(limit, "limit", cost.siblings) if limit and cost.load > limit else cost
 
     def _request(self, pod: Pod) -> float:
-        return pod.requests.get("memory", 0.0)
+        return pod.spec.requests.get("memory", 0.0)
 
 
 def _discard(kinds: dict[_Kind, _Loads], uid: str) -> _Earlier | None:

@@ -25,7 +25,7 @@ class Raise(Struct, frozen=True):
 def still_raised(pod: Pod, raises: Mapping[str, Raise]) -> dict[str, float]:
     """Returns the CPUs by which our boost still raises each container's request."""
     raised = {}
-    for container in pod.containers:
+    for container in pod.spec.containers:
         ours = raises.get(container.name)
         if ours and ours.is_in_force(container.cpu_request):
             raised[container.name] = container.cpu_request - ours.original

@@ -3,6 +3,8 @@
 from copy import copy
 from typing import Self
 
+from msgspec.structs import force_setattr
+
 from extender.policy.config.grouping import Mode, Rules
 from extender.policy.diagnose.demand import Evidence
 from extender.policy.diagnose.diagnosis import Diagnosis
@@ -74,6 +76,7 @@ class NodeState:
         if report and self.node and not report.describes(self.node):
             report = None
         self.report, self.outdated = report, False
+        self._share_uids()
         self.resolved = resolve(report, known, self.rules.config, self.resolved) if report else None
         # Siblings on other nodes are judged by these, so a pool is not believed to be larger than its node.
         cpus = (self.node and self.node.cpu_capacity) or float("inf")
@@ -162,6 +165,13 @@ class NodeState:
     @property
     def _pools(self) -> tuple[Diagnosis, ...]:
         return self.resolved.pools if self.resolved else ()
+
+    def _share_uids(self) -> None:
+        """Lets the report use the pods' own strings. Its copies would take 13 MiB in the largest cluster."""
+        for pool in self.report.status.pools if self.report else ():
+            for reading in pool.pods:
+                if pod := self.pods.get(reading.uid):
+                    force_setattr(reading, "uid", pod.uid)
 
     def _close_full_pools(self) -> None:
         hysteresis = self.rules.config.placement.hysteresis

@@ -89,7 +89,7 @@ class Objects(Struct, frozen=True, kw_only=True):
     def has_unknown_needs(self, pod: Pod) -> bool:
         """Whether a Pending pod may be waiting for a volume, a device or its gang, and not for room."""
         has_its_volumes = len(self.volumes_of(pod)) == len(pod.claims)
-        return not has_its_volumes or pod.has_resource_claims or bool(gang_mark(pod))
+        return not has_its_volumes or pod.spec.has_resource_claims or bool(gang_mark(pod))
 
     def quotas_of(self, pod: Pod) -> list[Quota]:
         return [quota for quota in self.quotas if quota.namespace == pod.namespace]

@@ -37,7 +37,7 @@ class Peaks:
         key = peak_key(pod)
         if (peak := self._usual.get(key)) is None:
             peak = self._usual[key] = _usual(self.days.get(hashed(key), ()))
-        return peak if pod.cpu_limit is None else min(peak, pod.cpu_limit)
+        return peak if pod.spec.cpu_limit is None else min(peak, pod.spec.cpu_limit)
 
     def as_of(self, now: float) -> "Peaks":
         """Drops the days that are over a week ago by then. Days that a wrong clock dated ahead move back."""

@@ -175,7 +175,7 @@ def _key(pod: Pod) -> str:
 
 
 def _affinity_selectors(pod: Pod) -> Iterator[tuple[_Place, Selector]]:
-    constraints = pod.constraints
+    constraints = pod.spec.constraints
     for term in (*constraints.pod_affinity, *(preferred.term for preferred in constraints.preferred_pods)):
         if term.selector is None:
             continue

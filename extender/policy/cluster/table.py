@@ -56,11 +56,11 @@ class Candidates:
     """The columns of `Row` for some nodes, in the order of `names`."""
 
     def __init__(
-        self, names: Callable[[], Sequence[str]], indices: Positions, rows: Floats, now: float
+        self, names: Callable[[], Sequence[str]], indices: Positions, columns: Floats, now: float
     ) -> None:
         self._names = names  # a function, as most parts of a table never need theirs
         self.indices = indices  # of their rows
-        self._rows, self._now = rows, now
+        self._columns, self._now = columns, now
         (
             self.written_at,
             self.size,
@@ -83,12 +83,12 @@ class Candidates:
             self.working_set,
             self.memory_bound,
             self.rise,
-        ) = list[Floats](rows.T.copy())  # each column in one piece, for speed
+        ) = list[Floats](columns)
         self.known: Flags = self.written_at >= now - UNKNOWN_AFTER
         self.all_known = all_set(self.known)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.known)
 
     @cached_property
     def names(self) -> Sequence[str]:
@@ -98,7 +98,9 @@ class Candidates:
         def names() -> list[str]:
             return list(map(self.names.__getitem__, positions.tolist()))
 
-        return Candidates(names, self.indices.take(positions), self._rows.take(positions, axis=0), self._now)
+        return Candidates(
+            names, self.indices.take(positions), self._columns.take(positions, axis=1), self._now
+        )
 
     def projected(self, incoming: float | Floats) -> Floats:
         """Returns the measured demand, plus pods placed but not yet measured, plus the incoming pod."""
@@ -139,11 +141,12 @@ class Table:
         return self._average
 
     def take(self, names: Sequence[str], indices: Positions, now: float) -> Candidates:
-        return Candidates(lambda: names, indices, self._rows.take(indices, axis=0), now)
+        columns = self._rows.take(indices, axis=0).T.copy()  # each in one piece, for speed
+        return Candidates(lambda: names, indices, columns, now)
 
     def all_rows(self, now: float) -> Candidates:
         """The result has no names, and its unused rows look like unknown nodes."""
-        return Candidates(tuple, np.empty(0, np.intp), self._rows.copy(), now)
+        return Candidates(tuple, np.empty(0, np.intp), self._rows.T.copy(), now)
 
 
 class NodeRows:

@@ -72,7 +72,7 @@ class Finding(NamedTuple):
     @property
     def held(self) -> list[Container]:
         """The containers that are at their own CPU limits."""
-        return held_containers(self.pod.containers, self.taken, self.reading.container_usage)
+        return held_containers(self.pod.spec.containers, self.taken, self.reading.container_usage)
 
 
 class PoolBounds(Struct, frozen=True, gc=False):

@@ -145,12 +145,13 @@ def _consumptions(readings: list[PodLoad], known: KnownPods, before: Diagnosis |
         if pod := known.by_uid.get(reading.uid):
             taken = taken._replace(
                 request=pod.cpu_request,
-                limit=math.inf if pod.cpu_limit is None else pod.cpu_limit,
+                limit=math.inf if pod.spec.cpu_limit is None else pod.spec.cpu_limit,
                 # A StatefulSet's pods are shards, each with work of its own.
                 siblings=None if pod.owner_kind == "StatefulSet" else known.sibling_use(pod),
                 boost=known.boost_of(pod),
                 # Measured waiting has none in it that a limit caused.
-                held=not shows_waiting and is_mostly_held(pod.containers, usage, reading.container_usage),
+                held=not shows_waiting
+                and is_mostly_held(pod.spec.containers, usage, reading.container_usage),
                 workload=pod.workload_name,
             )
         consumptions.append(taken)

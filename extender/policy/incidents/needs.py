@@ -33,7 +33,7 @@ class Need(NamedTuple):
             request=finding.request,
             usage=finding.taken,
             demand=finding.demand.cpus,
-            limit=finding.pod.cpu_limit,
+            limit=finding.pod.spec.cpu_limit,
             guessed=finding.demand.evidence == Evidence.GUESS,
         )
 

@@ -68,7 +68,7 @@ def _participant(finding: Finding, now: datetime) -> Participant:
         workload=finding.pod.workload_name,
         pods=(finding.pod.name,),
         request=finding.request,
-        limit=finding.pod.cpu_limit,
+        limit=finding.pod.spec.cpu_limit,
         usage=round(finding.taken, _DIGITS),
         demand=round(finding.demand.cpus, _DIGITS),
         seen_at=now,

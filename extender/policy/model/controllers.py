@@ -51,7 +51,7 @@ def replaces_its_pods(owner: Owner, vouched_for: Collection[str]) -> bool:
 
 def gang_mark(pod: Pod) -> str | None:
     """Returns what shows that the pod belongs to a gang, if anything does."""
-    if pod.has_scheduling_group:
+    if pod.spec.has_scheduling_group:
         return "its spec names a scheduling group"
     return next((key for key in GANG_KEYS if key in pod.labels or key in pod.annotations), None)
 

@@ -24,7 +24,7 @@ def data_volumes(pod: Pod, template: Workload | None) -> list[str]:
     """Returns the volumes that are deleted with the pod, less those that are injected or marked as safe."""
     if pod.annotations.get(SAFE_TO_EVICT_ANNOTATION, "").lower() == "true":
         return []
-    own = pod.disk_volumes & template.disk_volumes if template else pod.disk_volumes
+    own = pod.spec.disk_volumes & template.disk_volumes if template else pod.spec.disk_volumes
     safe = {name.strip() for name in pod.annotations.get(SAFE_VOLUMES_ANNOTATION, "").split(",")}
     return sorted(name for name in own - safe if not name.startswith(_MESH_VOLUMES))
 

@@ -1,4 +1,4 @@
-"""A pod, reduced to what decisions need. Replicas share the objects that their fields refer to."""
+"""A pod, reduced to what decisions need."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -80,10 +80,36 @@ def main_container(containers: Sequence[Container]) -> Container:
     return max(containers, key=likelihood)
 
 
+class PodSpec(Struct, frozen=True, gc=False, kw_only=True):
+    """What a pod has in common with the other replicas of its template. They share one object."""
+
+    priority: int = 0
+    priority_class: str = ""
+    preempts: bool = True  # pods of lower priority, if no node has room for it
+    scheduler_name: str = "default-scheduler"
+    requests: Mapping[str, float] = {}  # as the scheduler counts them
+    limits: Mapping[str, float] = {}  # of the resources that every container limits
+    cpu_limit: float | None = None
+    init_cpu_request: float = 0.0  # it counts in place of the containers' sum if it is larger
+    containers: tuple[Container, ...] = ()
+    constraints: Constraints = Constraints()
+    volume_kinds: frozenset[str] = frozenset()
+    disk_volumes: frozenset[str] = frozenset()  # the names of those whose files are deleted with the pod
+    inline_drivers: tuple[str, ...] = ()  # of its CSI volumes that have no claim
+    host_ports: tuple[tuple[str, int], ...] = ()  # protocol and port
+    has_probe: bool = False  # its main container is Ready only once it answers one
+    has_resource_claims: bool = False
+    has_scheduling_group: bool = False
+    has_eviction_responders: bool = False
+    has_pod_level_resources: bool = False
+    runs_to_completion: bool = False
+
+
 class Pod(Struct, frozen=True, gc=False, kw_only=True, eq=False):
     uid: str
     name: str
     namespace: str = "default"
+    spec: PodSpec = PodSpec()
     node: str = ""
     nominated_node: str = ""
     owner: Owner | None = None  # its controller
@@ -92,35 +118,15 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True, eq=False):
     labels: Mapping[str, str] = {}
     annotations: Mapping[str, str] = {}  # only those that some decision reads
     pool: str = SHARE  # the one that it asks for; see `pool_under`
-    priority: int = 0
-    priority_class: str = ""
-    preempts: bool = True  # pods of lower priority, if no node has room for it
     qos_class: str = "Burstable"
-    scheduler_name: str = "default-scheduler"
-    requests: Mapping[str, float] = {}  # as the scheduler counts them
-    limits: Mapping[str, float] = {}  # of the resources that every container limits
-    cpu_limit: float | None = None
-    init_cpu_request: float = 0.0  # it counts in place of the containers' sum if it is larger
-    containers: tuple[Container, ...] = ()
     container_ids: tuple[tuple[str, str], ...] = ()  # name and the runtime's ID; only the agent reads them
-    constraints: Constraints = Constraints()
-    volume_kinds: frozenset[str] = frozenset()
-    disk_volumes: frozenset[str] = frozenset()  # the names of those whose files are deleted with the pod
     claims: tuple[str, ...] = ()
-    inline_drivers: tuple[str, ...] = ()  # of its CSI volumes that have no claim
-    host_ports: tuple[tuple[str, int], ...] = ()  # protocol and port
-    has_probe: bool = False  # its main container is Ready only once it answers one
-    has_resource_claims: bool = False
-    has_scheduling_group: bool = False
-    has_eviction_responders: bool = False
-    runs_to_completion: bool = False
     unschedulable: bool = False  # an attempt to schedule it has failed
     awaits_verdict: bool = False  # it has no node, and its scheduler has said nothing about it
     terminating: bool = False
     finished: bool = False
     changed: bool = False  # its spec has changed since it was created, as by a resize
     resizing: bool = False
-    has_pod_level_resources: bool = False
 
     # By the API server's clock.
     created: float = 0.0
@@ -146,6 +152,9 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True, eq=False):
     def __hash__(self) -> int:
         return hash(self.uid)
 
+    def with_spec(self, **changes: object) -> "Pod":
+        return replace(self, spec=replace(self.spec, **changes))
+
     @property
     def full_name(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -157,25 +166,25 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True, eq=False):
 
     @property
     def cpu_request(self) -> float:
-        return self.requests.get("cpu", 0.0)
+        return self.spec.requests.get("cpu", 0.0)
 
     def cpu_request_with(self, more: float) -> float:
         """Returns what the pod would request if its containers together requested this much more, or less."""
-        running = sum(container.cpu_request for container in self.containers)
-        change = max(running + more, self.init_cpu_request) - max(running, self.init_cpu_request)
+        running = sum(container.cpu_request for container in self.spec.containers)
+        change = max(running + more, self.spec.init_cpu_request) - max(running, self.spec.init_cpu_request)
         return round(self.cpu_request + change, 6)
 
     @property
     def cpu_weight(self) -> float:
-        return self.requests.get("cpu") or _LEAST_CPU
+        return self.spec.requests.get("cpu") or _LEAST_CPU
 
     @property
     def memory_weight(self) -> float:
-        return self.requests.get("memory") or _LEAST_MEMORY
+        return self.spec.requests.get("memory") or _LEAST_MEMORY
 
     @property
     def critical(self) -> bool:
-        return self.priority >= SYSTEM_CRITICAL_PRIORITY
+        return self.spec.priority >= SYSTEM_CRITICAL_PRIORITY
 
     @property
     def owner_kind(self) -> str:
@@ -183,7 +192,7 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True, eq=False):
 
     @property
     def is_a_run(self) -> bool:
-        return self.runs_to_completion or self.owner_kind == "Job"
+        return self.spec.runs_to_completion or self.owner_kind == "Job"
 
     @property
     def mirror(self) -> bool:
@@ -197,7 +206,7 @@ class Pod(Struct, frozen=True, gc=False, kw_only=True, eq=False):
         return not (every or but_not) or is_labelled(self.labels, every, but_not)
 
     def pool_under(self, config: LoadConfig) -> str:
-        return pool_for(self.pool, self.qos_class, self.priority, config.reclaim)
+        return pool_for(self.pool, self.qos_class, self.spec.priority, config.reclaim)
 
 
 def paired_replacements(pods: Sequence[Pod]) -> dict[str, Pod]:

@@ -43,14 +43,14 @@ class Quota(Struct, frozen=True, gc=False, kw_only=True):
 
 def _scopes_of(pod: Pod) -> dict[str, str]:
     scopes = {"BestEffort" if pod.qos_class == "BestEffort" else "NotBestEffort": "", "NotTerminating": ""}
-    return scopes | ({"PriorityClass": pod.priority_class} if pod.priority_class else {})
+    return scopes | ({"PriorityClass": pod.spec.priority_class} if pod.spec.priority_class else {})
 
 
 def _charges(pod: Pod) -> dict[str, float]:
     return {
         "pods": 1,
         "count/pods": 1,
-        **pod.requests,
-        **{f"requests.{resource}": amount for resource, amount in pod.requests.items()},
-        **{f"limits.{resource}": amount for resource, amount in pod.limits.items()},
+        **pod.spec.requests,
+        **{f"requests.{resource}": amount for resource, amount in pod.spec.requests.items()},
+        **{f"limits.{resource}": amount for resource, amount in pod.spec.limits.items()},
     }

@@ -90,7 +90,7 @@ class CpuAutoscaler(Struct, frozen=True, gc=False):
 
     def concerns(self, pod: Pod) -> bool:
         of_others = self.sets_cpu_of.get("*", True)
-        names = [container.name for container in pod.containers] or ["*"]
+        names = [container.name for container in pod.spec.containers] or ["*"]
         return any(self.sets_cpu_of.get(name, of_others) for name in names)
 
 

@@ -84,10 +84,10 @@ class Ranking:
     def only(self, positions: Sequence[int] | Positions) -> "Ranking":
         """Returns a table of these nodes, in this order. Each keeps the values that it has here."""
         rows, part = np.asarray(positions, np.intp), Ranking.__new__(Ranking)
-        vars(part).update(
-            (name, value.take(rows) if type(value) is np.ndarray else value)
+        part.__dict__ = {
+            name: value.take(rows) if type(value) is np.ndarray else value
             for name, value in vars(self).items()
-        )
+        }
         part.nodes = self.nodes.only(rows)
         part.all_judged = self.all_judged or all_set(part.judged)
         if self.scored:
@@ -155,7 +155,7 @@ class Ranking:
         """Returns the unknown nodes that our own placements have filled, or one could get a whole rollout."""
         nodes = self.nodes
         filled: Flags = (nodes.pending > 0) & (self.projected - nodes.load > nodes.bound + ROUNDING)
-        return filled & ~nodes.known if nodes.known.any() else nodes.known
+        return filled & ~nodes.known if any_set(nodes.known) else nodes.known
 
     def _above_mean(self, points: float) -> Flags:
         everywhere = self.cluster.all_rows(self.pool, self.now)

@@ -30,12 +30,12 @@ def exemption(pod: Pod, config: Config) -> Exemption | None:
         return Exemption.OPTED_OUT
     if (
         not is_within(pod.namespace, scope.namespaces, but_not=scope.exclude_namespaces)
-        or (scope.scheduler_names and pod.scheduler_name not in scope.scheduler_names)
+        or (scope.scheduler_names and pod.spec.scheduler_name not in scope.scheduler_names)
         or not pod.is_labelled(scope.labels, but_not=scope.exclude_labels)
     ):
         return Exemption.OUT_OF_SCOPE
     if not is_judged(pod.pool_under(config.load), config.load.skip_pools):
         return Exemption.UNJUDGED_POOL
-    if pod.owner_kind == "DaemonSet" or pod.constraints.pinned:
+    if pod.owner_kind == "DaemonSet" or pod.spec.constraints.pinned:
         return Exemption.PINNED
     return Exemption.CRITICAL if pod.critical else None

@@ -3,14 +3,26 @@
 import numpy as np
 
 from extender.policy import normalizer
-from extender.policy.arrays import Flags, Floats, any_set, highest, lowest
+from extender.policy.arrays import Flags, Floats, all_set, any_set, highest, lowest, lowest_among
 from extender.policy.cluster.table import Candidates
 from extender.policy.normalize_score import default_normalize_score
 from extender.policy.placement.ranking import Ranking
 from extender.policy.scheduler.scores import stock_scores
 from extender.policy.units import ROUNDING
 
-Terms = dict[str, Floats]
+Terms = dict[str, Floats]  # a term that is 0 on every node may be left out
+_SPREADING_TERMS = (
+    "base",
+    "load",
+    "memory",
+    "soft",
+    "hard",
+    "refused",
+    "scheduler",
+    "peak",
+    "unknown",
+    "burst",
+)
 
 # DefaultNormalizeScore scales by the largest score. Beside this base, 10 points are about one level.
 _BASE = 100.0
@@ -52,6 +64,12 @@ def score(ranking: Ranking) -> Ranking:
     return ranking
 
 
+def terms_of(ranking: Ranking, row: int) -> dict[str, int]:
+    """Returns every term of one node's raw score."""
+    names = _SPREADING_TERMS if ranking.terms and ranking.config.scoring.reverse else ()
+    return dict.fromkeys(names, 0) | {name: int(points[row]) for name, points in ranking.terms.items()}
+
+
 def ring_penalty(ranking: Ranking) -> Floats:
     """Returns what a node's recent samples over its bounds add to its pressure, where every node is hot."""
     nodes = ranking.nodes
@@ -74,11 +92,10 @@ def _terms(ranking: Ranking) -> Terms:
 
 def _spreading(ranking: Ranking, all_judged: bool) -> Terms:
     """The lowest sum wins. Unless `all_judged`, nodes that we do not steer are on offer beside these."""
-    nodes, zeros = ranking.nodes, np.zeros(len(ranking.fill))
+    nodes, base = ranking.nodes, np.full(len(ranking.fill), _BASE)
     memory_fill, has_room = _likely_room(ranking)
     # Memory does not swing as load does, so it is safe until closer to its bound.
-    terms = {"base": zeros + _BASE, "load": _risk(ranking.fill), "memory": _risk(memory_fill**2)}
-    terms |= dict.fromkeys(("soft", "hard", "refused", "scheduler", "peak", "unknown", "burst"), zeros)
+    terms = {"base": base, "load": _risk(ranking.fill), "memory": _risk(memory_fill**2)}
     risk, favourite = terms["load"] + terms["memory"], None
 
     def add(name: str, points: Floats) -> None:
@@ -98,8 +115,8 @@ def _spreading(ranking: Ranking, all_judged: bool) -> Terms:
     if peak_term := _peak_term(ranking, risk):
         points, favourite = peak_term
         add("peak", points)
-    if not nodes.all_known and nodes.known.any():
-        best_known = risk.min(where=nodes.known, initial=np.inf)
+    if not nodes.all_known and any_set(nodes.known):
+        best_known = lowest_among(risk, nodes.known)
         add("unknown", np.maximum(best_known - risk, 0.0) * ~nodes.known)
     if all_judged and ranking.cluster.decisions and favourite is not None:
         terms["burst"] = _burst_term(risk, favourite)
@@ -135,7 +152,7 @@ def _likely_room(ranking: Ranking) -> tuple[Floats, Flags]:
     if average is None:
         return fill, ranking.admitted
     if average.memory_fill:
-        emptiest = 0.0 if unknown.all() else fill.min(where=~unknown, initial=np.inf)
+        emptiest = 0.0 if all_set(unknown) else lowest_among(fill, ~unknown)
         fill = np.where(unknown, max(average.memory_fill, emptiest), fill)
     return fill, ranking.admitted & (fill <= 1 + ROUNDING)
 
@@ -190,7 +207,7 @@ def _disliked_by_scheduler(ranking: Ranking, among: Flags | bool = True) -> tupl
     unwanted = stock.wishes < stock.wishes[best] - ROUNDING
     unwanted |= far_behind & (stock.memory_share > stock.cpu_share)
     if _differ(devices):
-        unwanted |= (behind > ROUNDING) & (devices > devices.min(where=among, initial=np.inf))
+        unwanted |= (behind > ROUNDING) & (devices > lowest_among(devices, among))
     return unwanted, far_behind
 
 
@@ -209,10 +226,10 @@ def _peak_term(ranking: Ranking, risk: Floats) -> tuple[Floats, int | None] | No
     zones, total = ranking.nodes.zone, risk + points
     for among in [True] if stock.current else [zones == zone for zone in np.unique(zones)]:
         liked = ~_disliked_by_scheduler(ranking, among)[0] & among
-        least = total.min(where=liked, initial=np.inf) - risk.min(where=liked, initial=np.inf)
+        least = lowest_among(total, liked) - lowest_among(risk, liked)
         points = np.where(among, np.where(liked, points, np.maximum(points, least)) - least, points)
     favourite = int(np.where(liked, total + fill, np.inf).argmin()) if stock.current else None
-    return points - points.min(), favourite
+    return points - lowest(points), favourite
 
 
 def _burst_term(risk: Floats, favourite: int) -> Floats:

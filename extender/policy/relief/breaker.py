@@ -29,9 +29,9 @@ class Breaker:
         """It counts only the nodes that this pod could go to."""
         # Pods differ in much else, but in these they mostly agree, so the count is seldom repeated.
         reach = Constraints(
-            node_selector=pod.constraints.node_selector,
-            required_nodes=pod.constraints.required_nodes,
-            tolerations=pod.constraints.tolerations + _OUR_TAINTS,
+            node_selector=pod.spec.constraints.node_selector,
+            required_nodes=pod.spec.constraints.required_nodes,
+            tolerations=pod.spec.constraints.tolerations + _OUR_TAINTS,
         )
         return self._cached_count(pod.node, reach, tuple(self._cluster.objects.volumes_of(pod)))
 

@@ -153,7 +153,7 @@ class Budgets:
     def _may_surge_beside(self, move: Move, pod: Pod) -> bool:
         """No pod is away during a surge, so several may go on if their replacements can be told apart."""
         # We check a hard topology spread for only one extra pod.
-        if not move.overlaps or pod.constraints.spreads:
+        if not move.overlaps or pod.spec.constraints.spreads:
             return False
         if move.replacement:
             return not move.missing and self._now >= move.at + _BETWEEN_SURGES

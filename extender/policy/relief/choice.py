@@ -69,7 +69,7 @@ class Chooser:
             not all(action_of(candidate).overlaps for candidate in candidates),
             not is_sure,
             len(candidates),
-            max(candidate.pod.priority for candidate in candidates),
+            max(candidate.pod.spec.priority for candidate in candidates),
             any(candidate.destination is None for candidate in candidates),
         )
 

@@ -48,20 +48,20 @@ class Destination(NamedTuple):
 def room_needed(pod: Pod, snapshot: Snapshot) -> dict[str, float]:
     """Returns the requests of the pod's replacement, and its volume attachments."""
     attachments = _attachments(pod, snapshot.objects)
-    requests = expected_replacement(pod, snapshot).requests
+    requests = expected_replacement(pod, snapshot).spec.requests
     return {**requests, **{_ATTACHMENTS + driver: count for driver, count in attachments.items()}}
 
 
 def node_kind(pod: Pod) -> int:
     """Returns a digest that is the same for pods that an autoscaler would serve with the same nodes."""
-    wanted = pod.constraints
-    devices = sorted(pod.requests.keys() - {"cpu", "memory", "ephemeral-storage"})
+    wanted = pod.spec.constraints
+    devices = sorted(pod.spec.requests.keys() - {"cpu", "memory", "ephemeral-storage"})
     company = pod.workload if minds_neighbours(pod) or pod.claims else ""
     asked = (
         wanted.node_selector,
         wanted.required_nodes,
         wanted.tolerations,
-        pod.scheduler_name,
+        pod.spec.scheduler_name,
         devices,
         company,
     )
@@ -72,7 +72,7 @@ def _fits_a_new_node(pod: Pod, old: Node) -> bool:
     """Whether it could run on a node like its old one, with another name and none of its pods."""
     identity = (old.name, old.labels.get(HOSTNAME_LABEL))
     labels = {key: "" if value in identity else value for key, value in old.labels.items()}
-    wanted = pod.constraints
+    wanted = pod.spec.constraints
     return (
         selects(wanted.node_selector, labels)
         and (wanted.required_nodes is None or any(term.matches("", labels) for term in wanted.required_nodes))
@@ -101,7 +101,7 @@ class Destinations:
         for pod in self._cluster.nominated.values():
             if pod.nominated_node in self._index.position:
                 demand, memory = self._cluster.cost(pod).load, self._cluster.memory_cost(pod).load
-                self._promise(pod.nominated_node, demand, memory, pod.requests, minds_neighbours(pod))
+                self._promise(pod.nominated_node, demand, memory, pod.spec.requests, minds_neighbours(pod))
 
     def after(self, pod: Pod, demand: float, destination: Destination) -> "Destinations":
         """Returns the room that is left once the pod's replacement is there. This one stays as it is."""
@@ -158,17 +158,17 @@ class Destinations:
             return "no node would be added, as one has room for its requests"
         if self._could_preempt(pod):
             return "its replacement would preempt other pods, and not wait for a new node"
-        if pod.priority < _LOWEST_SERVED_PRIORITY or not _fits_a_new_node(pod, node):
+        if pod.spec.priority < _LOWEST_SERVED_PRIORITY or not _fits_a_new_node(pod, node):
             return "a new node would not come for it, or would not meet its selector or affinity"
         return ""
 
     def could_end_skewed(self, old: Pod) -> bool:
         """Whether a replacement that starts beside the pod could break a hard spread once that has gone."""
-        counting_it = tuple(spread for spread in old.constraints.spreads if not _counts_by_hash(spread))
-        pod = replace(old, constraints=replace(old.constraints, spreads=counting_it))
+        counting_it = tuple(spread for spread in old.spec.constraints.spreads if not _counts_by_hash(spread))
+        pod = old.with_spec(constraints=replace(old.spec.constraints, spreads=counting_it))
         beside_it = self._filters.spread_met(replace(pod, uid=f"after-{pod.uid}"))
         return bool(
-            (beside_it & ~self._filters.spread_met(pod) & self._index.selected_by(pod.constraints)).any()
+            (beside_it & ~self._filters.spread_met(pod) & self._index.selected_by(pod.spec.constraints)).any()
         )
 
     def _could_lose_its_room(self, pod: Pod) -> bool:
@@ -222,7 +222,7 @@ class Destinations:
         workload = self._objects.workload_of(pod)
         if workload and workload.node_name:
             yield "its template sets nodeName, so the replacement would come back"
-        if pod.constraints.pinned:
+        if pod.spec.constraints.pinned:
             yield "its selector or affinity names one node"
         neighbours = self._cluster.nodes[pod.node].pods.values()
         for claim in pod.claims:
@@ -269,7 +269,7 @@ class Destinations:
 
     def _storage_checks(self, pod: Pod) -> Iterator[Check]:
         needed, drivers = _attachments(pod, self._objects), self._objects.drivers
-        for driver in (*needed, *pod.inline_drivers):
+        for driver in (*needed, *pod.spec.inline_drivers):
             # Some drivers do not register, so one is missed only where the pod's own node shows it.
             if driver in drivers.get(pod.node, ()):
                 having = (node for node, installed in drivers.items() if driver in installed)
@@ -321,10 +321,11 @@ def _attachments(pod: Pod, objects: Objects) -> Counter[str]:
 
 
 def _unknowns(pod: Pod, objects: Objects) -> Iterator[str]:
-    if pod.has_resource_claims:
+    if pod.spec.has_resource_claims:
         yield "resourceClaims"
     if any(
-        term.namespace_selector for term in pod.constraints.pod_affinity + pod.constraints.pod_anti_affinity
+        term.namespace_selector
+        for term in pod.spec.constraints.pod_affinity + pod.spec.constraints.pod_anti_affinity
     ):
         yield "a pod affinity or anti-affinity with a namespaceSelector"
     for claim in pod.claims:
@@ -334,8 +335,12 @@ def _unknowns(pod: Pod, objects: Objects) -> Iterator[str]:
 
 def _refusals(pod: Pod, objects: Objects) -> Iterator[str]:
     # Every cluster has the system's own classes, so none means that they are not known.
-    if pod.priority_class and objects.priority_classes and pod.priority_class not in objects.priority_classes:
-        yield f"its PriorityClass {pod.priority_class} no longer exists"
+    if (
+        pod.spec.priority_class
+        and objects.priority_classes
+        and pod.spec.priority_class not in objects.priority_classes
+    ):
+        yield f"its PriorityClass {pod.spec.priority_class} no longer exists"
     for quota in objects.quotas_of(pod):
         # Only a StatefulSet waits until the pod has gone.
         if resource := quota.refuses(pod, beside_it=pod.owner_kind != "StatefulSet"):

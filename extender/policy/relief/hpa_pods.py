@@ -58,9 +58,11 @@ class HpaPods:
         if not pod.node:
             # With a Pending pod, the controller never scales down from above its target.
             return Replica(usage=None, request=0.0)
-        if pod.has_pod_level_resources and not container:
+        if pod.spec.has_pod_level_resources and not container:
             return Replica(self._usage(pod, container), pod.cpu_request)
-        requests = {part.name: part.cpu_request for part in pod.containers if container in ("", part.name)}
+        requests = {
+            part.name: part.cpu_request for part in pod.spec.containers if container in ("", part.name)
+        }
         in_force = still_raised(pod, self._cluster.moves.raises_of(pod))
         wanted = {name: change.wanted for name, change in self._under_way.get(pod.uid, {}).items()}
         own = sum(request - in_force.get(name, 0.0) for name, request in requests.items())
@@ -77,7 +79,7 @@ class HpaPods:
         if finding is None or finding.usage is None:
             return None
         usage = max(finding.usage, finding.demand.low) if pod.uid in self._served else finding.usage
-        if not container or [part.name for part in pod.containers] == [container]:
+        if not container or [part.name for part in pod.spec.containers] == [container]:
             return usage
         shares = usage_shares(finding) or self._earlier_shares.get(pod.uid, {})
         return usage * shares[container] if container in shares else None

@@ -87,7 +87,7 @@ class MoveJudge:
         """A neighbour gives way to a starving service that is at least as important."""
         pod = finding.pod
         causes = (cause.pod for cause in self._starving_causes if cause.pod.uid != pod.uid)
-        is_outranked = any(cause.priority >= pod.priority for cause in causes)
+        is_outranked = any(cause.spec.priority >= pod.spec.priority for cause in causes)
         least = max(_LEAST_ROOM, self._config.min_load_share * self._used_by_neighbours)
         matters = finding.starved or finding.taken >= least
         return is_outranked and matters and self._is_kept_off(pod) and not self._pool.is_leaving(pod.uid)
@@ -142,7 +142,7 @@ class MoveJudge:
 
     def _is_kept_off(self, pod: Pod) -> bool:
         """Whether a shield would keep its replacement from coming back."""
-        return self._assume_shield and not pod.constraints.tolerates(SHIELD_TAINT)
+        return self._assume_shield and not pod.spec.constraints.tolerates(SHIELD_TAINT)
 
     def _is_harmless_filler(self, finding: Finding) -> bool:
         is_filler = finding.like_a_filler and finding.demand.evidence == Evidence.GUESS

@@ -25,6 +25,9 @@ class Planning:
         self.protections = Protections(snapshot, now)
         self.budgets = Budgets(snapshot, now)
         self.spare_cpu = SpareCpu(snapshot.cluster)
+        self.managed_nodes = [
+            state for state in snapshot.cluster.nodes.values() if state.node and state.managed
+        ]
         # A function, as it is costly to make and most passes never need it.
         self.destinations: Callable[[], Destinations] = cache(lambda: Destinations(snapshot, now))
 

@@ -112,7 +112,7 @@ def _in_order(pool: HotPool) -> list[Finding]:
     by_name = sorted(pool.findings, key=lambda finding: (finding.pod.name, finding.pod.namespace))
     if pool.config.eviction.victim_order == "highest-load":
         return sorted(by_name, key=lambda finding: -finding.reading.load_sum)
-    return sorted(by_name, key=lambda finding: (finding.pod.priority, -finding.overuse))
+    return sorted(by_name, key=lambda finding: (finding.pod.spec.priority, -finding.overuse))
 
 
 # Help that moves no pod.

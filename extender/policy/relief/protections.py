@@ -107,8 +107,8 @@ class Protections:
         scopes = self._excluding_scopes(pod)
         if not all(pod.is_labelled(own.labels, but_not=scope.exclude_labels) for scope in scopes):
             yield Blocker(Reason.LABEL_SCOPE)
-        if own.max_priority is not None and pod.priority > own.max_priority:
-            yield Blocker(Reason.PRIORITY_SCOPE, f"{pod.priority} is above {own.max_priority}")
+        if own.max_priority is not None and pod.spec.priority > own.max_priority:
+            yield Blocker(Reason.PRIORITY_SCOPE, f"{pod.spec.priority} is above {own.max_priority}")
 
     def _excluding_scopes(self, pod: Pod) -> tuple[ScopeConfig, ScopeConfig]:
         """A node group's exclusions add to the file's."""
@@ -129,12 +129,12 @@ class Protections:
             taint = Taint(TAINT_KEY, effect)
         if shielded:
             taint = SHIELD_TAINT
-        is_repelled = taint and not pod.constraints.tolerates(taint)
+        is_repelled = taint and not pod.spec.constraints.tolerates(taint)
         if not is_repelled and (blocker := why_unsteered(pod, self._snapshot)):
             yield blocker
 
     def _by_other_tools(self, pod: Pod) -> Iterator[Blocker]:
-        if pod.has_eviction_responders:
+        if pod.spec.has_eviction_responders:
             yield Blocker(Reason.ECOSYSTEM_OPT_OUT, "spec.evictionResponders")
         if self._config(pod).protect.ecosystem_annotations:
             started = (
@@ -146,12 +146,12 @@ class Protections:
     def _by_storage(self, pod: Pod) -> Iterator[Blocker]:
         protect = self._config(pod).protect
         volumes, node = self._objects.volumes_of(pod), self._state(pod).node or Node(name=pod.node)
-        has_host_path = "hostPath" in pod.volume_kinds or any(volume.host_path for volume in volumes)
+        has_host_path = "hostPath" in pod.spec.volume_kinds or any(volume.host_path for volume in volumes)
         if protect.host_path and has_host_path:
             yield Blocker(Reason.HOST_PATH)
         if protect.local_volumes and any(volume.is_local_to(node) for volume in volumes):
             yield Blocker(Reason.LOCAL_VOLUME)
-        if protect.empty_dir and pod.volume_kinds & {"emptyDir", "ephemeral"}:
+        if protect.empty_dir and pod.spec.volume_kinds & {"emptyDir", "ephemeral"}:
             yield Blocker(Reason.EMPTY_DIR)
         elif names := data_volumes(pod, self._objects.template_of(pod)):
             is_only_replica = len(self.live_pods(pod.workload)) <= 1 and not pod.is_a_run
@@ -258,7 +258,7 @@ class Protections:
             for pod in self._cluster.unbound.values()
             if _is_owed_a_verdict(pod) and self._now - pod.created > _LONGEST_SILENCE
         )
-        return {pod.scheduler_name: pod for pod in sorted(ignored, key=lambda pod: -pod.created)}
+        return {pod.spec.scheduler_name: pod for pod in sorted(ignored, key=lambda pod: -pod.created)}
 
     def _config(self, pod: Pod) -> EvictionConfig:
         return self._state(pod).rules.config.eviction
@@ -288,4 +288,4 @@ def _is_next_in_order(pod: Pod, siblings: Iterable[Pod]) -> bool:
 
 def _is_owed_a_verdict(pod: Pod) -> bool:
     """A scheduler silently holds back a pod whose devices or fellow members do not exist yet."""
-    return pod.awaits_verdict and not (pod.terminating or pod.has_resource_claims or gang_mark(pod))
+    return pod.awaits_verdict and not (pod.terminating or pod.spec.has_resource_claims or gang_mark(pod))

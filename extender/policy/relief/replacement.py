@@ -18,20 +18,20 @@ def expected_replacement(pod: Pod, snapshot: Snapshot) -> Pod:
     """It keeps the pod's UID and node, by which our model of the scheduler leaves the old pod out."""
     template, moves = snapshot.objects.template_of(pod), snapshot.cluster.moves
     raised = still_raised(pod, moves.raises_of(pod))
-    requests = dict(pod.requests)
+    requests = dict(pod.spec.requests)
     if raised:
         requests["cpu"] = round(pod.cpu_request - moves.boost_of(pod), 6)
     # Admission may have raised what the template asks, and will again. Only a resize is known to be undone.
     resized = pod.changed and not (pod.sized_by_vpa or raised)
     in_template = {container.name: container for container in template.containers} if template else {}
-    for container in pod.containers:
+    for container in pod.spec.containers:
         own = replace(container, cpu_request=container.cpu_request - raised.get(container.name, 0.0))
         for resource, more in _growth(own, in_template.get(container.name, own)).items():
             if more > 0 or (more and resized):
                 requests[resource] = round(requests.get(resource, 0.0) + more, 6)
     for resource, amount in template.requests.items() if template else ():
         requests[resource] = max(requests.get(resource, 0.0), amount)
-    return replace(pod, requests=requests, scheduler_name=next_scheduler(pod, snapshot))
+    return pod.with_spec(requests=requests, scheduler_name=next_scheduler(pod, snapshot))
 
 
 def why_unsteered(pod: Pod, snapshot: Snapshot) -> Blocker | None:
@@ -42,7 +42,7 @@ def why_unsteered(pod: Pod, snapshot: Snapshot) -> Blocker | None:
         return Blocker(Reason.OTHER_SCHEDULER, f"{scheduler} is not in schedulerNames")
     if config.placement.shadow and not snapshot.dry_run:
         return Blocker(Reason.NOT_STEERED, "placement.shadow is on")
-    why = exemption(replace(pod, scheduler_name=scheduler), config)
+    why = exemption(pod.with_spec(scheduler_name=scheduler), config)
     if why in (Exemption.OPTED_OUT, Exemption.OUT_OF_SCOPE):
         return Blocker(Reason.NOT_STEERED, f"{why} for placement")
     return None
@@ -55,13 +55,13 @@ def next_scheduler(pod: Pod, snapshot: Snapshot) -> str:
         return template.scheduler_name
     rules = snapshot.cluster.nodes[pod.node].rules
     if (
-        pod.scheduler_name != _DEFAULT_SCHEDULER
+        pod.spec.scheduler_name != _DEFAULT_SCHEDULER
         or SECOND_SCHEDULER not in rules.config.eviction.scheduler_names
     ):
-        return pod.scheduler_name
+        return pod.spec.scheduler_name
     labelled = snapshot.objects.namespaces.get(pod.namespace, {}).get(_OPT_IN_LABEL) == "enabled"
     # Where nothing is steered yet, a dry run shows what would happen if every pod had opted in.
-    return SECOND_SCHEDULER if labelled or rules.mode <= Mode.SHADOW else pod.scheduler_name
+    return SECOND_SCHEDULER if labelled or rules.mode <= Mode.SHADOW else pod.spec.scheduler_name
 
 
 def _growth(current: Container, template: Container) -> dict[str, float]:

@@ -66,8 +66,8 @@ def _may_starve(finding: Finding) -> bool:
 
 def _by_rising_priority(findings: Sequence[Finding]) -> Iterator[list[Finding]]:
     """A pod is moved only if those of lower priority are not enough."""
-    for priority in sorted({finding.pod.priority for finding in findings}):
-        yield [finding for finding in findings if finding.pod.priority <= priority]
+    for priority in sorted({finding.pod.spec.priority for finding in findings}):
+        yield [finding for finding in findings if finding.pod.spec.priority <= priority]
 
 
 def _fewest(findings: Sequence[Finding], excess: Excess, can_move: CanMove) -> list[Finding]:

@@ -59,10 +59,10 @@ class SpareCpu:
         if the scheduler would kill pods of lower priority for it, which it does without waiting.
         """
         pods = self._cluster.nodes[node].pods.values()
-        lent, lowest = sum(map(self._cluster.moves.boost_of, pods)), min(pod.priority for pod in pods)
+        lent, lowest = sum(map(self._cluster.moves.boost_of, pods)), min(pod.spec.priority for pod in pods)
         elsewhere = max((free for name, free in self._free.items() if name != node), default=0.0)
         preemptors = (
-            pod for pod in self._next_replicas if pod.priority > lowest and pod.cpu_request > elsewhere
+            pod for pod in self._next_replicas if pod.spec.priority > lowest and pod.cpu_request > elsewhere
         )
         for pod in sorted((*self._waiting, *preemptors), key=lambda pod: -pod.cpu_request):
             if pod.cpu_request <= self._free[node] + lent + ROUNDING and self._fits(pod, node, lent):
@@ -93,7 +93,7 @@ class SpareCpu:
         by_kind = {}
         for pod in self._cluster.unbound.values():
             if pod.unschedulable and not self._objects.has_unknown_needs(pod):
-                by_kind[pod.owner or pod.uid, pod.constraints] = pod
+                by_kind[pod.owner or pod.uid, pod.spec.constraints] = pod
         return list(by_kind.values())
 
     @cached_property

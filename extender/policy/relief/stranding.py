@@ -33,7 +33,9 @@ def making_way(snapshot: Snapshot, shields: Mapping[str, ShieldMark], taint: Tai
     for pod in _waiting_pods(snapshot, taint):
         waited = now - pod.created
         owed = [
-            name for name, shield in shields.items() if waited >= _PATIENCE or pod.priority > shield.priority
+            name
+            for name, shield in shields.items()
+            if waited >= _PATIENCE or pod.spec.priority > shield.priority
         ]
         usable = _usable_without(taint, pod, snapshot, filters) if owed else set()
         may_wait_for_more = usable - shields.keys() or snapshot.objects.has_unknown_needs(pod)
@@ -61,16 +63,16 @@ def _waiting_pods(snapshot: Snapshot, taint: Taint) -> list[Pod]:
         replacements.update(new.uid for new in paired_replacements(family).values())
     oldest: dict[object, Pod] = {}
     for pod in sorted(unbound, key=lambda pod: pod.created):
-        is_kept_off = pod.unschedulable and not (pod.terminating or pod.constraints.tolerates(taint))
+        is_kept_off = pod.unschedulable and not (pod.terminating or pod.spec.constraints.tolerates(taint))
         if is_kept_off and pod.uid not in replacements:
-            oldest.setdefault((pod.owner or pod.uid, pod.constraints), pod)
+            oldest.setdefault((pod.owner or pod.uid, pod.spec.constraints), pod)
     return list(oldest.values())
 
 
 def _usable_without(taint: Taint, pod: Pod, snapshot: Snapshot, filters: SchedulerFilters) -> set[str]:
     """Returns the nodes that the pod could go to if it tolerated the taint, by preemption if need be."""
-    tolerations = (*pod.constraints.tolerations, Toleration(taint.key, "Exists"))
-    tolerant = replace(pod, constraints=replace(pod.constraints, tolerations=tolerations))
+    tolerations = (*pod.spec.constraints.tolerations, Toleration(taint.key, "Exists"))
+    tolerant = pod.with_spec(constraints=replace(pod.spec.constraints, tolerations=tolerations))
     freed = {resource: -amounts for resource, amounts in freed_by_preemption(pod, filters.index).items()}
     checks = chain(
         filters.by_node(tolerant, snapshot.objects.volumes_of(pod)), filters.by_other_pods(tolerant, freed)
@@ -97,7 +99,7 @@ def _kept_from(
                 and _only_minds(taint, daemon_set, state.node)
                 and index.selected_by(daemon_set.constraints)[index.position[name]]
                 # Once its pod has been made and has not fitted, that is a waiting pod like any other.
-                and not any(index.selected_by(pod.constraints)[index.position[name]] for pod in unplaced)
+                and not any(index.selected_by(pod.spec.constraints)[index.position[name]] for pod in unplaced)
             ):
                 yield name
 

@@ -25,15 +25,15 @@ class SchedulerFilters:
     def by_node(self, pod: Pod, volumes: Iterable[Volume]) -> Iterator[Check]:
         index = self.index
         yield "cordoned", index.uncordoned
-        yield "outside its node selector or affinity", index.selected_by(pod.constraints)
-        yield "with an untolerated taint", index.tolerated_by(pod.constraints)
+        yield "outside its node selector or affinity", index.selected_by(pod.spec.constraints)
+        yield "with an untolerated taint", index.tolerated_by(pod.spec.constraints)
         for volume in volumes:
             yield f"outside the topology of volume {volume.name}", index.matching(volume.required_nodes)
 
     def by_requests(self, pod: Pod, promised: Mapping[str, Floats]) -> Iterator[Check]:
         """`promised` has, by resource, the requests of the pods that are yet to come to each node."""
         own = self.index.only([pod.node])
-        for resource, amount in {**pod.requests, "pods": 1}.items():
+        for resource, amount in {**pod.spec.requests, "pods": 1}.items():
             if amount and not self._config.ignores(resource):
                 fits = promised.get(resource, 0.0) + amount <= self.index.free(resource) + ROUNDING
                 yield f"short of {resource}", fits | own

@@ -19,15 +19,18 @@ _ANY_NAMESPACE = "*"
 
 
 def minds_neighbours(pod: Pod) -> bool:
-    constraints = pod.constraints
+    constraints = pod.spec.constraints
     return bool(
-        pod.host_ports or constraints.pod_affinity or constraints.pod_anti_affinity or constraints.spreads
+        pod.spec.host_ports
+        or constraints.pod_affinity
+        or constraints.pod_anti_affinity
+        or constraints.spreads
     )
 
 
 def default_spreads(pod: Pod, config: SchedulerConfig) -> tuple[Spread, ...]:
     """Returns the scheduler's default spreads, which hold for a controller's pods that state none."""
-    if pod.owner is None or pod.constraints.spreads or pod.constraints.soft_spreads:
+    if pod.owner is None or pod.spec.constraints.spreads or pod.spec.constraints.soft_spreads:
         return ()
     return tuple(Spread(key, skew, None) for key, skew in config.default_spread.items())
 
@@ -40,10 +43,10 @@ class Neighbours:
         self._by_label: dict[str, dict[str, list[Pod]]] = {}
 
     def ports_free(self, pod: Pod) -> Flags:
-        return ~self._index.only(node for port in pod.host_ports for node in self._ports.get(port, ()))
+        return ~self._index.only(node for port in pod.spec.host_ports for node in self._ports.get(port, ()))
 
     def affinity_met(self, pod: Pod) -> Flags:
-        terms, flags = pod.constraints.pod_affinity, self._index.everywhere()
+        terms, flags = pod.spec.constraints.pod_affinity, self._index.everywhere()
         if not terms:
             return flags
 
@@ -62,7 +65,7 @@ class Neighbours:
     def anti_affinity_met(self, pod: Pod) -> Flags:
         """Checks the pod's own anti-affinity, and that of the pods that are there already."""
         flags = self._index.everywhere()
-        for term in pod.constraints.pod_anti_affinity:
+        for term in pod.spec.constraints.pod_anti_affinity:
             shunned = (
                 other for other in self._selected(term.selector, pod) if _matches(term, pod.namespace, other)
             )
@@ -75,7 +78,7 @@ class Neighbours:
     def spread_met(self, pod: Pod, defaults: tuple[Spread, ...] = ()) -> Flags:
         """Checks `defaults` if they are given, and otherwise the pod's own constraints."""
         flags = keyed = self._index.everywhere()
-        spreads = defaults or pod.constraints.spreads
+        spreads = defaults or pod.spec.constraints.spreads
         for spread in spreads:
             keyed = keyed & self._index.labelled(spread.topology_key)
         for spread in spreads:
@@ -100,9 +103,9 @@ class Neighbours:
         """Returns how many more peers each node's domain has than the emptiest."""
         index = self._index
         if spread.honours_affinity:
-            eligible = eligible & index.selected_by(pod.constraints)
+            eligible = eligible & index.selected_by(pod.spec.constraints)
         if spread.honours_taints:
-            eligible = eligible & index.tolerated_by(pod.constraints)
+            eligible = eligible & index.tolerated_by(pod.spec.constraints)
         at = self._positions(
             peer for peer in peers if peer.namespace == pod.namespace and not peer.terminating
         )
@@ -152,7 +155,7 @@ class Neighbours:
     def _ports(self) -> dict[tuple[str, int], list[str]]:
         nodes = defaultdict(list)
         for pod in self._pods:
-            for port in pod.host_ports:
+            for port in pod.spec.host_ports:
                 nodes[port].append(pod.node)
         return nodes
 
@@ -161,7 +164,7 @@ class Neighbours:
         """Each anti-affinity's topology key and pods. A namespace selector is taken to select all."""
         holders: defaultdict[tuple[str, PodTerm], list[Pod]] = defaultdict(list)
         for pod in self._pods:
-            for term in pod.constraints.pod_anti_affinity:
+            for term in pod.spec.constraints.pod_anti_affinity:
                 holders[pod.namespace, term].append(pod)
         found: SelectorIndex[tuple[str, list[Pod]]] = SelectorIndex()
         for (own, term), pods in holders.items():

@@ -62,7 +62,7 @@ class NodeIndex:
 
     @cached_property
     def lowest_priority(self) -> int:
-        return min((pod.priority for state in self.states for pod in state.pods.values()), default=0)
+        return min((pod.spec.priority for state in self.states for pod in state.pods.values()), default=0)
 
     @cached_property
     def ready(self) -> Flags:
@@ -140,4 +140,6 @@ class NodeIndex:
                 return [state.memory_requested for state in self.states]
             case "pods":
                 return [len(state.pods) + len(state.decided) for state in self.states]
-        return [sum(pod.requests.get(resource, 0.0) for pod in state.pods.values()) for state in self.states]
+        return [
+            sum(pod.spec.requests.get(resource, 0.0) for pod in state.pods.values()) for state in self.states
+        ]

@@ -50,7 +50,7 @@ def stock_scores(cluster: Cluster, pod: Pod, nodes: Candidates, packs: bool) -> 
     cpu = (nodes.cpu_weighed + pod.cpu_weight) / nodes.cpus
     memory = (nodes.memory_weighed + pod.memory_weight) / nodes.memory
     balance = (cpu + memory) * (_REQUEST_POINTS / 2) if packs else _balance(cluster, pod, nodes, cpu, memory)
-    wishes, constraints = np.zeros(len(cpu)), pod.constraints
+    wishes, constraints = np.zeros(len(cpu)), pod.spec.constraints
     if np.count_nonzero(nodes.soft_taints):
         wishes -= _TAINT_POINTS * _soft_taints(cluster, pod, nodes)
     if constraints.preferred_nodes:
@@ -78,7 +78,7 @@ def stock_scores(cluster: Cluster, pod: Pod, nodes: Candidates, packs: bool) -> 
 
 def _balance(cluster: Cluster, pod: Pod, nodes: Candidates, cpu: Floats, memory: Floats) -> Floats:
     """Returns the points of LeastAllocated and BalancedAllocation, from the shares that are requested."""
-    is_best_effort = not (pod.cpu_request or pod.requests.get("memory"))
+    is_best_effort = not (pod.cpu_request or pod.spec.requests.get("memory"))
     if is_best_effort and cluster.scheduler_version >= _SKIPS_BEST_EFFORT:
         return (cpu + memory) * (-_REQUEST_POINTS / 2)
     if cluster.scheduler_version < _SCORES_THE_CHANGE:
@@ -111,7 +111,7 @@ class _Siblings:
 
     def affinity_points(self, pod: Pod) -> Floats:
         liking = np.zeros(self._domains[HOSTNAME_LABEL])
-        for weight, term in pod.constraints.preferred_pods:
+        for weight, term in pod.spec.constraints.preferred_pods:
             liking += weight * self._counts[term.topology_key]
         span = highest(liking) - lowest(liking)
         return liking * (_AFFINITY_POINTS / max(span, 1.0))
@@ -119,7 +119,7 @@ class _Siblings:
 
 def _selects_only_siblings(cluster: Cluster, pod: Pod, nodes: Candidates) -> bool:
     """We count a workload's own pods, by node and by zone, and no others."""
-    constraints = pod.constraints
+    constraints = pod.spec.constraints
     if not constraints.has_pod_preferences:
         return True
     terms = [preferred.term for preferred in constraints.preferred_pods]
@@ -138,9 +138,9 @@ def _selects_only_siblings(cluster: Cluster, pod: Pod, nodes: Candidates) -> boo
 def _soft_taints(cluster: Cluster, pod: Pod, nodes: Candidates) -> Floats:
     """Counts the PreferNoSchedule taints that the pod does not tolerate, as a share of the highest count."""
     counts = nodes.soft_taints.copy()
-    if any(toleration.effect in ("", "PreferNoSchedule") for toleration in pod.constraints.tolerations):
+    if any(toleration.effect in ("", "PreferNoSchedule") for toleration in pod.spec.constraints.tolerations):
         for index in np.flatnonzero(counts).tolist():
             node = cluster.nodes[nodes.names[index]].node
             taints = [taint for taint in node.taints if taint.effect == "PreferNoSchedule"] if node else []
-            counts[index] -= sum(map(pod.constraints.tolerates, taints))
+            counts[index] -= sum(map(pod.spec.constraints.tolerates, taints))
     return counts / max(float(counts.max()), 1.0)

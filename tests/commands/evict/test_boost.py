@@ -31,7 +31,7 @@ def starve(scenes, name, **options):
 
 
 def requests(scenes, name, namespace="default"):
-    return {each.name: each.cpu_request for each in scenes.cluster.pod(name, namespace).containers}
+    return {each.name: each.cpu_request for each in scenes.cluster.pod(name, namespace).spec.containers}
 
 
 def request(scenes, name, namespace="default"):

@@ -44,5 +44,12 @@ def test_the_state_tells_waiting_from_use_and_from_a_pods_own_limit(load, usage,
     cluster = Cluster(Config())
     cluster.set_node(Node(name="a"), 0)
     cluster.set_report(Report(node="a", status=status, written_at=0), 0)
-    cluster.set_pod(Pod(uid="p", name="p", node="a", cpu_limit=limit), 0)
+    cluster.set_pod(
+        Pod(
+            uid="p",
+            name="p",
+            node="a",
+        ).with_spec(cpu_limit=limit),
+        0,
+    )
     assert [each.state for each in view_nodes(cluster, 0, most_pods=0)] == [state]

@@ -1,5 +1,4 @@
 import pytest
-from msgspec.structs import replace
 
 from extender.errors import ConfigError
 from extender.policy.config.document import from_document, to_document
@@ -10,7 +9,7 @@ from extender.policy.relief.planner import Plan
 from extender.policy.relief.signals import TAINT_KEY, plan_signals
 from tests.support.placing import Scene
 from tests.support.planning import World
-from tests.support.values import NOW, a_config, a_node, a_pod
+from tests.support.values import NOW, a_config, a_node, a_pod, changed
 
 WINDOWS = {"kubernetes.io/os": "windows"}
 
@@ -266,4 +265,4 @@ def test_under_the_cap_a_warm_node_gives_its_soft_taint_up_to_a_hard_one():
 )
 def test_fillers_are_in_the_reclaim_pool(fields, pool):
     config = a_config(load={"reclaim": {"qosClasses": ["BestEffort"], "maxPriority": -10}})
-    assert replace(a_pod("new"), **fields).pool_under(config.load) == pool
+    assert changed(a_pod("new"), **fields).pool_under(config.load) == pool

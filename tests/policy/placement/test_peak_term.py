@@ -35,7 +35,7 @@ def test_a_pod_stays_off_a_node_that_is_hot_every_night_but_is_never_refused(con
 
 
 def test_its_own_peak_counts_and_so_does_that_of_a_pod_just_placed():
-    assert not at_noon({"a": 7, "b": 1}, web=0.2).rank(NEW).terms["peak"].any()
+    assert "peak" not in at_noon({"a": 7, "b": 1}, web=0.2).rank(NEW).terms
     scene = at_noon({"a": 7, "b": 1}, web=4)
     places = [scene.place(a_pod(f"p{n}", workload=NEW.workload, owner=Owner("Job", "j"))) for n in range(3)]
     assert places == ["b", "b", "a"]

@@ -11,6 +11,7 @@ from extender.policy.cluster.moves import Moves
 from extender.policy.model.constraints import Constraints, PreferredNodes, Spread, Toleration
 from extender.policy.model.node import Taint
 from extender.policy.model.selectors import NodeTerm, Requirement
+from extender.policy.placement.scoring import terms_of
 from tests.support.placing import Scene
 from tests.support.values import NOW, a_node, a_pod
 
@@ -118,7 +119,7 @@ def with_a_sibling(scene):
 def with_a_sibling_and_a_stated_spread(scene):
     constraints = Constraints(spreads=(Spread("rack", 1, ()),))
     settle(scene, "favourite", "as-large")
-    return replace(with_a_sibling(scene), constraints=constraints)
+    return with_a_sibling(scene).with_spec(constraints=constraints)
 
 
 def with_memory_taken(scene):
@@ -251,7 +252,7 @@ def test_while_binds_lag_the_calmest_favourite_wins_a_tie_unless_every_node_is_c
     scene = Scene(dict(zip("abc", loads, strict=True)))
     if lagging:
         scene.cluster.charge(a_pod("earlier"), "elsewhere", NOW)
-    assert scene.rank(FREE).terms["burst"].tolist() == points
+    assert [terms_of(scene.rank(FREE), row)["burst"] for row in range(3)] == points
 
 
 def test_no_tie_is_broken_for_a_favourite_that_is_short_of_cpu():

@@ -77,7 +77,7 @@ def test_causes_and_destinations_go_by_the_original_request():
     assert {each.workload: each.request for each in rank_workloads(fleet.cluster, fleet.now).causes}[
         WEB
     ] == 0.125
-    assert expected_replacement(fleet.pods["web"], fleet.snapshot()).requests == {"cpu": 0.125}
+    assert expected_replacement(fleet.pods["web"], fleet.snapshot()).spec.requests == {"cpu": 0.125}
 
 
 def test_a_guess_that_was_too_low_is_raised_again_and_the_first_request_is_kept():
@@ -314,7 +314,7 @@ def test_the_containers_are_raised_past_an_init_container_and_only_the_real_rise
     )
     assert fleet.cluster.moves.boost_of(web) == pytest.approx(web.cpu_request - 1)
     assert f"the pod's goes from 1 to {web.cpu_request:g}" in BOOST.detail(boost)
-    assert expected_replacement(web, fleet.snapshot()).requests == {"cpu": 1}
+    assert expected_replacement(web, fleet.snapshot()).spec.requests == {"cpu": 1}
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from extender.policy.relief.actions.surge import SURGE, is_covered
 from extender.policy.relief.ledger import Ledger, State
 from extender.policy.relief.signals import most_tainted
 from tests.support.packed import PackedFleet, packed
-from tests.support.values import a_pod
+from tests.support.values import a_pod, changed
 
 
 def overloaded(need=6.5, **options):
@@ -430,7 +430,7 @@ def test_the_taint_does_not_make_way_for_a_replacement_that_was_deleted_and_made
     until(fleet, lambda fleet: {"large", "large-2"} <= set(fleet.released()))
     first, _ = (pod for pod in fleet.pending.values() if pod.labels["app"] == "large")
     fleet.cluster.drop_pod(fleet.pending.pop(first.name))
-    again = replace(first, uid="again", name="again", created=fleet.now + 5, requests={"cpu": 0.6})
+    again = changed(first, uid="again", name="again", created=fleet.now + 5, requests={"cpu": 0.6})
     fleet.run(5).cluster.set_pod(again, fleet.now)
     assert all(fleet.run(5).tainted() == ["hot", "hot-2"] for _ in range(40))
 

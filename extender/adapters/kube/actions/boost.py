@@ -22,7 +22,7 @@ class BoostAdapter(ActionAdapter[Boost]):
         """Writes the original requests on the pod first. It raises only what it could put back."""
         stored, changes = _StoredPod(client, step), step.containers.items()
         current = (
-            {container.name: container.cpu_request for container in stored.pod.containers}
+            {container.name: container.cpu_request for container in stored.pod.spec.containers}
             if stored.pod
             else {}
         )

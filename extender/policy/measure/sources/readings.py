@@ -55,11 +55,11 @@ class KnownPod(Struct, frozen=True, gc=False):
             pod.node,
             pod.pool,
             pod.cpu_request,
-            pod.cpu_limit,
+            pod.spec.cpu_limit,
             pod.running_since,
             pod.qos_class,
-            pod.priority,
-            pod.containers,
+            pod.spec.priority,
+            pod.spec.containers,
         )
 
     def needs_breakdown(self, usage: float) -> bool:

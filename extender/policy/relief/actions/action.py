@@ -214,7 +214,7 @@ def common_fields(finding: Finding, pool: HotPool, now: float, seconds: float) -
         "cause": finding.cause,
         "starved": finding.starved,
         "request": finding.request,
-        "limit": pod.cpu_limit,
+        "limit": pod.spec.cpu_limit,
         "usage": None if finding.usage is None else round(finding.usage, 3),
         "demand": round(finding.demand.cpus, 3),
     }

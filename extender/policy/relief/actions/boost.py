@@ -120,7 +120,7 @@ class BoostAction(InPlaceAction[Boost]):
         starved = [
             finding for finding in pool.staying if finding.victim or (finding.starved and finding.boost)
         ]
-        return sorted(most_harmed_first(starved), key=lambda finding: -finding.pod.priority)
+        return sorted(most_harmed_first(starved), key=lambda finding: -finding.pod.spec.priority)
 
     def propose(self, finding: Finding, pool: HotPool, planning: Planning) -> Boost | list[Blocker]:
         pod, multiple = finding.pod, _multiple_once_served(pool)
@@ -130,7 +130,7 @@ class BoostAction(InPlaceAction[Boost]):
         return blockers or _new_boost(finding, pool, multiple, planning)
 
     def could_help(self, pod: Pod, planning: Planning) -> bool:
-        raisable = bool(pod.containers) and _can_be_raised(main_container(pod.containers))
+        raisable = bool(pod.spec.containers) and _can_be_raised(main_container(pod.spec.containers))
         return not any(_why_not(pod, raisable, planning))
 
     def is_on_trial(self, step: Boost) -> bool:
@@ -221,7 +221,7 @@ def _why_not(pod: Pod, raisable: bool, planning: Planning) -> Iterator[Blocker]:
     yield from planning.protections.from_any_action(pod)
     if pod.qos_class != "Burstable":
         yield _cannot(f"it would no longer be {pod.qos_class}")
-    elif pod.has_pod_level_resources:
+    elif pod.spec.has_pod_level_resources:
         yield _cannot("it has resources of the whole pod")
     elif not raisable:
         yield _cannot("its busy containers would restart, request no CPU, or are at their limits")
@@ -281,7 +281,7 @@ def _below_limit(container: Container) -> float:
 def _outranks(other: Finding, boosted: Finding) -> bool:
     """Whether a boost may take nothing from the other pod, even if that starves already."""
     serves = not (other.pod.is_a_run or other.may_go_short)
-    return other.pod.priority > boosted.pod.priority or (serves and boosted.pod.is_a_run)
+    return other.pod.spec.priority > boosted.pod.spec.priority or (serves and boosted.pod.is_a_run)
 
 
 def _must_be_spared(other: Finding, boosted: Finding) -> bool:
@@ -362,7 +362,7 @@ def _squeezed(finding: Finding, request: float, pool: HotPool, planned: list[Boo
 
 def _raisable(finding: Finding) -> dict[Container, float]:
     """Returns the containers that need more and can have it, with their usage."""
-    containers = finding.pod.containers
+    containers = finding.pod.spec.containers
     measured = finding.reading.container_usage
     usages = measured or ({main_container(containers).name: finding.taken} if containers else {})
     # Within a pod, too, the CPU is shared by request.
@@ -379,7 +379,9 @@ def _divided(request: float, finding: Finding) -> dict[str, float]:
     """Returns what to add to each container, by its usage, so that the whole pod requests this much."""
     pod, usages = finding.pod, _raisable(finding)
     # The containers must first make up what an init container requests beyond them.
-    below_init = max(0.0, pod.init_cpu_request - sum(container.cpu_request for container in pod.containers))
+    below_init = max(
+        0.0, pod.spec.init_cpu_request - sum(container.cpu_request for container in pod.spec.containers)
+    )
     cpus, more = request - pod.cpu_request + below_init, {}
     for container, usage in usages.items():
         more[container.name] = min(cpus * usage / sum(usages.values()), _below_limit(container))
@@ -401,7 +403,7 @@ def _raises(pod: Pod, more: dict[str, float], earlier: Boost | None) -> dict[str
             before=container.cpu_request,
             wanted=round(container.cpu_request + more.get(container.name, 0.0), 3),
         )
-        for container in pod.containers
+        for container in pod.spec.containers
         if container.name in more or container.name in ours
     }
 
@@ -425,7 +427,7 @@ def _hpa_pods(planning: Planning, to_be_served: str = "") -> HpaPods:
 
 def _confirmed_by(pod: Pod, boost: Boost, now: float) -> Boost:
     """Settles a boost whose reply was lost, by the pod's requests."""
-    requests = {container.name: container.cpu_request for container in pod.containers}
+    requests = {container.name: container.cpu_request for container in pod.spec.containers}
     if all(requests.get(name) == change.wanted for name, change in boost.containers.items()):
         return replace(boost, state=State.TAKEN, at=now)
     return boost if now - boost.at <= INTENT_TIMEOUT else boost.refused("no reply came", now, INTENT_TIMEOUT)

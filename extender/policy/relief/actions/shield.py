@@ -113,7 +113,7 @@ class ShieldAction(NodeAction[Shield]):
             return [Blocker(Reason.CANNOT_SHIELD, why)]
         return Shield(
             **common_fields(finding, pool, planning.now, INTENT_TIMEOUT),
-            priority=finding.pod.priority,
+            priority=finding.pod.spec.priority,
             unrequested=round(_unrequested(pool.diagnosis, pool.findings), 3),
         )
 
@@ -198,7 +198,7 @@ def _caps_reached(finding: Finding, pool: HotPool, planning: Planning) -> Iterat
     cluster, pod = planning.snapshot.cluster, finding.pod
     steps = (*planning.snapshot.ledger.steps, *planning.steps)
     shields = [step for step in steps if isinstance(step, Shield) and step.marked]
-    managed = [state for state in cluster.nodes.values() if state.node and state.managed]
+    managed = planning.managed_nodes
     most = most_tainted(len(managed), cluster.config.eviction.taint.max_share)
     for_a_workload = planning.budgets.for_any_workload
     for_a_namespace = max(for_a_workload, planning.budgets.part_for(pod.namespace, most))

@@ -195,7 +195,7 @@ def _why_two_cannot_run(pod: Pod, planning: Planning) -> Iterator[str]:
         if volume and volume.single_node:
             yield f"only one node at a time can use the volume {volume.name}"
     yield from _why_label_is_needed(pod, planning)
-    if pod.constraints.spreads and planning.destinations().could_end_skewed(pod):
+    if pod.spec.constraints.spreads and planning.destinations().could_end_skewed(pod):
         yield "its replacement could break its topology spread, in which the old pod still counts"
 
 
@@ -271,7 +271,7 @@ def _with_own_replacement(surge: Surge, planning: Planning) -> Surge:
 
 
 def _serves(pod: Pod, state: NodeState, min_ready_seconds: float, now: float) -> bool:
-    least = max(min_ready_seconds, _WITH_A_PROBE if pod.has_probe else _WITHOUT_A_PROBE)
+    least = max(min_ready_seconds, _WITH_A_PROBE if pod.spec.has_probe else _WITHOUT_A_PROBE)
     has_lasted = (ready_for(pod, state, now) or 0.0) >= least + _CLOCK_ERROR
     return has_lasted and (pod.restarted_at is None or is_proven(pod, state, now))
 
