@@ -53,8 +53,8 @@ def main(nodes: int, hard: int, runs: int) -> None:
 def _one_pass(fleet: Fleet) -> tuple[float, int]:
     started = time.perf_counter()
     plan_signals(fleet.snapshot(), NOW)
-    ledger = review(fleet.snapshot(), NOW).ledger
-    plan = Plan(replace(fleet.snapshot(), ledger=ledger), NOW)
+    snapshot = fleet.snapshot()
+    plan = Plan(replace(snapshot, ledger=review(snapshot, NOW).ledger), NOW)
     return time.perf_counter() - started, len(plan.moves)
 
 

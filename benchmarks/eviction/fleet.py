@@ -60,7 +60,7 @@ class Fleet:
             self._cluster.set_report(_report(name, dict(zip(uids, readings, strict=True)), hard), NOW)
 
     def snapshot(self) -> Snapshot:
-        """As `evict` takes one for each of its three decisions."""
+        """`evict` takes one for its signals, and one for its review and its plan."""
         return Snapshot(self._cluster.copy(NOW))
 
 

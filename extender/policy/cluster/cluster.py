@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from copy import copy
 from itertools import chain
+from typing import TypeVar
 
 from extender.policy.cluster.costs import GROWTH_SECONDS, Cost, CostBook, MemoryBook
 from extender.policy.cluster.decisions import Decision, Decisions
@@ -22,6 +23,8 @@ from extender.policy.model.node import Node
 from extender.policy.model.pod import BOOST_ANNOTATION, RELEASED_ANNOTATION, Owner, Pod
 from extender.policy.model.pools import SHARE
 from extender.policy.model.report import Report
+
+K = TypeVar("K")
 
 _MOST_TABLES = 16
 
@@ -48,6 +51,7 @@ class Cluster:
         self.replicas, self.labels = Replicas(), WorkloadLabels()
         self.affinity = AffinityCache(self.nodes)
         self._owned: Counter[Owner | None] = Counter()  # how many pods each controller has
+        self.pods_by_namespace: Counter[str] = Counter()
         self._zones = {"": 0}  # each zone's number in the tables
         self._costs, self._memory_costs = CostBook(), MemoryBook()
         self.rows = NodeRows()
@@ -68,6 +72,7 @@ class Cluster:
         copied.unschedulable, copied.decisions = self.unschedulable.copy(), self.decisions.copy()
         copied.replicas, copied.labels = self.replicas.copy(), self.labels.copy()
         copied.affinity, copied._owned = AffinityCache(copied.nodes), self._owned.copy()
+        copied.pods_by_namespace = self.pods_by_namespace.copy()
         copied._costs, copied._memory_costs = self._costs.copy(), self._memory_costs.copy()
         copied.rows, copied._reported_pools = self.rows.copy(), self._reported_pools.copy()
         copied._tables = {pool: table.copy() for pool, table in self._tables.items()}
@@ -275,11 +280,9 @@ class Cluster:
 
     def _replace_report(self, state: NodeState, report: Report | None) -> None:
         for pool in state.published.status.pools if state.published else ():
-            self._reported_pools[pool.name] -= 1
-            if not self._reported_pools[pool.name]:
-                del self._reported_pools[pool.name]
+            _tally(self._reported_pools, pool.name, -1)
         for pool in report.status.pools if report else ():
-            self._reported_pools[pool.name] += 1
+            _tally(self._reported_pools, pool.name, +1)
         state.published = report
 
     def _stop_waiting(self, pod: Pod) -> None:
@@ -346,9 +349,8 @@ class Cluster:
         state.memory_requested += change * pod.spec.requests.get("memory", 0.0)
         state.cpu_weighed += change * pod.cpu_weight
         state.memory_weighed += change * pod.memory_weight
-        self._owned[pod.owner] += change
-        if not self._owned[pod.owner]:
-            del self._owned[pod.owner]
+        _tally(self._owned, pod.owner, change)
+        _tally(self.pods_by_namespace, pod.namespace, change)
         if change > 0:
             self.labels.add(pod)
         elif not self.replicas.by_node(pod.workload):
@@ -417,3 +419,10 @@ class Cluster:
 
     def _row(self, state: NodeState, pool: str) -> Row:
         return project(state, pool, self.cost, self.memory_cost, self.peaks)
+
+
+def _tally(counts: Counter[K], key: K, change: int) -> None:
+    """Keeps no key whose count is 0."""
+    counts[key] += change
+    if not counts[key]:
+        del counts[key]

@@ -3,6 +3,8 @@
 from collections import OrderedDict
 from typing import Literal, NamedTuple, Self
 
+from msgspec import Struct, field
+
 from extender.policy.config.placement import PlacementConfig
 from extender.policy.model.pod import Pod
 
@@ -32,14 +34,11 @@ class Cost(NamedTuple):
     siblings: int = 0
 
 
-class _Loads:
+class _Loads(Struct, gc=False):
     """The demand of some pods, with a running total."""
 
-    __slots__ = ("by_uid", "total")
-
-    def __init__(self) -> None:
-        self.by_uid: dict[str, float] = {}
-        self.total = 0.0
+    by_uid: dict[str, float] = field(default_factory=dict)
+    total: float = 0.0
 
     def put(self, uid: str, load: float) -> None:
         self.total += load - self.by_uid.get(uid, 0.0)
@@ -50,9 +49,7 @@ class _Loads:
         return self.total / len(self.by_uid)
 
     def copy(self) -> "_Loads":
-        copied = _Loads()
-        copied.by_uid, copied.total = self.by_uid.copy(), self.total
-        return copied
+        return _Loads(self.by_uid.copy(), self.total)
 
 
 class _Kind(NamedTuple):

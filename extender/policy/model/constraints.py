@@ -27,7 +27,7 @@ class PreferredNodes(Struct, frozen=True, gc=False):
     preference: NodeTerm
 
 
-class PodTerm(Struct, frozen=True, gc=False):
+class PodTerm(Struct, frozen=True, cache_hash=True, gc=False):
     """A pod affinity or anti-affinity. A selector of None selects nothing."""
 
     topology_key: str

@@ -42,7 +42,7 @@ Selector = tuple[Requirement, ...]
 
 
 def selects(selector: Selector, labels: Mapping[str, str]) -> bool:
-    return all(requirement.matches(labels) for requirement in selector)
+    return not selector or all(requirement.matches(labels) for requirement in selector)
 
 
 def first_in(selector: Selector) -> Requirement | None:

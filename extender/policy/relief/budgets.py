@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from copy import copy
-from functools import cache
 
 from extender.policy.model.pod import Pod
 from extender.policy.model.workload import DisruptionBudget
@@ -37,7 +36,7 @@ class Budgets:
         by_size = min(max(_MOVES_PER_NODE * len(snapshot.cluster.nodes), _FEWEST_MOVES), _MOST_MOVES)
         self._for_cluster = by_size if self._config.cluster is None else self._config.cluster
         self.for_any_workload = _FOR_A_WORKLOAD if self._config.workload is None else self._config.workload
-        self._pods_by_namespace = cache(lambda: _pods_by_namespace(snapshot))
+        self._pods_by_namespace = snapshot.cluster.pods_by_namespace
         self._by_pod: dict[str, Move] = {}  # by UID
         self._unfinished: dict[str, tuple[Move, ...]] = {}  # by workload, the latest first
         self._by_namespace: Counter[str] = Counter()
@@ -68,7 +67,7 @@ class Budgets:
 
     def part_for(self, namespace: str, whole: int) -> int:
         """A namespace may have twice its share of the cluster's pods, of anything that is rationed."""
-        pods = self._pods_by_namespace()
+        pods = self._pods_by_namespace
         return min(whole, math.ceil(2 * whole * pods[namespace] / max(pods.total(), 1)))
 
     def blockers_of_cluster(self) -> Iterator[Blocker]:
@@ -196,7 +195,3 @@ class Budgets:
 
     def _spent(self, reason: Reason, budget: int) -> Blocker:
         return Blocker(reason, f"at most {plural(budget, 'move')} in {self._config.window:g}s")
-
-
-def _pods_by_namespace(snapshot: Snapshot) -> Counter[str]:
-    return Counter(pod.namespace for state in snapshot.cluster.nodes.values() for pod in state.pods.values())

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,9 +67,10 @@ class Neighbours:
         """Checks the pod's own anti-affinity, and that of the pods that are there already."""
         flags = self._index.everywhere()
         for term in pod.spec.constraints.pod_anti_affinity:
-            shunned = (
-                other for other in self._selected(term.selector, pod) if _matches(term, pod.namespace, other)
-            )
+            namespaces = _namespaces(term, pod.namespace)
+            shunned = self._selected(term.selector, pod)
+            if _ANY_NAMESPACE not in namespaces:
+                shunned = (other for other in shunned if other.namespace in namespaces)
             flags &= ~self._near(shunned, term.topology_key)
         for namespace in (pod.namespace, _ANY_NAMESPACE):
             for key, holders in self._anti_affinities.selecting(namespace, pod.labels):
@@ -121,7 +123,7 @@ class Neighbours:
         return column.coded(column.codes[self._positions(pods)]) & self._index.labelled(key)
 
     def _positions(self, pods: Iterable[Pod]) -> NDArray[np.intp]:
-        return np.fromiter((self._index.position[pod.node] for pod in pods), np.intp)
+        return np.array([self._index.position[pod.node] for pod in pods], np.intp)
 
     def _selected(self, selector: Selector | None, itself: Pod) -> Iterator[Pod]:
         if selector is None:
@@ -129,7 +131,8 @@ class Neighbours:
         pods: Iterable[Pod] = self._pods
         if narrow := first_in(selector):
             groups = self._grouped(narrow.key)
-            pods = (pod for value in set(narrow.values) for pod in groups.get(value, ()))
+            pods = chain.from_iterable(groups.get(value, ()) for value in set(narrow.values))
+            selector = tuple(requirement for requirement in selector if requirement is not narrow)
         return (pod for pod in pods if pod.uid != itself.uid and selects(selector, pod.labels))
 
     def _grouped(self, key: str) -> dict[str, list[Pod]]:
