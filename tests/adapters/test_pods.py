@@ -161,3 +161,13 @@ def test_replicas_share_one_spec_whatever_their_node_token_and_claim():
         ("node-2", ("data-2",)),
     ]
     assert replica(3, cpu="2").cpu_request == 2
+
+
+def test_the_pods_of_a_daemon_set_share_all_but_their_affinity():
+    def on(node):
+        term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+        required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+        return decoded(affinity={"nodeAffinity": required}).spec
+
+    assert on("a").constraints != on("b").constraints
+    assert on("a").containers is on("b").containers

@@ -1,5 +1,8 @@
+import socket
 import time
+from types import SimpleNamespace
 
+from extender.adapters.kube import _transport
 from extender.adapters.kube.leadership import Leadership
 from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.reports import REPORTS
@@ -48,3 +51,22 @@ def test_the_lead_passes_on_when_the_leader_stops(cluster):
     first.stop()
     assert not first.held()
     wait_for("the next leader", second.held)
+
+
+def test_events_that_were_read_ahead_follow_each_other_with_one_rest(monkeypatch):
+    clock = SimpleNamespace(now=0.0, rests=[])
+    monkeypatch.setattr(
+        _transport, "time", SimpleNamespace(monotonic=lambda: clock.now, sleep=clock.rests.append)
+    )
+
+    def chunks():
+        clock.now += 1  # the wait for the first
+        yield from [b"event"] * 8
+
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        for _ in _transport.in_batches(chunks(), ours):
+            clock.now += 0.01
+        assert len(clock.rests) == 1
+        theirs.send(b"more")
+        assert (len(list(_transport.in_batches(chunks(), ours))), len(clock.rests)) == (8, 1)

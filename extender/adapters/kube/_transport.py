@@ -25,9 +25,9 @@ from extender.errors import ExtenderError
 
 _KEPT_CONNECTIONS = 16
 # A watch that has caught up rests, so that the next events are handled together. Waking for each one costs
-# three times as much. The time between rests lets it finish the events that it has read ahead.
+# three times as much.
 _REST_SECONDS = 0.025
-_SECONDS_BETWEEN_RESTS = 0.002
+_LONGEST_BUFFERED_READ = 0.0003  # a read that takes longer has waited for the server
 # The kernel gives up on a peer that has acknowledged nothing for 19 s.
 _PROBES = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 3, "TCP_KEEPCNT": 3}
 _SOCKET_OPTIONS = [
@@ -87,14 +87,15 @@ class Streams:
 
 
 def in_batches(chunks: Iterator[bytes], connection: socket.socket) -> Iterator[bytes]:
-    """Passes a watch's chunks on, and rests when no more have arrived."""
-    arrivals, rested_at = select.poll(), 0.0
+    """Passes a watch's chunks on. It rests after one that it had to wait for, unless more have arrived."""
+    arrivals, asked_at = select.poll(), time.monotonic()
     arrivals.register(connection, select.POLLIN)
     for chunk in chunks:
+        has_waited = time.monotonic() - asked_at > _LONGEST_BUFFERED_READ
         yield chunk
-        if time.monotonic() - rested_at > _SECONDS_BETWEEN_RESTS and not arrivals.poll(0):
+        if has_waited and not arrivals.poll(0):
             time.sleep(_REST_SECONDS)
-            rested_at = time.monotonic()
+        asked_at = time.monotonic()
 
 
 def server_of(cluster: Cluster) -> Address:

@@ -1,11 +1,12 @@
 """A pod's requests and limits, counted as the scheduler counts them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from extender.adapters.kube.resource import ApiStruct
+from extender.adapters.kube.sharing import sharing
 from extender.policy.model.pod import Container
 from extender.policy.units import parse_quantity
 
@@ -15,8 +16,8 @@ Role = Literal["app", "sidecar", "init"]
 
 class ContainerResources(NamedTuple):
     role: Role
-    spec: msgspec.Raw
-    status: msgspec.Raw
+    spec: bytes  # undecoded JSON, so that replicas hit the cache
+    status: bytes
 
 
 class _Resources(ApiStruct):
@@ -24,12 +25,13 @@ class _Resources(ApiStruct):
     limits: dict[str, str | float] | None = None
 
 
+@sharing
 def totals(
-    containers: Sequence[ContainerResources],
-    pod_level: msgspec.Raw,
-    overhead: msgspec.Raw,
+    containers: tuple[ContainerResources, ...],
+    pod_level: bytes,
+    overhead: bytes,
     resize_infeasible: bool,
-    pod_level_status: msgspec.Raw,
+    pod_level_status: bytes = b"null",
 ) -> tuple[Amounts, float]:
     """Returns the pod's requests, and the most CPU that it requests while an init container runs.
 
@@ -59,7 +61,8 @@ def _requests(container: ContainerResources, resize_infeasible: bool) -> Amounts
     return actual if resize_infeasible and actual else _largest((wanted, actual))
 
 
-def limits_of(containers: Sequence[ContainerResources], pod_level: msgspec.Raw) -> Amounts:
+@sharing
+def limits_of(containers: tuple[ContainerResources, ...], pod_level: bytes) -> Amounts:
     """Returns the limit of each resource that the pod, or every one of its running containers, limits."""
     own = _amounts(_decode(pod_level).limits)
     limits = [
@@ -73,8 +76,9 @@ def limits_of(containers: Sequence[ContainerResources], pod_level: msgspec.Raw) 
     return found
 
 
+@sharing
 def running_containers(
-    names: Sequence[str], containers: Sequence[ContainerResources], restarting: Collection[str]
+    names: tuple[str, ...], containers: tuple[ContainerResources, ...], restarting: frozenset[str]
 ) -> tuple[Container, ...]:
     """Leaves out the init containers. `restarting` names those that a resize of their CPU would restart."""
 
@@ -93,7 +97,7 @@ def running_containers(
     )
 
 
-def _decode(raw: msgspec.Raw) -> _Resources:
+def _decode(raw: bytes) -> _Resources:
     return msgspec.json.decode(raw, type=_Resources | None) or _Resources()
 
 

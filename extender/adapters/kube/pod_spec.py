@@ -1,6 +1,7 @@
 """A pod's spec, which is converted only once for all the replicas of a template."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -25,6 +26,8 @@ _BUILT_IN_PRIORITIES = {
 }
 # Of any other volume, such as the token, only the kind matters, and its name may differ between replicas.
 _VOLUMES_READ_IN_FULL = frozenset({"emptyDir", "ephemeral", "csi"})
+# Few, as some pods have a spec each, with a long key. The parts of a spec are shared for longer.
+_CACHED_SPECS = 2048
 
 
 class _Port(ApiStruct, omit_defaults=True):
@@ -90,11 +93,18 @@ _NOTHING_GRANTED = Granted()
 
 
 def to_spec(spec: ApiPodSpec, granted: Granted = _NOTHING_GRANTED) -> PodSpec:
-    volumes = [
-        dict.fromkeys(volume, NULL) if _VOLUMES_READ_IN_FULL.isdisjoint(volume) else volume
-        for volume in spec.volumes or ()
-    ]
-    return _convert(msgspec.json.encode((replace(spec, node_name="", volumes=volumes), granted)))
+    """Converts in two steps, as each pod of a DaemonSet has an affinity of its own."""
+    return _with_constraints(
+        _as_key(spec, granted),
+        bytes(spec.node_selector),
+        bytes(spec.affinity),
+        bytes(spec.tolerations),
+        bytes(spec.topology_spread_constraints),
+    )
+
+
+def to_spec_without_constraints(spec: ApiPodSpec) -> PodSpec:
+    return _convert(_as_key(spec, _NOTHING_GRANTED))
 
 
 def claims_of(pod_name: str, spec: ApiPodSpec) -> tuple[str, ...]:
@@ -107,17 +117,34 @@ def claims_of(pod_name: str, spec: ApiPodSpec) -> tuple[str, ...]:
     return tuple(claims)
 
 
-@sharing
-def _convert(text: bytes) -> PodSpec:
-    """Takes JSON, as that can be the key of a cache."""
-    spec, granted = msgspec.json.decode(text, type=tuple[ApiPodSpec, Granted])
+def _as_key(spec: ApiPodSpec, granted: Granted) -> bytes:
+    """Returns what `_convert` reads as JSON, which can be the key of a cache."""
+    volumes = [
+        dict.fromkeys(volume, NULL) if _VOLUMES_READ_IN_FULL.isdisjoint(volume) else volume
+        for volume in spec.volumes or ()
+    ]
+    return msgspec.json.encode((replace(spec, node_name="", volumes=volumes, affinity=NULL), granted))
+
+
+@partial(sharing, size=_CACHED_SPECS)
+def _with_constraints(key: bytes, *constraints: bytes) -> PodSpec:
+    return replace(_convert(key), constraints=constraints_from(*constraints))
+
+
+@partial(sharing, size=_CACHED_SPECS)
+def _convert(key: bytes) -> PodSpec:
+    spec, granted = msgspec.json.decode(key, type=tuple[ApiPodSpec, Granted])
     listed, resources = (*(spec.init_containers or ()), *(spec.containers or ())), _resources(spec, granted)
     requests, init_cpu_request = totals(
-        resources, spec.resources, spec.overhead, granted.resize_infeasible, granted.pod_level
+        resources,
+        bytes(spec.resources),
+        bytes(spec.overhead),
+        granted.resize_infeasible,
+        bytes(granted.pod_level),
     )
-    limits, restarts = limits_of(resources, spec.resources), _ResizePolicy("cpu", "RestartContainer")
-    restarting = {container.name for container in listed if restarts in (container.resize_policy or ())}
-    containers = running_containers([container.name for container in listed], resources, restarting)
+    limits, restarts = limits_of(resources, bytes(spec.resources)), _ResizePolicy("cpu", "RestartContainer")
+    restarting = frozenset(one.name for one in listed if restarts in (one.resize_policy or ()))
+    containers = running_containers(tuple(container.name for container in listed), resources, restarting)
     return PodSpec(
         priority=spec.priority or _BUILT_IN_PRIORITIES.get(spec.priority_class_name, 0),
         priority_class=spec.priority_class_name,
@@ -128,12 +155,6 @@ def _convert(text: bytes) -> PodSpec:
         cpu_limit=limits.get("cpu"),
         init_cpu_request=init_cpu_request,
         containers=containers,
-        constraints=constraints_from(
-            bytes(spec.node_selector),
-            bytes(spec.affinity),
-            bytes(spec.tolerations),
-            bytes(spec.topology_spread_constraints),
-        ),
         volume_kinds=shared(
             frozenset(key for volume in spec.volumes or () for key in volume if key != "name")
         ),
@@ -149,17 +170,18 @@ def _convert(text: bytes) -> PodSpec:
     )
 
 
-def _resources(spec: ApiPodSpec, granted: Granted) -> list[ContainerResources]:
+def _resources(spec: ApiPodSpec, granted: Granted) -> tuple[ContainerResources, ...]:
     """Lists the init containers first."""
 
     def entry(container: _Container, role: Role) -> ContainerResources:
-        return ContainerResources(role, container.resources, granted.by_container.get(container.name, NULL))
+        status = granted.by_container.get(container.name, NULL)
+        return ContainerResources(role, bytes(container.resources), bytes(status))
 
     first = [
         entry(container, "sidecar" if container.restart_policy == "Always" else "init")
         for container in spec.init_containers or ()
     ]
-    return first + [entry(container, "app") for container in spec.containers or ()]
+    return (*first, *(entry(container, "app") for container in spec.containers or ()))
 
 
 def _has_probe(spec: ApiPodSpec, containers: tuple[Container, ...]) -> bool:

@@ -5,7 +5,7 @@ from functools import partial
 import msgspec
 
 from extender.adapters.kube.pod_constraints import LabelSelector, to_selector
-from extender.adapters.kube.pod_spec import ApiPodSpec, to_spec
+from extender.adapters.kube.pod_spec import ApiPodSpec, to_spec, to_spec_without_constraints
 from extender.adapters.kube.resource import ApiStruct, Metadata, Resource, custom_group
 from extender.policy.model.controllers import qualified
 from extender.policy.model.workload import DaemonSet, DisruptionBudget, Workload, pods_of
@@ -61,7 +61,7 @@ def _to_workload(kind: str, group: str, workload: _Workload, now: float) -> Work
     behind = str(status.observed_generation) != str(metadata.generation)
     outdated = kind != "ReplicaSet" and status.updated_replicas < status.replicas
     template, selector = workload.spec.template, to_selector(workload.spec.selector)
-    spec = to_spec(template.spec)
+    spec = to_spec_without_constraints(template.spec)
     return Workload(
         key=f"{metadata.namespace}/{kind}/{metadata.name}",
         replicas=workload.spec.replicas,

@@ -71,7 +71,10 @@ def _timed(name: str, verb: Verb) -> Verb:
 
         def afterwards() -> None:
             histogram.observe(seconds)
-            reply.afterwards()
+            try:
+                reply.afterwards()
+            except Exception:  # the scheduler has its answer, and must not get a second one
+                log.exception("the bookkeeping after %s failed", name)
 
         return Reply(reply.body, afterwards)
 

@@ -1,12 +1,15 @@
 import json
 import socket
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
+from extender.commands.serve.app import create_app
 from extender.commands.serve.protocol import MIB, read_offer, read_preemption
+from extender.commands.serve.verbs import Reply
 from extender.sandbox.objects import node_object
 from tests.support.extender import Extender
 from tests.support.wire import pod_object
@@ -121,3 +124,9 @@ def test_the_server_refuses_bad_requests_and_outlasts_slow_clients(cluster):
         with connection:
             assert connection.recv(4096) == b""
     assert "Traceback" not in extender.child.log()
+
+
+def test_a_fault_in_the_bookkeeping_leaves_the_answer_as_it_is(caplog):
+    verbs = Mock(**{"filter.return_value": Reply(b"{}", Mock(side_effect=KeyError))})
+    response = create_app(verbs, Mock(), Mock()).test_client().post("/filter", data=b"{}")
+    assert (response.status_code, "the bookkeeping after filter failed" in caplog.text) == (200, True)
