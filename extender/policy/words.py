@@ -17,12 +17,14 @@ def cpus_in_words(cpus: float) -> str:
     return f"{round(cpus, 3):g} CPU{'' if cpus == 1 else 's'}"
 
 
+def about_cpus(cpus: float) -> str:
+    return f"about {cpus_in_words(round(cpus, 2))}"
+
+
 def duration(seconds: float) -> str:
     """Returns a length of time for a sentence, such as "5 minutes"."""
     amount, unit = _in_largest_unit(seconds)
-    return (
-        f"{round(amount, 1):g} {unit}s" if unit in ("day", "hour") else plural(round(seconds / 60), "minute")
-    )
+    return f"{round(amount, 1):g} {unit}s" if unit in ("day", "hour") else plural(round(amount), unit)
 
 
 def age(seconds: float | None) -> str:

@@ -1,30 +1,45 @@
 """Incidents as a table, for `incidents` and `explain`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from extender.policy.incidents.record import Incident
-from extender.policy.words import age, some, when
+from extender.policy.incidents.record import Incident, Participant, Result
+from extender.policy.words import duration, when
 from extender.present.answers import our_part
-from extender.present.document import NOTHING, Section, table_section
+from extender.present.document import NOTHING, Column, Span, Table, Text, joined
+
+_MOST_NAMED = 3
+_RESULTS = {Result.OPEN: "Still open.", Result.RELIEVED: "Relieved.", Result.ENDED: "Ended, but not by us."}
+_COLUMNS = [
+    Column("Start (UTC)"),
+    Column("Node", wraps=True),
+    Column("Starved for"),
+    Column("Who starved", wraps=True),
+    Column("Main cause", wraps=True),
+    Column("Result", wraps=True, own_line=True),
+]
 
 
-def incident_table(incidents: Sequence[Incident], most_rows: int | None) -> Section:
-    ordered = sorted(incidents, key=lambda incident: (incident.end is None, incident.start), reverse=True)
-    return table_section(
-        "Incidents",
-        "Open ones first, then the latest. One that has ended is over, but not by our doing.",
-        ["Node", "Start (UTC)", "Lasted", "Result", "Main cause", "What we did"],
-        [_row(incident) for incident in ordered],
-        most_rows,
-    )
+def incident_table(
+    incidents: Sequence[Incident],
+    seconds_of: Callable[[Incident], int] = lambda incident: incident.starved_seconds,
+    anchors: Mapping[str, str] | None = None,
+) -> Table:
+    """`anchors` says where a page describes each workload."""
+    return Table(_COLUMNS, [_row(incident, seconds_of(incident), anchors or {}) for incident in incidents])
 
 
-def _row(incident: Incident) -> list[str]:
+def _row(incident: Incident, seconds: int, anchors: Mapping[str, str]) -> list[Text]:
+    sufferers = sorted(incident.sufferers, key=lambda sufferer: -sufferer.seconds)
     return [
-        incident.node,
         when(incident.start),
-        age(incident.seconds),
-        incident.result,
-        some([cause.workload for cause in incident.causes], 1) or NOTHING,
-        our_part(incident),
+        incident.node,
+        duration(seconds),
+        _named(sufferers, _MOST_NAMED, anchors) or ("only the cause" if incident.starved else NOTHING),
+        _named(incident.causes, 1, anchors) or NOTHING,
+        f"{_RESULTS[incident.result]} {our_part(incident)}",
     ]
+
+
+def _named(parts: Sequence[Participant], most: int, anchors: Mapping[str, str]) -> Text:
+    names = joined(", ", (Span(part.workload, link=anchors.get(part.workload)) for part in parts[:most]))
+    return (names, f" and {len(parts) - most} more") if len(parts) > most else names

@@ -43,10 +43,14 @@ def step_for_event(plan: NodePlan, step: Step, audience: Audience) -> str:
     """Says what is done, why, and what the pod's owner can do. The caller puts a verb in front."""
     action, recorded = ACTIONS[step.action], RecordedStep.of(step)
     causes = cause_workloads(plan.pool.findings, plan.pool.diagnosis.outside)
+    own = (finding for finding in plan.pool.findings if finding.pod.uid == step.uid)
+    need = next(map(Need.of_finding, own), Need.of_step(recorded))._replace(
+        bystander=recorded.is_of_a_bystander
+    )
     sentences = [
         f"{action.describe(step)}.",
         why_acted(recorded, causes, audience),
-        f"To do: {Need.of_step(recorded).to_do(causes, plan.pool.status.size)}.",
+        f"To do: {need.to_do(causes, plan.pool.status.size)}.",
     ]
     if isinstance(step, Move) and step.destination:
         sentences.append(f"{step.destination} has room for it.")

@@ -12,6 +12,7 @@ from extender.adapters.kube.leases import (
 )
 from extender.adapters.kube.ledger import DRY_RUN_LEDGER_NAME, LEDGER_NAME
 from extender.adapters.kube.peaks import PEAKS_NAME
+from extender.adapters.kube.watched import WATCHED_NAME
 from extender.policy.model.rights import Right
 from extender.policy.relief.actions import ACTIONS
 from extender.runtime.inspecting import CONFIG_MAP
@@ -60,6 +61,7 @@ def _to_plan(lease: str, ledger: str) -> list[Right]:
         *_may("create", "configmaps"),
         *_may("get patch", "configmaps", name=ledger),
         *_may("get list watch patch", "configmaps", name=PEAKS_NAME),
+        *_may("get patch", "configmaps", name=WATCHED_NAME),
     ]
 
 
@@ -82,12 +84,13 @@ TO_RUN_DOCTOR = [
     *_may("get list", _LEASES),
     *_may("get", "configmaps", name=LEDGER_NAME),
 ]
-# Without these, `top`, `explain` or `doctor` fails in part or sees less.
+# Without these, `top`, `explain`, `incidents` or `doctor` fails in part or sees less.
 TO_SEE_EVERYTHING = [
     *_may("get", "pods"),
     *_may("get", "configmaps", name=DRY_RUN_LEDGER_NAME),
     *_may("get", "configmaps", name=CONFIG_MAP),
     *_may("get", "configmaps", name=PEAKS_NAME),
+    *_may("get", "configmaps", name=WATCHED_NAME),
     *_may("get", "customresourcedefinitions.apiextensions.k8s.io", name=_REPORTS),
     *_may("list", "events", "namespaces", _INCIDENTS, *_USEFUL_TO_PLAN, *_READ_BY_ACTIONS),
     *_may("watch", "nodes", "pods", _REPORTS),
@@ -98,6 +101,8 @@ VIEWER = [
     *TO_SEE_EVERYTHING,
     *_may("get list watch", "nodes", "pods", "events", "namespaces", _REPORTS, _INCIDENTS),
     *_may("get list watch", *_NEEDED_TO_PLAN, *_USEFUL_TO_PLAN, *_READ_BY_ACTIONS),
+    # `incidents` checks its patches against these.
+    *_may("get list", "cronjobs.batch", "limitranges"),
     # `doctor` polls metrics-server where `collect` does.
     *_READ_METRICS_SERVER,
 ]

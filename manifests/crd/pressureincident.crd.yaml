@@ -56,7 +56,10 @@ spec:
                       limit: {type: number}
                       usage: {type: number}
                       demand: {type: number}
+                      earlierUsage: {type: number, description: Before the shortage.}
+                      siblingsUsage: {type: number, description: The mean of the other replicas that were served.}
                       seconds: {type: integer, description: In this role.}
+                      starvedSeconds: {type: integer, description: Only of a cause that starved too. It is not among the sufferers.}
                       seenAt: {type: string, format: date-time, description: When it last had this role.}
                 sufferers: *parties
                 actions:

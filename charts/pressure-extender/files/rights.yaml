@@ -13,6 +13,7 @@ rights:
       - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-ledger-dry-run], verbs: [get]}
       - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender], verbs: [get]}
       - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-peaks], verbs: [get]}
+      - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-watched], verbs: [get]}
       - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [nodepressures.cpu.pressure-extender], verbs: [get]}
       - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list, watch]}
       - {apiGroups: [apps.kruise.io], resources: [clonesets, statefulsets], verbs: [get, list, watch]}
@@ -21,6 +22,8 @@ rights:
       - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch]}
       - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [get, list, watch]}
       - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [get, list, watch]}
+      - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list]}
+      - {apiGroups: [''], resources: [limitranges], verbs: [get, list]}
       - {apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [list]}
   agent:
     everywhere:
@@ -66,6 +69,7 @@ rights:
       - {apiGroups: [''], resources: [configmaps], verbs: [create]}
       - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-ledger-dry-run], verbs: [get, patch]}
       - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-peaks], verbs: [get, list, watch, patch]}
+      - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-watched], verbs: [get, patch]}
       - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-ledger], verbs: [get]}
   evict:
     everywhere:
@@ -88,6 +92,7 @@ rights:
       - {apiGroups: [''], resources: [configmaps], verbs: [create]}
       - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-ledger], verbs: [get, patch]}
       - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-peaks], verbs: [get, list, watch, patch]}
+      - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-watched], verbs: [get, patch]}
   guard:
     everywhere:
       - {apiGroups: [''], resources: [pods], verbs: [list]}

@@ -1,16 +1,19 @@
 """What the cluster says today, which patches must fit. All of it is optional."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from typing import Any
 
+from extender.adapters.history.managers import ManagedMetadata, manager_of
 from extender.adapters.kube.admission import QUOTAS
-from extender.adapters.kube.client import Client
+from extender.adapters.kube.client import Client, ignoring
 from extender.adapters.kube.nodes import NODES
-from extender.adapters.kube.resource import ApiStruct, Metadata, Resource
+from extender.adapters.kube.resource import ApiStruct, Resource
 from extender.errors import ApiError
 from extender.policy.assess.admission import AdmissionRules, LimitRange
 from extender.policy.assess.advice import Template
+from extender.policy.assess.hpa import Hpa, Target
 from extender.policy.assess.patches import POD_SPECS
 from extender.policy.assess.series import Resources
 from extender.policy.model.node import Node
@@ -18,10 +21,11 @@ from extender.policy.model.quota import Quota
 from extender.policy.units import parse_quantity
 
 _GROUPS = {"CronJob": "/apis/batch/v1", "Rollout": "/apis/argoproj.io/v1alpha1"}
+_CALLS_AT_ONCE = 8
 
 
 class _Object(ApiStruct):
-    metadata: Metadata
+    metadata: ManagedMetadata
     spec: dict[str, Any]
 
 
@@ -43,45 +47,57 @@ class LiveCluster:
         self._client, self._note = client, note
 
     def templates(self, workloads: Iterable[str]) -> dict[str, Template]:
-        found = {}
-        for workload in workloads:
-            namespace, kind, name = workload.split("/", 2)
-            if kind not in POD_SPECS:
-                continue
-            try:
-                live = _resource(_GROUPS.get(kind, "/apis/apps/v1"), f"{kind.lower()}s").get(
-                    self._client, name, namespace
-                )
-            except ApiError as error:
-                self._note(
-                    f"Some workloads could not be read (HTTP {error.status}); their patches rest on history."
-                )
-                continue
-            if live is None:
-                self._note(f"{workload} is not in the cluster now, so its patch cannot be applied there.")
-            elif spec := reduce(lambda part, key: part.get(key) or {}, POD_SPECS[kind][1:], live.spec):
-                found[workload] = Template(
-                    _containers(spec),
-                    from_cluster=True,
-                    has_pod_level_cpu="cpu" in str(spec.get("resources")),
-                    priority_class=spec.get("priorityClassName", ""),
-                    has_deadline="activeDeadlineSeconds" in spec,
-                )
-        return found
+        known = [workload for workload in workloads if workload.split("/")[1] in POD_SPECS]
+        with ThreadPoolExecutor(_CALLS_AT_ONCE) as pool:
+            found = zip(known, pool.map(self._template, known), strict=True)
+        templates = {workload: template for workload, template in found if template}
+        for workload, name in self._vertical_autoscalers() if templates else ():
+            if workload in templates:
+                vpa = f"the VerticalPodAutoscaler {name}"
+                templates[workload] = templates[workload]._replace(managed_by=vpa)
+        return templates
 
-    def autoscalers(self) -> dict[str, str] | None:
+    def _template(self, workload: str) -> Template | None:
+        namespace, kind, name = workload.split("/", 2)
+        resource = _resource(_GROUPS.get(kind, "/apis/apps/v1"), f"{kind.lower()}s")
+        try:
+            live = resource.get(self._client, name, namespace)
+        except ApiError as error:
+            self._note(f"Some workloads could not be read (HTTP {error.status}), so no patch was checked.")
+            return None
+        if live is None:
+            return Template({}, is_gone=True)
+        if not (spec := reduce(lambda part, key: part.get(key) or {}, POD_SPECS[kind][1:], live.spec)):
+            return None
+        return Template(
+            _containers(spec),
+            from_cluster=True,
+            has_pod_level_cpu="cpu" in str(spec.get("resources")),
+            priority_class=spec.get("priorityClassName", ""),
+            has_deadline="activeDeadlineSeconds" in spec,
+            replicas=live.spec.get("replicas"),
+            managed_by=manager_of(live.metadata),
+        )
+
+    def _vertical_autoscalers(self) -> Iterator[tuple[str, str]]:
+        """Yields the workload and the name of each that sets the CPU requests of new pods."""
+        with ignoring(403, 404):
+            for vpa in _resource("/apis/autoscaling.k8s.io/v1", "verticalpodautoscalers").list(self._client):
+                if _sets_cpu(vpa.spec):
+                    yield _target_of(vpa, "targetRef"), vpa.metadata.name
+
+    def autoscalers(self) -> dict[str, Hpa] | None:
         """Returns the HPAs that scale on CPU utilization, by workload, or None if they cannot be read."""
         try:
             found = list(_resource("/apis/autoscaling/v2", "horizontalpodautoscalers").list(self._client))
         except ApiError as error:
             self._note(f"The cluster's HorizontalPodAutoscalers could not be read (HTTP {error.status}).")
             return None
-        names = {}
-        for hpa in found:
-            if any(map(_divides_by_request, hpa.spec.get("metrics") or ())):
-                target = hpa.spec["scaleTargetRef"]
-                names[f"{hpa.metadata.namespace}/{target['kind']}/{target['name']}"] = hpa.metadata.name
-        return names
+        return {
+            _target_of(hpa, "scaleTargetRef"): Hpa(hpa.metadata.name, targets, manager_of(hpa.metadata))
+            for hpa in found
+            if (targets := tuple(_cpu_targets(hpa.spec)))
+        }
 
     def rules(self, namespaces: Iterable[str]) -> AdmissionRules:
         """Reads one namespace at a time, as a team may be allowed to read only its own."""
@@ -108,9 +124,27 @@ def _limit_ranges(found: _Object) -> Iterator[LimitRange]:
         yield LimitRange.of(found.metadata.namespace, found.metadata.name, entry["type"], amounts)
 
 
-def _divides_by_request(metric: dict[str, Any]) -> bool:
-    source = metric.get("resource") or metric.get("containerResource") or {}
-    return bool(source.get("name") == "cpu" and source["target"]["type"] == "Utilization")
+def _target_of(autoscaler: _Object, key: str) -> str:
+    target = autoscaler.spec.get(key) or {}
+    return f"{autoscaler.metadata.namespace}/{target.get('kind')}/{target.get('name')}"
+
+
+def _cpu_targets(hpa: dict[str, Any]) -> Iterator[Target]:
+    """The controller goes by `averageUtilization`, whatever the target's `type` says."""
+    for position, metric in enumerate(hpa.get("metrics") or ()):
+        source = metric.get("resource") or metric.get("containerResource") or {}
+        if source.get("name") == "cpu" and (percent := source["target"].get("averageUtilization")):
+            yield Target(percent, source.get("container", ""), position)
+
+
+def _sets_cpu(vpa: dict[str, Any]) -> bool:
+    policies = (vpa.get("resourcePolicy") or {}).get("containerPolicies") or ()
+    by_container = {"*": True} | {
+        policy.get("containerName", "*"): policy.get("mode") != "Off"
+        and "cpu" in policy.get("controlledResources", ["cpu"])
+        for policy in policies
+    }
+    return (vpa.get("updatePolicy") or {}).get("updateMode") != "Off" and any(by_container.values())
 
 
 def _containers(spec: dict[str, Any]) -> dict[str, Resources]:

@@ -15,6 +15,7 @@ from extender.adapters.sources.queries import USE
 from extender.errors import ExtenderError
 from extender.policy.assess.admission import LimitRange
 from extender.policy.assess.episodes import FINE_STEP
+from extender.policy.assess.hpa import Hpa, Target
 from extender.policy.assess.owners import guessed_owner, kind_as_written, workload_key
 from extender.policy.assess.series import Grid, NodeFacts, NodeHistories, PodHistory, moment, seen_and_listed
 from extender.policy.model.node import Node, Taint
@@ -70,7 +71,7 @@ class History(Protocol):
 
     def node_facts(self, time: float) -> dict[str, NodeFacts]: ...
 
-    def autoscalers(self, time: float) -> dict[str, str]: ...
+    def autoscalers(self, time: float) -> dict[str, Hpa]: ...
 
     def has_autoscalers(self, time: float) -> bool:
         """Whether any HPA was recorded. If none was, the cluster may have them all the same."""
@@ -170,25 +171,27 @@ class PrometheusHistory:
             node.cordoned = value > 0
         return dict(facts)
 
-    def autoscalers(self, time: float) -> dict[str, str]:
+    def autoscalers(self, time: float) -> dict[str, Hpa]:
         """An HPA whose metrics were not recorded is taken to scale on CPU utilization, the default."""
 
-        def read(labels: str, metric: str) -> list[defaultdict[str, str]]:
+        def read(labels: str, metric: str) -> list[tuple[defaultdict[str, str], float]]:
             found = self._ranges.read("autoscalers", _HPA % (labels, metric), self._at(time))
-            return [defaultdict(str, series.labels) for series in found]
+            return [(defaultdict(str, series.labels), series.last) for series in found]
 
-        on_cpu: defaultdict[tuple[str, str], bool] = defaultdict(bool)
-        for metric in read("metric_name, metric_target_type", "spec_target_metric"):
-            key = metric["namespace"], metric["horizontalpodautoscaler"]
-            is_utilization = metric["metric_target_type"].lower() in ("utilization", "")
-            on_cpu[key] |= metric["metric_name"] == "cpu" and is_utilization
-        names = {}
-        for hpa in read("scaletargetref_kind, scaletargetref_name", "info"):
-            namespace, name = hpa["namespace"], hpa["horizontalpodautoscaler"]
+        targets: dict[tuple[str, str], list[Target]] = {}  # for CPU, of each HPA whose metrics are known
+        for metric, value in read("metric_name, metric_target_type", "spec_target_metric"):
+            own = targets.setdefault((metric["namespace"], metric["horizontalpodautoscaler"]), [])
+            if metric["metric_name"] == "cpu" and metric["metric_target_type"].lower() in ("utilization", ""):
+                own.append(Target(round(value)))
+        hpas = {}
+        for hpa, _ in read("scaletargetref_kind, scaletargetref_name", "info"):
+            namespace, name = key = hpa["namespace"], hpa["horizontalpodautoscaler"]
             kind = kind_as_written(hpa["scaletargetref_kind"])
-            if kind and on_cpu.get((namespace, name), True):
-                names[f"{namespace}/{kind}/{hpa['scaletargetref_name']}"] = name
-        return names
+            if kind and targets.get(key) != []:
+                hpas[f"{namespace}/{kind}/{hpa['scaletargetref_name']}"] = Hpa(
+                    name, tuple(targets.get(key, ()))
+                )
+        return hpas
 
     def has_autoscalers(self, time: float) -> bool:
         found = self._ranges.read("autoscalers", _HPA % ("scaletargetref_name", "info"), self._at(time))

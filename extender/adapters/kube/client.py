@@ -113,6 +113,11 @@ class Client:
         """The kubeconfig's context in use, or None in the cluster."""
         return self._access.context
 
+    @property
+    def cluster_name(self) -> str:
+        """What to call the cluster in a report."""
+        return self.context or self.server
+
     def writing_only_while(self, is_allowed: Callable[[], bool]) -> "Client":
         """Returns a client on the same connections that asks just before each write."""
         guarded = copy(self)

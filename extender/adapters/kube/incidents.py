@@ -40,11 +40,12 @@ class _PressureIncident(ApiStruct):
 
 
 def _to_incident(stored: _PressureIncident, now: float) -> tuple[Incident, Backlog]:
+    incident = stored.status.with_roles_apart()  # 0.3.0 stored a cause that starved among the sufferers too
     with suppress(msgspec.DecodeError):  # an earlier release wrote none
         backlog = msgspec.json.decode((stored.metadata.annotations or {}).get(_BACKLOG_KEY, ""), type=Backlog)
         if backlog.at <= now + _MOST_SKEW:
-            return stored.status, backlog
-    return stored.status, Backlog()
+            return incident, backlog
+    return incident, Backlog()
 
 
 _WITH_BACKLOG = Resource(f"/apis/{API_VERSION}", "pressureincidents", _PressureIncident, _to_incident)

@@ -6,12 +6,17 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from extender.adapters.history.store import History
-from extender.commands.assess.advising import CurrentWorkloads
+from extender.commands.assess.advising import CurrentWorkloads, Part
 from extender.commands.assess.examining import Examiner
 from extender.commands.assess.reads import OptionalReads, Sources
-from extender.commands.assess.records import Analysis, Assessment, Examined, episode_record
+from extender.commands.assess.records import (
+    Analysis,
+    Assessment,
+    Examined,
+    episode_record,
+    need_of_main_cause,
+)
 from extender.commands.assess.team import Team
-from extender.policy.assess.advice import Change
 from extender.policy.assess.bursts import bursting_nodes, uncounted, worth_sampling
 from extender.policy.assess.comparison import compare, headline
 from extender.policy.assess.episodes import (
@@ -27,7 +32,7 @@ from extender.policy.assess.episodes import (
 from extender.policy.assess.gaps import blind_spots, coverage_of
 from extender.policy.assess.held import TimeAtLimit, held_workloads, times_at_limit
 from extender.policy.assess.ranking import RankedWorkload, rank_causes, rank_sufferers
-from extender.policy.assess.recommendations import Recommendation, recommend_limits, recommend_requests
+from extender.policy.assess.recommendations import recommend_limits, worth_advising
 from extender.policy.assess.replay import CANNOT_TELL
 from extender.policy.assess.series import Grid, NodeHistories, moment, seen_and_listed
 from extender.policy.assess.verdict import verdict_on
@@ -57,54 +62,59 @@ def analyse(question: Question, sources: Sources, progress: Callable[[str], None
     workloads = CurrentWorkloads(sources, reads, last_seen)
 
     # Both are keyed by the episode's position. `whole` has every pod, and `examined` only the team's.
-    whole = {}
-    worst = sorted(range(len(episodes)), key=lambda at: -severity(episodes[at]))[:MOST_EXAMINED]
-    for number, at in enumerate(sorted(worst), 1):
-        progress(f"Reading the pods of episode {number} of {len(worst)}")
+    whole, since = {}, split or 0.0
+    worst = sorted(range(len(episodes)), key=lambda at: (episodes[at].end <= since, -severity(episodes[at])))
+    for number, at in enumerate(sorted(worst[:MOST_EXAMINED]), 1):
+        progress(f"Reading the pods of episode {number} of {min(len(worst), MOST_EXAMINED)}")
         whole[at] = examiner.examine(episodes[at], workloads.autoscalers or {})
     examined = {at: team.share_of(whole[at]) for at in whole}
-    cases = [(episodes[at], examined[at]) for at in examined]
-    held = [found for found in _held(history, reads, scan.grid, cases) if team.owns(found.workload)]
-    causes = _causes(cases)
-    sufferers = rank_sufferers([case.roles for case in examined.values()])
+    all_cases = [(episodes[at], examined[at]) for at in examined]
+    # What had stopped by the split calls for nothing.
+    cases = [(episode, case) for episode, case in all_cases if episode.end > since]
+    grid = scan.grid.part(scan.grid.position(since), scan.grid.points)
+    held = [found for found in _held(history, reads, grid, cases) if team.owns(found.workload)]
+    causes, sufferers = _causes(cases), rank_sufferers([case.roles for _, case in cases])
 
     progress("Working out what to change")
-    requests = _recommended_requests(episodes, whole, team, (*causes, *sufferers))
-    changes, remarks = workloads.advice([*requests, *recommend_limits(held)])
+    parts = _parts_by_workload(episodes, whole, (*causes, *sufferers))
+    advice = workloads.advice(parts, list(recommend_limits(held)))
 
     rooms = []
     for at, episode in enumerate(episodes):
         facts = examiner.facts_at(whole[at].at if at in whole else last_seen)
-        rooms.append(room_during(episode, scan, facts or {}))
+        room = room_during(episode, scan, facts or {})
+        rooms.append(room._replace(needed=need_of_main_cause(whole[at])) if at in whole else room)
+    records = [episode_record(episodes[at], room, examined.get(at)) for at, room in enumerate(rooms)]
     coverage, bursting = coverage_of(scan, history.incomplete), bursting_nodes(fine, episodes)
     harmless = len(whole) == len(episodes) and _is_harmless(list(whole.values()))
-    verdict = verdict_on(episodes, rooms, coverage, _main_cause(cases, team), bursting, harmless)
+    verdict = verdict_on(episodes, rooms, coverage, _main_cause(all_cases, team), bursting, harmless)
     summary = verdict.summary
     comparison = None if split is None else compare(scan, episodes, split, bool(bursting), history.incomplete)
-    if comparison and not episodes:
+    if comparison and episodes:
+        summary = headline(comparison, episodes, _main_cause(cases, team))
+    elif comparison:
         summary += f" {comparison.summary}"
-    elif comparison and split:
-        later = [(episode, case) for episode, case in cases if episode.end > split]
-        summary = headline(comparison, episodes, _main_cause(later, team))
-        all_read = all(
-            at in whole and whole[at].is_whole for at, episode in enumerate(episodes) if episode.end > split
-        )
-        if all_read and comparison.outcome != "unknown":
-            changes = _marked_if_over(changes, later)
-    if team.namespaces and episodes:
-        summary += team.verdict_sentence(causes, sufferers, list(whole.values()), len(episodes))
+    later = {at: record for at, record in enumerate(records) if episodes[at].end > since}
+    if team.namespaces and later:
+        seen = [whole[at] for at in later if at in whole]
+        summary = f"{team.part_in(list(later.values()), seen, split)} In the whole cluster: {summary}"
+    all_read = all(at in whole and whole[at].is_whole for at in later)
+    former = {cause.workload for cause in _causes(all_cases)} - {cause.workload for cause in causes}
 
     assessment = Assessment(
         verdict=replace(verdict, summary=summary),
         source=sources.name,
+        cluster=sources.cluster,
         since=moment(question.start),
         until=moment(question.end),
-        episodes=[episode_record(episodes[at], room, examined.get(at)) for at, room in enumerate(rooms)],
+        episodes=records,
         causes=causes,
         sufferers=sufferers,
         held_at_limit=held_workloads(held),
-        changes=changes,
+        changes=advice.changes,
+        no_changes=advice.no_changes,
         comparison=comparison,
+        former_causes=sorted(former) if all_read and comparison and comparison.outcome != "unknown" else [],
         coverage=coverage,
         not_seen=[
             *blind_spots(coverage, scan),
@@ -114,7 +124,7 @@ def analyse(question: Question, sources: Sources, progress: Callable[[str], None
             *_caveats(episodes, list(whole.values())),
             *_unmatched(team, list(whole.values()), held),
         ],
-        remarks=[*_remarks_on_outside(cases), *remarks],
+        remarks=[*_remarks_on_outside(cases), *advice.remarks],
         namespaces=list(team.namespaces),
     )
     return Analysis(assessment, scan, fine, examined)
@@ -161,23 +171,16 @@ def _is_harmless(examined: Sequence[Examined]) -> bool:
     return alone and all(case.is_whole for case in examined)
 
 
-def _recommended_requests(
-    episodes: Sequence[Episode],
-    examined: Mapping[int, Examined],
-    team: Team,
-    ranking: Sequence[RankedWorkload],
-) -> list[Recommendation]:
-    """Follows the order of `ranking`. Victims of processes outside pods get none, as it would not help."""
-    rank = {ranked.workload: at for at, ranked in reversed(list(enumerate(ranking)))}
-    needs = (
-        need
-        for at, case in examined.items()
-        for need in recommend_requests(
-            [role for role in case.roles if role.cause or not case.outside], episodes[at].cpus
-        )
-        if team.owns(need.workload)
-    )
-    return sorted(needs, key=lambda need: rank.get(need.workload, len(rank)))
+def _parts_by_workload(
+    episodes: Sequence[Episode], examined: Mapping[int, Examined], ranking: Sequence[RankedWorkload]
+) -> dict[str, list[Part]]:
+    """Follows `ranking`, but leaves out the victims of processes outside pods, whom no request would help."""
+    parts: dict[str, list[Part]] = {ranked.workload: [] for ranked in ranking}
+    for at, case in examined.items():
+        for role in worth_advising([role for role in case.roles if role.cause or not case.outside]):
+            if role.pod.workload in parts:
+                parts[role.pod.workload].append(Part(episodes[at], role, case.need_of(role)))
+    return {workload: own for workload, own in parts.items() if own}
 
 
 def _remarks_on_outside(cases: _Cases) -> Iterator[str]:
@@ -187,20 +190,6 @@ def _remarks_on_outside(cases: _Cases) -> Iterator[str]:
             "processes outside pods. No pod's request wins those back, so none is suggested. Find them on "
             "the node, and limit them or reserve their CPUs in the kubelet's systemReserved."
         )
-
-
-def _marked_if_over(changes: Sequence[Change], later: _Cases) -> list[Change]:
-    """Adds a warning to changes for workloads that had no part in `later`, the episodes after the split."""
-    still = {
-        role.pod.workload for _, examined in later for role in examined.roles if role.cause or role.evidence
-    }
-    warning = "It had no part in any episode after the split, so this may not be needed."
-    return [
-        replace(change, warnings=[*change.warnings, warning])
-        if change.field == "requests" and change.workload not in still
-        else change
-        for change in changes
-    ]
 
 
 def _unmatched(team: Team, examined: Sequence[Examined], held: Sequence[TimeAtLimit]) -> Iterator[str]:

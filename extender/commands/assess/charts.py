@@ -38,11 +38,12 @@ _HEAT = LinearSegmentedColormap.from_list("use", ["#2f74d010", "#2f74d050", "#2f
 )
 _MOST_NAMED, _MOST_THIN_ROWS = 24, 300
 _MOST_COLUMNS = 504
-_LONGEST_LABEL, _NARROW_LABEL = 44, 17
+_LONGEST_LABEL = 44
 _MARGIN = 900.0
 # From years down to seconds.
 _TICKS = ["%Y", "%b", "%a %d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
-_ROUND_TICKS = ["%Y", "%b %Y", "%a %d %b", "%d %b", "%H:%M", "%H:%M"]
+_SHORT_TICKS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
+_ROUND_TICKS = ["%Y", "%b %Y", "%d %b", "%d %b", "%H:%M", "%H:%M"]
 
 ElementTree.register_namespace("", _SVG)
 ElementTree.register_namespace("xlink", "http://www.w3.org/1999/xlink")
@@ -74,7 +75,8 @@ def heat_map(
         contended[episode.node] += round(episode.seconds)
     names = sorted(fleet.nodes, key=lambda name: (-contended[name], -np.nansum(fleet.nodes[name].busy)))
     named, rest = names[:_MOST_NAMED], names[_MOST_NAMED:]
-    heights = [0.3 + 0.19 * len(named), *([min(2.6, 0.4 + 0.02 * len(rest))] if rest else [])]
+    row_height = 0.36 if narrow else 0.19
+    heights = [0.3 + row_height * len(named), *([min(2.6, 0.4 + 0.02 * len(rest))] if rest else [])]
     figure = Figure((3.9 if narrow else 9.5, sum(heights) + (1.6 if narrow else 0.9)), layout="constrained")
     panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
     tips: dict[str, str] = {}
@@ -84,12 +86,14 @@ def heat_map(
             axes.axvline(split / _DAY, color=_INK, linestyle="--")
     if split:
         panels[0].text(split / _DAY, -0.6, "The split", ha="center", va="bottom")
-    panels[0].set_yticks(
-        range(len(named)), [_label(name, _NARROW_LABEL if narrow else _LONGEST_LABEL) for name in named]
-    )
+    if narrow:
+        _name_above_rows(panels[0], named)
+    else:
+        panels[0].set_yticks(range(len(named)), list(map(_label, named)))
     if rest:
-        panels[1].set_yticks([(min(len(rest), _MOST_THIN_ROWS) - 1) / 2], [f"{len(rest):,} more"])
-    _time_axis(panels[-1], 4 if narrow else 8)
+        panels[1].set_yticks([])
+        panels[1].set_title(f"{len(rest):,} more")
+    _time_axis(panels[-1], 4 if narrow else 8, _SHORT_TICKS if narrow else _TICKS)
     place = {"location": "bottom", "fraction": 0.04} if narrow else {"fraction": 0.015, "pad": 0.015}
     figure.colorbar(panels[0].images[0], ax=panels, format=PercentFormatter(1), label="CPUs in use", **place)
     keys = [Patch(color=_RED), Patch(color=_GREY)]
@@ -100,6 +104,16 @@ def heat_map(
         tips,
         f"The CPU use of {plural(len(names), 'node')} over time. Contended: {some(worst) or 'none'}.",
     )
+
+
+def _name_above_rows(axes: Axes, names: Sequence[str]) -> None:
+    """On a phone, names beside the rows would have to be cut so short that they all read the same."""
+    left, right = axes.get_xlim()
+    axes.barh(np.arange(len(names)) - 0.25, right - left, 0.52, left, color=_CARD, zorder=3)
+    for row, name in enumerate(names):
+        axes.text(left, row - 0.22, _label(name), fontsize=8, va="center", zorder=4)
+    axes.set_yticks([])
+    axes.spines["left"].set_visible(False)
 
 
 def _heat_panel(
@@ -192,19 +206,18 @@ def _pod_line(axes: Axes, days: Floats, role: PodRole, colour: str) -> Line2D:
     return axes.plot(days, role.pod.usage, color=colour)[0]
 
 
-def _time_axis(axes: Axes, most_ticks: int) -> None:
+def _time_axis(axes: Axes, most_ticks: int, formats: list[str] = _TICKS) -> None:
     locator = AutoDateLocator("UTC", minticks=2, maxticks=most_ticks)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(
-        ConciseDateFormatter(locator, "UTC", _TICKS, _ROUND_TICKS, show_offset=False)  # type: ignore[no-untyped-call]
+        ConciseDateFormatter(locator, "UTC", formats, _ROUND_TICKS, show_offset=False)  # type: ignore[no-untyped-call]
     )
 
 
-def _label(name: str, longest: int = _LONGEST_LABEL) -> str:
-    """Shortens a name in the middle, as generated names differ at the end."""
-    name = printable(name)
-    end = min(12, longest // 2)
-    return name if len(name) <= longest else f"{name[: longest - end - 1]}…{name[-end:]}"
+def _label(name: str) -> str:
+    """Shortens a name in the middle, as generated names differ at one end or the other."""
+    name, kept = printable(name), (_LONGEST_LABEL - 1) // 2
+    return name if len(name) <= _LONGEST_LABEL else f"{name[:kept]}…{name[-kept:]}"
 
 
 def _svg(figure: Figure, tips: Mapping[str, str], summary: str) -> str:

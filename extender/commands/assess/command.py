@@ -133,7 +133,9 @@ def _connect(where: _Where, question: Question, progress: Progress, stack: ExitS
     api.retries = _RETRIES
     stack.callback(api.close)
     history = PrometheusHistory(Ranges(api, collect.prometheus), nodes, progress, notes.append)
-    return Sources(name, history, LiveCluster(client, notes.append) if client else None, notes)
+    if client is None:
+        return Sources(name, history, None, notes)
+    return Sources(name, history, LiveCluster(client, notes.append), notes, client.cluster_name)
 
 
 def _cluster(where: _Where, has_url: bool) -> tuple[Client, list[Node]]:

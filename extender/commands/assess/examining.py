@@ -7,6 +7,7 @@ from extender.adapters.history.store import History
 from extender.commands.assess.reads import OptionalReads
 from extender.commands.assess.records import Examined
 from extender.policy.assess.episodes import Episode
+from extender.policy.assess.hpa import Hpa
 from extender.policy.assess.replay import ReplayInput, decision_time, replay
 from extender.policy.assess.roles import pod_grid, roles_in, served_use
 from extender.policy.assess.series import NodeFacts, NodeHistories, mean
@@ -24,7 +25,7 @@ class Examiner:
         self._scan, self._fine = scan, fine
         self.facts_at = cache(self._facts_at)
 
-    def examine(self, episode: Episode, autoscalers: Mapping[str, str]) -> Examined:
+    def examine(self, episode: Episode, autoscalers: Mapping[str, Hpa]) -> Examined:
         history, read, grid = self._history, self._reads.read, pod_grid(episode, self._fine.grid)
         partial_before = history.partial_replies
         pods = read("The pods of some episodes", lambda: history.pods_on(episode.node, grid)) or []

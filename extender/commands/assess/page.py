@@ -6,15 +6,12 @@ from extender.commands.assess import view
 from extender.commands.assess.charts import chart_style, episode_chart, heat_map
 from extender.commands.assess.records import Analysis, Assessment, EpisodeRecord
 from extender.policy.words import duration, plural, when
+from extender.present.changes import ABOUT_CHANGES, change_in_words
 from extender.present.document import Document, Entry, Facts, Figures, Picture, Section, Span, Text, joined
 from extender.present.page import render_page
 
 _ABOUT_NODES = (
     "Each row is a node, the worst first. Strong blue is busy, which is fine. Red is when work had to wait."
-)
-_ABOUT_CHANGES = (
-    "A request is the CPU that Kubernetes sets aside for a pod, and a limit is the most that it may use. "
-    "A patch replaces the workload's pods. If it is deployed from Git or Helm, make the change there."
 )
 
 
@@ -40,7 +37,7 @@ def _document(analysis: Analysis) -> Document:
     ]
     yield Section("Nodes over time", maps, _ABOUT_NODES, "nodes")
     yield from sections.workloads()
-    yield from sections.changes(_ABOUT_CHANGES)
+    yield from sections.changes(ABOUT_CHANGES)
     if workloads:
         entries = [Entry(name, [_workload_facts(name, found, sections)], anchors[name]) for name in workloads]
         yield Section("Each workload", entries, anchor="workloads")
@@ -60,14 +57,27 @@ def _document(analysis: Analysis) -> Document:
 
 
 def _figures(found: Assessment) -> Figures:
-    coverage = found.coverage
-    how_fully = "but not of all nodes" if coverage.incomplete else f"{coverage.share:.0%} complete"
+    """They cover what the tables do: only the time since a split, and only a team's own episodes."""
+    coverage, comparison = found.coverage, found.comparison
+    start = comparison.split if comparison else found.since
+    episodes = [
+        episode
+        for episode in found.episodes
+        if episode.end > start and (episode.causes or episode.sufferers or not found.namespaces)
+    ]
+    seconds = sum((episode.end - max(episode.start, start)).total_seconds() for episode in episodes)
+    seen, share = coverage.seconds, coverage.share
+    if comparison:
+        seen, share = comparison.after.seconds, comparison.after.coverage
+    how_fully = "but not of all nodes" if coverage.incomplete else f"{share:.0%} complete"
+    what = "with a cause or sufferer of yours" if found.namespaces else "of contention"
+    since = " since the split" if comparison else ""
     return Figures(
         [
-            (plural(len(found.episodes), "episode"), "of contention"),
-            (duration(sum(episode.seconds for episode in found.episodes)), "in all, summed over nodes"),
-            (plural(len(found.sufferers), "workload"), "seen to suffer"),
-            (duration(coverage.seconds), f"seen, {how_fully}"),
+            (plural(len(episodes), "episode"), f"{what}{since}"),
+            (duration(seconds), f"in all{since}, summed over nodes"),
+            (plural(len(found.sufferers), "workload"), f"seen to suffer{since}"),
+            (duration(seen), f"seen{since}, {how_fully}"),
         ]
     )
 
@@ -88,7 +98,7 @@ def _workload_facts(workload: str, found: Assessment, sections: view.Sections) -
         if held.workload == workload
     )
     changes = (
-        Span(view.change_in_words(change), link=f"change-{index}")
+        Span(change_in_words(change), link=f"change-{index}")
         for index, change in enumerate(found.changes)
         if change.workload == workload
     )
@@ -97,6 +107,7 @@ def _workload_facts(workload: str, found: Assessment, sections: view.Sections) -
         "Suffered in": joined("; ", map(sections.link, suffered)),
         "At its limit": joined("; ", at_limit),
         "To change": joined("; ", changes),
+        "No patch": joined(" ", (left.reason for left in found.no_changes if left.workload == workload)),
     }
     return Facts([(label, text) for label, text in facts.items() if text])
 

@@ -19,6 +19,7 @@ class Sources(NamedTuple):
     history: History
     live_cluster: LiveCluster | None
     notes: list[str]  # what could not be read; `history` and `live_cluster` add to it
+    cluster: str | None = None  # its name
 
 
 class OptionalReads:

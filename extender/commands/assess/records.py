@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from extender.policy.assess.advice import Change
+from extender.policy.assess.advice import Change, NoChange
 from extender.policy.assess.comparison import Comparison
 from extender.policy.assess.episodes import Episode, Room
 from extender.policy.assess.gaps import Coverage
@@ -42,14 +42,18 @@ class EpisodeRecord(Record, frozen=True):
 class Assessment(Record, frozen=True):
     verdict: Verdict
     source: str
+    cluster: str | None  # the kubeconfig's context, or else the API server's URL
     since: datetime
     until: datetime
     episodes: list[EpisodeRecord]
+    # With a split, these five are of the time since.
     causes: list[RankedWorkload]
     sufferers: list[Sufferer]
     held_at_limit: list[Held]
     changes: list[Change]
+    no_changes: list[NoChange]
     comparison: Comparison | None
+    former_causes: list[str]  # those that have caused no episode since the split
     coverage: Coverage
     not_seen: list[str]
     remarks: list[str]  # on what no patch would mend
@@ -69,6 +73,10 @@ class Examined(NamedTuple):
     def is_whole(self) -> bool:
         return bool(self.roles) and not self.partial
 
+    def need_of(self, role: PodRole) -> float:
+        """Returns the CPUs that the pod would have used on a node with room."""
+        return self.replay.needs.get(role.pod.full_name, role.demand) if self.replay else role.demand
+
 
 class Analysis(NamedTuple):
     """An assessment, with the readings that its charts need."""
@@ -79,13 +87,19 @@ class Analysis(NamedTuple):
     examined: dict[int, Examined]  # by the episode's position
 
 
+def need_of_main_cause(examined: Examined) -> float | None:
+    """Returns the CPUs that its largest pod needed."""
+    outside = [(examined.outside, max(role.seconds for role in examined.roles))] if examined.outside else []
+    main = [cause.workload for cause in rank_causes([examined.roles], outside)[:1]]
+    pods = (role for role in examined.roles if role.cause and role.pod.workload in main)
+    return max(map(examined.need_of, pods), default=None)
+
+
 def episode_record(episode: Episode, room: Room, examined: Examined | None) -> EpisodeRecord:
     roles = examined.roles if examined else []
     outside = [(examined.outside, episode.seconds)] if examined and examined.outside else []
     causes = [cause.workload for cause in rank_causes([roles], outside)]
     replay = examined.replay if examined else None
-    needs = replay.needs if replay else {}
-    main = [role for role in roles if role.cause and role.pod.workload in causes[:1]]
     return EpisodeRecord(
         node=episode.node,
         start=moment(episode.start),
@@ -105,6 +119,6 @@ def episode_record(episode: Episode, room: Room, examined: Examined | None) -> E
         held_at_limit=sorted({role.pod.workload for role in roles if role.held}),
         replay=replay,
         most_room_cpus=room.most,
-        needed_cpus=max((needs.get(role.pod.full_name, role.demand) for role in main), default=None),
+        needed_cpus=need_of_main_cause(examined) if examined and not examined.other_causes else None,
         caused_by_others=bool(examined and examined.other_causes),
     )

@@ -8,6 +8,7 @@ import numpy as np
 from extender.commands.assess.model import MINUTE, Model, ModelPod, serve
 from extender.policy.arrays import Floats
 from extender.policy.assess.admission import LimitRange
+from extender.policy.assess.hpa import Hpa, Target
 from extender.policy.assess.series import (
     ContainerHistory,
     Grid,
@@ -102,8 +103,8 @@ class ModelHistory:
             for node, pods in self._pods.items()
         }
 
-    def autoscalers(self, time: float) -> dict[str, str]:
-        return dict(self._model.autoscalers)
+    def autoscalers(self, time: float) -> dict[str, Hpa]:
+        return {workload: Hpa(name, (Target(80),)) for workload, name in self._model.autoscalers.items()}
 
     def has_autoscalers(self, time: float) -> bool:
         return True

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from extender.commands.assess.records import Examined
-from extender.policy.assess.ranking import RankedWorkload
+from extender.commands.assess.records import EpisodeRecord, Examined
 from extender.policy.patterns import is_chosen
-from extender.policy.words import plural
+from extender.policy.words import duration, plural
 
 
 class Team(NamedTuple):
@@ -40,21 +39,24 @@ class Team(NamedTuple):
         outside = examined.outside if any(role.victim for role in own) else 0.0
         return examined._replace(roles=own, replay=replay, outside=outside, other_causes=others)
 
-    def verdict_sentence(
-        self,
-        causes: Sequence[RankedWorkload],
-        sufferers: Sequence[RankedWorkload],
-        seen: Sequence[Examined],
-        episodes: int,
+    def part_in(
+        self, episodes: Sequence[EpisodeRecord], seen: Sequence[Examined], split: float | None
     ) -> str:
-        """Returns the sentence that ends the verdict. `seen` has the examined episodes, with all pods."""
-        own, where = sum(self.owns(cause.workload) for cause in causes), ", ".join(self.namespaces)
-        found = f"In {where}, {plural(own, 'workload')} caused it and {len(sufferers)} suffered"
-        if not any(self.owns(role.pod.workload) for examined in seen for role in examined.roles):
-            found = f"No pod of {where} was seen on those nodes"
-        unread = episodes - sum(examined.is_whole for examined in seen)
-        return (
-            f" {found}, but not all pods of {plural(unread, 'episode')} could be seen."
-            if unread
-            else f" {found}."
+        """Returns the sentence that begins the verdict. `seen` has the examined episodes, with all pods."""
+        caused = [episode for episode in episodes if any(map(self.owns, episode.causes))]
+        suffered = [episode for episode in episodes if episode.sufferers]
+        where, since = ", ".join(self.namespaces), " since the split" if split else ""
+        found = (
+            f"Workloads of {where} were a cause in {_sum(caused)}, and suffered in {_sum(suffered)}{since}"
         )
+        if not any(self.owns(role.pod.workload) for examined in seen for role in examined.roles):
+            found = f"No pod of {where} was seen on a node that ran short{since}"
+        if unread := len(episodes) - sum(examined.is_whole for examined in seen):
+            found += f", but not all pods of {plural(unread, 'episode')} could be seen"
+        return f"{found}."
+
+
+def _sum(episodes: Sequence[EpisodeRecord]) -> str:
+    if not episodes:
+        return "no episode"
+    return f"{plural(len(episodes), 'episode')} ({duration(sum(episode.seconds for episode in episodes))})"

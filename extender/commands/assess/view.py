@@ -1,16 +1,15 @@
 """The summary that `assess` prints, and the sections that it shares with the page."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from extender.commands.assess.records import Assessment, EpisodeRecord
-from extender.policy.assess.advice import Change
 from extender.policy.assess.comparison import Comparison
 from extender.policy.assess.ranking import RankedWorkload, Sufferer
 from extender.policy.assess.replay import Replay, ReplayedMove, ReplayedStep
 from extender.policy.relief.actions import ACTIONS
-from extender.policy.relief.blockers import Obstacle, Reason, meaning
-from extender.policy.words import cpus_in_words, duration, plural, some, when
+from extender.policy.relief.blockers import Obstacle
+from extender.policy.words import duration, plural, some, when
+from extender.present.changes import change_in_words, details_of
 from extender.present.document import (
     NOTHING,
     Block,
@@ -19,7 +18,6 @@ from extender.present.document import (
     Entry,
     Headline,
     Section,
-    ShellCommand,
     Span,
     Text,
     and_more,
@@ -27,6 +25,7 @@ from extender.present.document import (
     number,
     table_section,
 )
+from extender.present.obstacles import obstacle_in_words
 from extender.present.terminal import MOST_ROWS
 
 _MOST_REPLAYS = 3
@@ -61,6 +60,7 @@ class Sections:
         self._assessment = assessment
         self._most_rows = most_rows
         self._anchors = anchors
+        self._since = ", since the split" if assessment.comparison else ""
 
     def link(self, name: str) -> Span:
         return Span(name, link=self._anchors.get(name))
@@ -70,8 +70,15 @@ class Sections:
         colour = _COLOURS.get(found.verdict.kind, "")
         if comparison and comparison.outcome == "better":
             colour = "yellow" if comparison.after.contended_seconds else "green"
+        elif colour == "green" and found.coverage.gaps:
+            colour = "yellow"
         yield Headline(found.verdict.summary, colour)
-        yield Span(f"From {found.source}, {when(found.since)} to {when(found.until)} UTC.", "dim")
+        period = f"{found.source}, {when(found.since)} to {when(found.until)} UTC."
+        yield Span(
+            f"The cluster {found.cluster}, from {period}" if found.cluster else f"From {period}", "dim"
+        )
+        if found.former_causes:
+            yield f"No longer a cause since the split: {some(found.former_causes, 10)}."
 
     def episodes(self, title: str, episodes: Sequence[EpisodeRecord]) -> Section:
         return table_section(
@@ -85,7 +92,7 @@ class Sections:
     def workloads(self) -> Document:
         if causes := self._assessment.causes:
             yield table_section(
-                "Who caused it",
+                f"Who caused it{self._since}",
                 "They used more than they request while their node was short of CPU.",
                 ["Workload", "Episodes", "CPUs used", "Request", "CPU hours over request"],
                 [self._row(cause, cause.request, cpus(cause.cpu_seconds / 3600)) for cause in causes],
@@ -93,15 +100,15 @@ class Sections:
             )
         if victims := self._assessment.sufferers:
             yield table_section(
-                "Who suffered",
+                f"Who suffered{self._since}",
                 "They waited for a CPU, which their users feel as slowness.",
-                ["Workload", "Episodes", "CPUs used", "Usual use", "How it shows"],
+                ["Workload", "Episodes", "CPUs used", "Mean use otherwise", "How it shows"],
                 [self._row(victim, victim.usual_usage, _evidence(victim)) for victim in victims],
                 self._most_rows,
             )
         if throttled := self._assessment.held_at_limit:
             yield table_section(
-                "Held at their own limit",
+                f"Held at their own limit{self._since}",
                 "They would wait on any node, so moving them would not help. Raise the limit.",
                 ["Workload", "Container", "Limit", "Held for"],
                 [
@@ -116,10 +123,14 @@ class Sections:
         shown = changes[: self._most_rows]
         blocks: list[Block] = [Span(remark, "yellow") for remark in self._assessment.remarks]
         for index, change in enumerate(shown):
-            title = (self.link(change.workload), f", {change_in_words(change)}.")
-            blocks.append(Entry(title, list(_details_of(change)), f"change-{index}"))
+            title = (self.link(change.workload), f": {change_in_words(change)}.")
+            blocks.append(Entry(title, list(details_of(change)), f"change-{index}"))
+        kept = self._assessment.no_changes[: self._most_rows]
+        blocks += [Entry((self.link(left.workload), ": no patch."), [left.reason]) for left in kept]
         if blocks:
-            blocks += and_more(len(changes) - len(shown), "-o json")
+            blocks += and_more(
+                len(changes) + len(self._assessment.no_changes) - len(shown) - len(kept), "-o json"
+            )
             yield Section("What to change", blocks, about, "changes")
 
     def not_seen(self) -> Document:
@@ -182,26 +193,18 @@ def main_cause(episode: EpisodeRecord) -> str:
     return "no pod far beyond its request" if episode.examined else NOTHING
 
 
-def change_in_words(change: Change) -> str:
-    current = f"{round(change.current, 3):g}" if change.current else "nothing"
-    return (
-        f"container {change.container}: raise the CPU {change.field.removesuffix('s')} "
-        f"from {current} to {cpus_in_words(change.suggested)}"
-    )
-
-
 def replay_lines(replay: Replay) -> list[str]:
     """Says what we would have done, and why the other pods would have stayed."""
     purpose = _PURPOSES.get(replay.aim or "", "to relieve the node")
     steps = [_proposal(step, purpose) for step in replay.steps]
     if replay.other_actions:
         steps.append(f"Act on {plural(replay.other_actions, 'pod')} of other namespaces.")
-    by_pod, helped = defaultdict(list), {step.pod for step in replay.steps if step is not replay.preparation}
+    helped = {step.pod for step in replay.steps if step is not replay.preparation}
+    first: dict[str | None, Obstacle] = {}  # by pod
     for blocker in replay.blockers:
         if blocker.pod not in helped:
-            by_pod[blocker.pod].append(_obstacle(blocker))
-    blocked = [f"{pod or 'Every pod'} stays: {'; '.join(reasons)}." for pod, reasons in by_pod.items()]
-    return [*(steps or ["Move nothing."]), *blocked]
+            first.setdefault(blocker.pod, blocker)
+    return [*(steps or ["Move nothing."]), *map(obstacle_in_words, first.values())]
 
 
 def _proposal(step: ReplayedStep, purpose: str) -> str:
@@ -223,19 +226,6 @@ def _replays(episodes: Sequence[EpisodeRecord]) -> Document:
             [*lines[:_MOST_REPLAYS], *and_more(len(lines) - _MOST_REPLAYS, "-o json")],
             f"We would have acted in {acted} of {plural(len(replays), 'episode')}.",
         )
-
-
-def _details_of(change: Change) -> Document:
-    yield Span(change.reason, "dim")
-    yield from (Span(f"Warning: {warning}", "yellow") for warning in change.warnings)
-    if change.command:
-        yield ShellCommand(change.command)
-
-
-def _obstacle(obstacle: Obstacle) -> str:
-    if obstacle.reason == Reason.NO_DESTINATION and obstacle.detail:
-        return obstacle.detail
-    return f"{meaning(obstacle.reason)} ({obstacle.reason})"
 
 
 def _evidence(victim: Sufferer) -> str:

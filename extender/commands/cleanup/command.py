@@ -67,7 +67,12 @@ _AFTER = {
     ),
 }
 _HISTORY = _Scope(
-    {"PressureIncidents": partial(finders.custom_objects, INCIDENTS), "peaks": finders.peaks}, [evict_runs]
+    {
+        "the times watched": finders.watched,
+        "PressureIncidents": partial(finders.custom_objects, INCIDENTS),
+        "peaks": finders.peaks,
+    },
+    [evict_runs],
 )
 
 

@@ -15,6 +15,7 @@ from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.peaks import PEAKS_NAME
 from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.resource import Resource
+from extender.adapters.kube.watched import WATCHED_NAME
 from extender.commands.cleanup.dependents import has_controller, objects
 from extender.policy.relief.actions import ACTIONS, ON_NODES
 from extender.policy.relief.signals import CONDITION_TYPE, our_taints
@@ -71,6 +72,10 @@ def ledgers(client: Client) -> Found:
 
 def peaks(client: Client) -> Found:
     return _config_maps(client, PEAKS_NAME)
+
+
+def watched(client: Client) -> Found:
+    return _config_maps(client, WATCHED_NAME)
 
 
 def leases(client: Client) -> Found:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from extender.adapters.kube.client import Client
 from extender.adapters.kube.incidents import INCIDENTS, write_incident
+from extender.errors import ApiError
 from extender.policy.incidents.record import KEPT_FOR, MOST_INCIDENTS, Incident
 
 # Figures change with every report, and are written this seldom. News is written at once.
@@ -50,12 +51,18 @@ class Archive:
         self._client = client
         self._pace = Pace(_WRITES_A_SECOND)
         self._lock = threading.Lock()
+        self._has_failed = False  # the last write
         # Both are by the incident's name.
         self._stored: dict[str, _Stored] = {}
         self._waiting: dict[str, _Waiting] = {}
 
     def __len__(self) -> int:
         return len(self._waiting)
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether incidents wait that the API server has not taken."""
+        return self._has_failed and bool(self._waiting)
 
     def nodes(self) -> set[str]:
         """Returns the nodes that have a stored incident."""
@@ -126,7 +133,12 @@ class Archive:
                 self._waiting[name] = _Waiting(incident, time.monotonic() + _REFRESH_SECONDS)
             self._stored[name] = _Stored.of(incident)
             backlog = len(self._waiting.keys() - self._stored.keys())
-        write_incident(self._client, incident, backlog)
+        try:
+            write_incident(self._client, incident, backlog)
+        except ApiError:
+            self._has_failed = True
+            raise
+        self._has_failed = False
         with self._lock:
             if (waiting := self._waiting.get(name)) and waiting.incident is incident:
                 del self._waiting[name]

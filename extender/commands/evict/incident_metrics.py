@@ -45,7 +45,7 @@ def observe(tracker: IncidentTracker, unwritten: int) -> None:
     sufferers = [
         sufferer
         for incident in ongoing
-        for sufferer in incident.sufferers
+        for sufferer in incident.starved
         if (incident.seen_at - sufferer.seen_at).total_seconds() < _SERVED_FOR
     ]
     longest: Mapping[str, float] = {

@@ -70,9 +70,7 @@ class Owners:
             for finding in (
                 shortage.sufferers if node in tracker.latest and tracker.latest[node].starving else ()
             ):
-                need = Need.of_finding(finding)._replace(
-                    autoscaled=bool(snapshot.objects.autoscaler_of(finding.pod))
-                )
+                need = Need.of_finding(finding, snapshot.objects)
                 case = self._cases.setdefault(finding.pod.uid, _Case(finding.pod, need, []))
                 case.need, case.causes, case.starving = need, shortage.causes, True
 

@@ -16,6 +16,7 @@ from extender.commands.evict import incident_metrics
 from extender.commands.evict.archive import Archive
 from extender.commands.evict.owners import Owners
 from extender.commands.evict.peak_keeper import PeakKeeper
+from extender.commands.evict.watch_keeper import WatchKeeper
 from extender.errors import ApiError
 from extender.policy.incidents.tracker import IncidentTracker
 from extender.policy.relief.planner import Plan
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 # A call that failed. In sample periods.
 _RETRY_AFTER = 6
+_WATCHED = "the times that are watched"
 WRITE_PERIOD = 0.2  # several in a second, so that each second's writes are used
 
 
@@ -59,6 +61,7 @@ class Recorder:
         """On a clean stop, while we still lead."""
         if (term := self._term) and self._leadership.held():
             term.attempt("peaks", term.peaks.store, 0.0)
+            term.attempt(_WATCHED, term.watched.store, 0.0)
 
     def _is_outranked(self) -> bool:
         with ignoring(403):
@@ -76,9 +79,9 @@ class _Term:
         self._read = False
         self._pause = 0.0  # after a call that failed
         self.peaks = PeakKeeper(client)
-        self._failed: dict[
-            str, tuple[int, float]
-        ] = {}  # by what is stored: the status, and until when to wait
+        self.watched = WatchKeeper(client)
+        # By what is stored: the status of the last call that failed, and until when to wait.
+        self._failed: dict[str, tuple[int, float]] = {}
 
     def look(self, plan: Plan) -> None:
         """Metrics and Events go on while nothing can be stored."""
@@ -91,6 +94,8 @@ class _Term:
             self._archive.note(old, new)
         incident_metrics.observe(self._tracker, len(self._archive))
         self.attempt("peaks", lambda: self.peaks.look(snapshot.cluster, now), pause)
+        if self._read and not self._archive.is_stuck:
+            self.attempt(_WATCHED, lambda: self.watched.look(snapshot.cluster, now), pause)
         self._owners.tell(self._tracker, snapshot, now)
 
     def write(self, may_write: Callable[[], bool]) -> None:

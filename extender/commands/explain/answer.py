@@ -11,7 +11,7 @@ from extender.policy.model.pod import Pod
 from extender.policy.relief.actions import ACTIONS
 from extender.policy.relief.blockers import Reason
 from extender.policy.relief.ledger import Move
-from extender.policy.words import age
+from extender.policy.words import duration
 from extender.present import answers
 
 _LOAD_ONLY = "Its report has no usage, so causes and victims cannot be told apart."
@@ -49,8 +49,8 @@ def of_pod_in_trouble(situation: Situation, pod: Pod) -> list[str]:
         return [_trouble(finding), *missing]
     if finding.suffers:
         our_part = f"{answers.blame(pod.workload_name, shortage.causes)} {our_part}"
-    need = Need.of_finding(finding)._replace(autoscaled=bool(situation.snapshot.objects.autoscaler_of(pod)))
-    to_do = f"To do: {need.to_do(shortage.causes, state.node.cpus)}."
+    need = Need.of_finding(finding, situation.snapshot.objects)
+    to_do = f"To do: {need.to_do(shortage.causes, state.node.cpus, record=situation.record)}."
     return [_trouble(finding), our_part, " ".join([to_do, *to_let_us_act])]
 
 
@@ -90,16 +90,21 @@ def of_missing_replacement(situation: Situation, workload: str) -> list[str]:
 
 
 def of_past_incident(
-    opening: str, workload: str, incident: Incident, now: float, request_now: float | None = None
+    opening: str,
+    workload: str,
+    incident: Incident,
+    record: Sequence[Incident],
+    now: float,
+    request_now: float | None = None,
 ) -> list[str]:
     """Goes on from the sentence `opening`. `request_now` is what a pod of the workload requests today."""
     causes = [cause.workload for cause in incident.causes]
-    as_victim, as_cause = _party(incident.sufferers, workload), _party(incident.causes, workload)
-    when = f"on {incident.node} {age(now - incident.start.timestamp())} ago"
+    as_victim, as_cause = _party(incident.starved, workload), _party(incident.causes, workload)
+    when = f"on {incident.node} {duration(now - incident.start.timestamp())} ago"
     if as_victim:
         figures = Need.of_participant(as_victim, cause=False).past_shortage()
         lines = [
-            f"{opening} It was short of CPU {when}, for {age(as_victim.seconds)}: {figures}.",
+            f"{opening} It was short of CPU {when}, for {duration(as_victim.seconds)}: {figures}.",
             f"{answers.blame(workload, causes, verb='was')} {answers.our_part(incident)}",
         ]
     else:
@@ -107,7 +112,7 @@ def of_past_incident(
         lines = [f"{opening} It {role} an overload {when}.", answers.our_part(incident)]
     if party := as_cause or as_victim:
         need = Need.of_participant(party, cause=bool(as_cause))
-        lines.append(f"To do: {need.to_do(causes, incident.cpus, request_now)}.")
+        lines.append(f"To do: {need.to_do(causes, incident.cpus, request_now, record)}.")
     return lines
 
 

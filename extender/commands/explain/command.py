@@ -125,13 +125,13 @@ def pod(inspection: Inspection, name: str, limit: int | None) -> None:
         incident for incident in incidents if incident.workload_of(name) or (found and incident.had(found))
     ]
     if found:
-        situation = _situation(inspection, client, in_force)
-        departure = read_departure(client, name, past, situation.now, situation.own_request(found))
+        situation = _situation(inspection, client, in_force)._replace(record=incidents)
+        departure = read_departure(client, name, incidents, situation.now, situation.own_request(found))
         explained = explain_pod(situation, found, in_force.origin, departure, past)
         print_result(inspection.output, explained, view.pod_document(explained, limit))
     else:
         now = client.clock.now()
-        gone = explain_gone_pod(name, read_departure(client, name, past, now), past, now)
+        gone = explain_gone_pod(name, read_departure(client, name, incidents, now), past, incidents, now)
         print_result(inspection.output, gone, view.gone_pod_document(gone, limit))
 
 
@@ -152,5 +152,5 @@ def workload(inspection: Inspection, name: str, limit: int | None) -> None:
         raise click.UsageError(f"{name!r} is not NAMESPACE/KIND/NAME, such as default/Deployment/web")
     client, in_force = inspection.open()
     situation, incidents = _situation(inspection, client, in_force), recall_incidents(client)
-    explained = explain_workload(situation, name, incidents, in_force.origin)
+    explained = explain_workload(situation._replace(record=incidents or ()), name, incidents, in_force.origin)
     print_result(inspection.output, explained, view.workload_document(explained, limit))

@@ -54,7 +54,7 @@ def read_departure(
     its_incidents = (
         incident for incident in incidents for taken in incident.actions if taken.uid == step.uid
     )
-    departure = _from_step(step, node, next(its_incidents, None), now, request_now)
+    departure = _from_step(step, node, next(its_incidents, None), incidents, now, request_now)
     event = _events(client, pod_name, step.uid).get("moved")
     return replace(departure, why=event["message"]) if event else departure
 
@@ -89,14 +89,19 @@ def _replacement(client: Client, move: Move) -> str | None:
 
 
 def _from_step(
-    step: RecordedStep, node: str, incident: Incident | None, now: float, request_now: float | None
+    step: RecordedStep,
+    node: str,
+    incident: Incident | None,
+    record: Sequence[Incident],
+    now: float,
+    request_now: float | None,
 ) -> Departure:
     causes = [cause.workload for cause in incident.causes] if incident else []
     reason, done = answers.why_acted(step, causes), answers.past_tense(step.action)
     result = f"After {step.pod} was {done} from {node}, {result_of_move(step.outcome, step.effect)}."
     if step.replacement_node:
         result += f" The replacement went to {step.replacement_node}."
-    to_do = Need.of_step(step).to_do(causes, incident.cpus if incident else 0.0, request_now)
+    to_do = Need.of_step(step).to_do(causes, incident.cpus if incident else 0.0, request_now, record)
     if step.detail:
         reason, to_do = f"{reason} But {step.detail}.", Reason.REPLACEMENT_MISSING.remedy
     return Departure(

@@ -1,6 +1,6 @@
 """What `explain` reads from the cluster, with the one plan that all of its answers come from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from extender.commands.explain.proposal import rewrite_reports
 from extender.policy.cluster.cluster import Cluster
 from extender.policy.config import Config
 from extender.policy.diagnose.diagnosis import Finding, findings_of
+from extender.policy.incidents.record import Incident
 from extender.policy.model.pod import Pod
 from extender.policy.relief.actions import ACTIONS
 from extender.policy.relief.ledger import Move, Step
@@ -30,6 +31,7 @@ class Situation(NamedTuple):
     serving: bool
     rehearsals: list[Move]  # of a dry run
     report_ages: Mapping[str, float]  # as they were before `rewrite_reports`
+    record: Sequence[Incident] = ()  # where a pod or a workload is explained
 
     @property
     def snapshot(self) -> Snapshot:

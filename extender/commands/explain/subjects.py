@@ -108,12 +108,14 @@ def explain_pod(
     )
 
 
-def explain_gone_pod(name: str, departure: Departure | None, past: Sequence[Incident], now: float) -> PodGone:
+def explain_gone_pod(
+    name: str, departure: Departure | None, past: Sequence[Incident], record: Sequence[Incident], now: float
+) -> PodGone:
     if departure:
         lines = departure_answer(f"Pod {name}", departure)
     elif past:
         lines = answer.of_past_incident(
-            f"Pod {name} has gone.", past[-1].workload_of(name) or "", past[-1], now
+            f"Pod {name} has gone.", past[-1].workload_of(name) or "", past[-1], record, now
         )
     else:
         raise ExtenderError(f"there is no pod {name!r}, and no eviction of one is on record")
@@ -140,6 +142,6 @@ def _answer_for(
     today = answer.of_calm_pod(situation, pod, throttled)
     if past:
         return answer.of_past_incident(
-            today, pod.workload_name, past[-1], situation.now, situation.own_request(pod)
+            today, pod.workload_name, past[-1], situation.record, situation.now, situation.own_request(pod)
         )
     return [today]

@@ -115,7 +115,10 @@ def _answer(lines: Sequence[str]) -> Document:
 
 
 def _incidents(incidents: Sequence[Incident], limit: int | None) -> Document:
-    return [incident_table(incidents, limit)] if incidents else []
+    shown = sorted(incidents, key=lambda found: (found.end is None, found.start), reverse=True)[:limit]
+    if shown:
+        more = and_more(len(incidents) - len(shown), "-o json")
+        yield Section("Incidents", [incident_table(shown), *more], "Open ones first, then the latest.")
 
 
 def _pod_facts(explained: PodExplained) -> Iterator[tuple[str, Text]]:

@@ -50,7 +50,9 @@ def explain_workload(
     if not lines:
         today = _calm(workload, replicas, None if record is None else len(past))
         request = situation.own_request(worst) if worst else None
-        lines = answer.of_past_incident(today, workload, past[-1], now, request) if past else [today]
+        lines = (
+            answer.of_past_incident(today, workload, past[-1], incidents, now, request) if past else [today]
+        )
     return WorkloadExplained(config=origin, workload=workload, answer=lines, pods=replicas, incidents=past)
 
 

@@ -1,159 +1,191 @@
-"""The documents of `incidents`: a summary for the terminal, and a longer one for the page."""
+"""The summary that `incidents` prints, and the sections that it shares with the page."""
 
-import math
-from collections import Counter
-from collections.abc import Iterator
-from datetime import datetime, timedelta
+from collections.abc import Iterator, Mapping, Sequence
 
-from extender.policy.assess.patches import quantity
-from extender.policy.incidents.record import KEPT_FOR, Incident, Result
-from extender.policy.incidents.summary import Summary, WorkloadTotals
-from extender.policy.relief.blockers import meaning
-from extender.policy.words import duration, plural, when
+from extender.commands.incidents.records import IncidentReport, Unwatched
+from extender.policy.incidents.record import Incident, Result
+from extender.policy.incidents.summary import NOT_ENOUGH, ObstacleCount, Selection, Summary, WorkloadTotals
+from extender.policy.words import duration, plural, some, when
+from extender.present.changes import change_in_words, details_of
 from extender.present.document import (
     NOTHING,
+    Block,
     Document,
-    Facts,
-    Figures,
+    Entry,
     Headline,
     Section,
     Span,
     Text,
+    and_more,
     cpus,
     table_section,
 )
 from extender.present.incident_table import incident_table
-from extender.present.records import Record
+from extender.present.obstacles import obstacle_in_words, remedy_in_words
 from extender.present.terminal import MOST_ROWS
 
-_ROWS_ON_A_PAGE = 15
-_INCIDENTS_ON_A_PAGE = 200
-_BAR_CELLS = 24
-_RESULT_STYLES = {Result.RELIEVED: "green", Result.ENDED: "dim", Result.OPEN: "red"}
+
+def summary(report: IncidentReport, selection: Selection) -> Document:
+    sections = Sections(report, selection, anchors={})
+    yield from sections.header()
+    yield from sections.incidents(MOST_ROWS)
+    yield from sections.workloads(MOST_ROWS)
+    yield from sections.obstacles()
+    yield from _changes(report)
 
 
-class IncidentReport(Record, frozen=True, kw_only=True):
-    since: datetime
-    until: datetime
-    notes: list[str]  # on what it leaves out
-    unstored: int  # incidents of any node and workload that were still to be written, and are not counted
-    summary: Summary
-    incidents: list[Incident]  # in order of time
+class Sections:
+    def __init__(self, report: IncidentReport, selection: Selection, anchors: Mapping[str, str]) -> None:
+        """`anchors` says where a page describes each workload."""
+        self._report = report
+        self._selection = selection
+        self._anchors = anchors
+        self._worst_first = selection.worst_first(report.incidents)
+
+    def header(self) -> Document:
+        report, totals = self._report, self._report.summary
+        sentences = [*_missing(report), _totals_in_words(report, self._selection), *self._the_worst()]
+        colour = "green" if report.unwatched == [] and not (totals.ended or report.notes) else "yellow"
+        yield Headline(" ".join(sentences), "" if totals.open or report.unstored else colour)
+        yield from _what_would_help(totals)
+        yield Span(
+            f"The cluster {report.cluster}, from {when(report.since)} to {when(report.until)} UTC.", "dim"
+        )
+        yield from (Span(note, "yellow") for note in (*_gaps_in_words(report), *report.notes))
+
+    def incidents(self, most_rows: int) -> Document:
+        if ongoing := [incident for incident in self._worst_first if incident.result == Result.OPEN]:
+            yield Section("Open now", self._table(ongoing, most_rows), anchor="open")
+        if over := [incident for incident in self._worst_first if incident.result != Result.OPEN]:
+            about = "Those that are over, by how long services starved."
+            yield Section("The worst incidents", self._table(over, most_rows), about, "worst")
+
+    def workloads(self, most_rows: int | None) -> Document:
+        totals = self._report.summary
+        if totals.sufferers:
+            about = "Others made them wait for a CPU, which their users feel as slowness. The longest first."
+            yield self._workload_table("Who starved", about, "Starved for", totals.sufferers, most_rows)
+        if totals.causes:
+            about = "They used more than they request while services starved, perhaps they themselves."
+            yield self._workload_table("Who caused it", about, "Starving caused", totals.causes, most_rows)
+
+    def obstacles(self) -> Document:
+        totals = self._report.summary
+        if totals.obstacles:
+            yield table_section(
+                "What stood in the way",
+                f"Each of the {totals.ended + totals.open:,} that we did not relieve counts once. "
+                "The example is from the worst of them.",
+                ["Obstacle", "Incidents", "Example, and what would lift it"],
+                [[found.reason, f"{found.incidents:,}", _obstacle(found)] for found in totals.obstacles],
+                most_rows=None,
+            )
+
+    def _the_worst(self) -> Iterator[str]:
+        if not self._worst_first or not (seconds := self._selection.starved_seconds(self._worst_first[0])):
+            return
+        worst = self._worst_first[0]
+        starved = sorted(worst.sufferers or worst.starved, key=lambda part: -part.seconds)
+        own = [part for part in starved if self._selection.has_workload(part.workload)]
+        who = some([part.workload for part in own or starved], 1) or "services"
+        yield f"The worst starved {who} for {duration(seconds)}, from {when(worst.start)} on {worst.node}."
+
+    def _table(self, incidents: Sequence[Incident], most_rows: int) -> list[Block]:
+        table = incident_table(incidents[:most_rows], self._selection.starved_seconds, self._anchors)
+        return [table, *and_more(len(incidents) - most_rows, "-o json")]
+
+    def _workload_table(
+        self, title: str, about: str, time: str, workloads: Sequence[WorkloadTotals], most_rows: int | None
+    ) -> Section:
+        rows: list[list[Text]] = [
+            [
+                Span(totals.workload, link=self._anchors.get(totals.workload)),
+                duration(totals.starved_seconds),
+                f"{totals.incidents:,}",
+                cpus(totals.demand),
+                cpus(totals.request) if totals.request else NOTHING,
+                cpus(totals.suggested_request),
+            ]
+            for totals in workloads
+        ]
+        headers = ["Workload", time, "Incidents", "CPUs needed", "CPUs requested", "CPUs to request"]
+        return table_section(
+            title, f"{about} The CPUs are those of its worst pod, as a median.", headers, rows, most_rows
+        )
 
 
-def summary(report: IncidentReport) -> Document:
-    yield from _header(report)
-    if report.incidents:
-        yield from _tables(report.summary, MOST_ROWS)
-        yield incident_table(report.incidents, MOST_ROWS)
-
-
-def page(report: IncidentReport) -> Document:
-    yield from _header(report)
-    if report.incidents:
-        yield Figures(list(_figures(report.summary)))
-        yield _day_by_day(report)
-        yield from _tables(report.summary, _ROWS_ON_A_PAGE)
-        yield incident_table(report.incidents, _INCIDENTS_ON_A_PAGE)
-
-
-def _header(report: IncidentReport) -> Document:
-    totals = report.summary
-    headline, colour = _totals_in_words(totals), "yellow" if totals.ended or report.notes else "green"
+def _missing(report: IncidentReport) -> Iterator[str]:
     if report.unstored:
         missing = plural(report.unstored, "more incident")
-        headline = f"The record is incomplete, as evict had {missing} to store at its last write. {headline}"
-    yield Headline(headline, "" if totals.open or report.unstored else colour)
-    if totals.only_rehearsed:
-        yield f"Mode evict would have relieved {totals.only_rehearsed:,} more."
-    for action, count in totals.would_relieve.items():
-        yield f"The action {action} would have relieved {count:,} more."
-    yield Span(f"From {when(report.since)} to {when(report.until)} UTC.", "dim")
-    yield from (Span(note, "yellow") for note in report.notes)
+        yield f"The record is incomplete, as evict had {missing} to store at its last write."
 
 
-def _totals_in_words(totals: Summary) -> str:
+def _totals_in_words(report: IncidentReport, selection: Selection) -> str:
+    totals = report.summary
     if not totals.incidents:
-        return "No incident is on record."
+        return _no_incident(report)
     share = f"{totals.relieved:,} of {plural(totals.incidents, 'incident')}"
-    text = f"{share} ({totals.relieved / totals.incidents:.0%}) relieved"
+    text = f"{share} ({100 * totals.relieved // totals.incidents}%) relieved"
     if totals.median_seconds_to_relief is not None:
-        text += f", in a median of {_length(totals.median_seconds_to_relief)}"
+        text += f", in a median of {duration(totals.median_seconds_to_relief)}"
     rest = {"ended otherwise": totals.ended, "still open": totals.open}
     text += "".join(f"; {count:,} {what}" for what, count in rest.items() if count)
-    return f"{text}. Services starved for {_length(totals.starved_seconds)} in all."
+    starved = duration(totals.starved_seconds)
+    if chosen := ", ".join([*selection.namespaces, *selection.workloads]):
+        return f"{text}. Workloads of {chosen} starved, or made others starve, for {starved} in all."
+    return f"{text}. Services starved for {starved} in all."
 
 
-def _figures(totals: Summary) -> Iterator[tuple[str, str]]:
-    yield plural(totals.incidents, "incident"), "in which a service was short of CPU"
-    yield f"{totals.relieved:,} relieved", "by pressure-extender"
-    median, longest = totals.median_seconds_to_relief, totals.most_seconds_to_relief
-    if median is not None and longest is not None:
-        yield _length(median), f"to relief, and {_length(longest)} at most"
-    yield _length(totals.starved_seconds), "starved, summed over nodes"
+def _no_incident(report: IncidentReport) -> str:
+    period = (report.until - report.since).total_seconds()
+    if report.unwatched is None:
+        return "No incident is on record, but there is no telling whether anything was recording."
+    if not report.unwatched:
+        return f"There was no incident in these {duration(period)}, all of which were watched."
+    if period <= sum(gap.seconds for gap in report.unwatched if not gap.partial):
+        return "Nothing was watched in this period, so there is no telling whether services starved."
+    unseen = duration(sum(gap.seconds for gap in report.unwatched))
+    return f"No incident is on record, but {unseen} of these {duration(period)} were not watched in full."
 
 
-def _day_by_day(report: IncidentReport) -> Section:
-    """An incident that began before the period counts on its first day."""
-    first = max(report.since, report.until - timedelta(seconds=KEPT_FOR)).date()
-    last = report.until.date()
-    days = {first + timedelta(offset): Counter[Result]() for offset in range((last - first).days + 1)}
-    for incident in report.incidents:
-        days[min(max(incident.start.date(), first), last)][incident.result] += 1
-    most = max(results.total() for results in days.values())
-    bars = [(f"{day:%a %m-%d}", _bar(results, most)) for day, results in days.items()]
-    about = "Green were relieved by us, grey ended otherwise, and red are still open."
-    return Section("Day by day", [Facts(bars)], about)
+def _what_would_help(totals: Summary) -> Iterator[str]:
+    if totals.only_rehearsed:
+        yield f"Mode evict would have relieved {totals.only_rehearsed:,} more."
+    for found in totals.would_help:
+        actions = " or ".join(found.actions)
+        yield f"Adding {actions} to eviction.actions would have relieved {found.incidents:,} more."
 
 
-def _bar(results: Counter[Result], most: int) -> Text:
-    if not results:
-        return "none"
-    parts = (
-        Span("█" * math.ceil(_BAR_CELLS * results[result] / most), style)
-        for result, style in _RESULT_STYLES.items()
-    )
-    return (*parts, f" {results[Result.RELIEVED]} of {results.total()}")
+def _gaps_in_words(report: IncidentReport) -> Iterator[str]:
+    gaps = report.unwatched or []
+    if dark := [gap for gap in gaps if not gap.partial]:
+        yield f"Not known to have been watched: {_times(dark)}. Incidents may be missing from that time."
+        if dark[-1].end == report.until:
+            yield "Nothing is being recorded now, so open incidents may be over. See what `doctor` says."
+    if partial := [gap for gap in gaps if gap.partial]:
+        yield f"Some nodes had no report for {_times(partial)}."
 
 
-def _tables(totals: Summary, most_rows: int) -> Document:
-    if totals.obstacles:
-        yield table_section(
-            "What stood in the way",
-            "The one obstacle that mattered in each incident that we did not relieve.",
-            ["Obstacle", "Incidents", "Meaning", "What would lift it"],
-            [
-                [obstacle.reason, str(obstacle.incidents), meaning(obstacle.reason), obstacle.remedy]
-                for obstacle in totals.obstacles
-            ],
-            most_rows,
-        )
-    if totals.causes:
-        yield table_section(
-            "Who keeps causing them",
-            "They used more than they request while others starved. The CPUs are those of one pod. "
-            "The assess command gives the patch, and warns of autoscalers.",
-            ["Workload", "Incidents", "CPUs used", "Request", "Request to set"],
-            [_row(cause, cpus(cause.usage)) for cause in totals.causes],
-            most_rows,
-        )
-    if totals.sufferers:
-        yield table_section(
-            "Who starved",
-            "They waited for a CPU, which their users feel as slowness.",
-            ["Workload", "Incidents", "Starved for", "Request", "Request to set"],
-            [_row(victim, _length(victim.seconds)) for victim in totals.sufferers],
-            most_rows,
-        )
+def _times(gaps: Sequence[Unwatched]) -> str:
+    longest = sorted(gaps, key=lambda gap: -gap.seconds)
+    times = some([f"from {when(gap.start)} to {when(gap.end)}" for gap in longest], 2)
+    return f"{duration(sum(gap.seconds for gap in gaps))}, {times}"
 
 
-def _row(workload: WorkloadTotals, figure: str) -> list[str]:
-    requests = (
-        quantity(request) if request else NOTHING
-        for request in (workload.request, workload.suggested_request)
-    )
-    return [workload.workload, str(workload.incidents), figure, *requests]
+def _obstacle(found: ObstacleCount) -> str:
+    if found.example:
+        return f"{obstacle_in_words(found.example)} {remedy_in_words(found.example)}"
+    if found.reason == NOT_ENOUGH:
+        return "Nothing blocked us. We acted, but did not see our action end the starving."
+    return "Nothing blocked us, but we had not acted when we last saw it."
 
 
-def _length(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 120 else duration(seconds)
+def _changes(report: IncidentReport) -> Document:
+    changes, kept = report.changes[:MOST_ROWS], report.no_changes[:MOST_ROWS]
+    entries = [
+        Entry(f"{found.workload}: {change_in_words(found)}.", list(details_of(found))) for found in changes
+    ]
+    entries += [Entry(f"{left.workload}: no patch.", [left.reason]) for left in kept]
+    if entries:
+        more = and_more(len(report.changes) + len(report.no_changes) - len(entries), "--html or -o json")
+        yield Section("What to change", [*entries, *more])

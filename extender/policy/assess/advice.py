@@ -5,14 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from extender.policy.assess.admission import AdmissionRules
-from extender.policy.assess.patches import Field, patch_command
+from extender.policy.assess.hpa import Hpa, NewTarget, new_targets
+from extender.policy.assess.patches import POD_SPECS, Field, patch_command
 from extender.policy.assess.recommendations import Recommendation, is_worth_changing, rounded_up
 from extender.policy.assess.series import JsonRecord, Resources
-from extender.policy.model.pod import MESH_PROXIES, Pod, PodSpec
+from extender.policy.model.pod import MESH_PROXIES, Container, Pod, PodSpec, main_container
 from extender.policy.words import cpus_in_words
 
-_COSTLY = 4.0  # in CPUs
 _SCALABLE = ("Deployment", "StatefulSet", "ReplicaSet", "Rollout")
 
 
@@ -24,6 +26,9 @@ class Template(NamedTuple):
     has_pod_level_cpu: bool = False
     priority_class: str = ""
     has_deadline: bool = False
+    replicas: int | None = None
+    managed_by: str = ""  # what would undo a patch, such as "the Helm release shop"
+    is_gone: bool = False
 
 
 class Change(JsonRecord, frozen=True):
@@ -35,7 +40,24 @@ class Change(JsonRecord, frozen=True):
     reason: str
     command: str | None
     warnings: list[str]
-    measured: float | None  # the CPUs that it rests on: what it used, or needed
+    measured: float | None  # the CPUs that it rests on: the usual need, or the limit that held it
+    replicas: int  # 1 if they are not known, or none runs now
+    pod_request: float  # of all its containers, after this change and those before it
+    added_cpus: float  # that its replicas together would request, beyond today's
+    hpa_targets: list[NewTarget]
+
+
+class NoChange(JsonRecord, frozen=True):
+    """A workload that needed more than it requests, and should not request more even so."""
+
+    workload: str
+    reason: str
+
+
+class Advice(NamedTuple):
+    changes: list[Change]
+    no_changes: list[NoChange]
+    remarks: list[str]  # on what cannot be changed
 
 
 class Adviser:
@@ -44,7 +66,7 @@ class Adviser:
     def __init__(
         self,
         templates: Mapping[str, Template],
-        autoscalers: Mapping[str, str] | None,
+        autoscalers: Mapping[str, Hpa] | None,
         replicas: Mapping[str, int],
         rules: AdmissionRules,
     ) -> None:
@@ -54,19 +76,39 @@ class Adviser:
         self._replicas = replicas
         self._rules = rules
         self._patched: dict[tuple[str, str], Resources] = {}  # by workload and container
-        self._quota_used: defaultdict[tuple[str, Field], float] = defaultdict(
-            float
-        )  # of each namespace's quotas
-        self.remarks: list[str] = []  # on what cannot be changed
+        self._raised: dict[tuple[str, str], float] = {}  # the requests that are advised, likewise
+        # Of each namespace's quotas.
+        self._quota_used: defaultdict[tuple[str, Field], float] = defaultdict(float)
+        self._remarks: list[str] = []
 
-    def changes(self, needs: Sequence[Recommendation]) -> list[Change]:
-        """Returns a change for the largest recommendation of each container and field, in the given order."""
+    def advise(self, needs: Sequence[Recommendation]) -> Advice:
+        """Follows the largest recommendation of each container and field, in the given order."""
         largest: dict[tuple[str, str, Field], Recommendation] = {}
-        for need in needs:
+        for need in map(self._for_a_container, needs):
             key = need.workload, need.container, need.field
-            if need.container and need.cpus >= largest.get(key, need).cpus:
+            if need.cpus >= largest.get(key, need).cpus:
                 largest[key] = need
-        return list(filter(None, map(self._change, largest.values())))
+        changes = list(filter(None, map(self._change, largest.values())))
+        raised = {workload for workload, _ in self._raised}
+        reasons = {need.workload: need.instead for need in needs if need.instead}
+        no_changes = [
+            NoChange(workload=workload, reason=reason)
+            for workload, reason in reasons.items()
+            if workload not in raised
+        ]
+        return Advice(changes, no_changes, self._remarks)
+
+    def _for_a_container(self, need: Recommendation) -> Recommendation:
+        """What a whole pod lacks goes to its main container, as a node shares its CPUs by the pod's sum."""
+        template = self._templates.get(need.workload, Template({}))
+        running = {name: found for name, found in template.containers.items() if not found.runs_first}
+        if need.container or not running:
+            return need
+        main = main_container(
+            [Container(name, own.request, sidecar=own.sidecar) for name, own in running.items()]
+        )
+        others = sum(own.request for name, own in running.items() if name != main.name)
+        return need._replace(container=main.name, cpus=need.cpus - others, past_resources=running[main.name])
 
     def _change(self, need: Recommendation) -> Change | None:
         containers, wanted = self._containers(need), rounded_up(need.cpus)
@@ -76,12 +118,18 @@ class Adviser:
             return None
         most, bound_by = self._ceiling(need, now, containers)
         suggested = min(wanted, math.floor(round(most * 1000, 3)) / 1000 if most < math.inf else most)
-        capped = f"It needs about {cpus_in_words(wanted)}, but a {need.field[:-1]} cannot exceed {bound_by}."
+        capped = f"It should have {cpus_in_words(wanted)}, but a {need.field[:-1]} cannot exceed {bound_by}."
         if not is_worth_changing(current, suggested):
             if need.field == "limits":
-                self.remarks.append(f"{need.workload}, container {need.container}, has no patch. {capped}")
+                self._remarks.append(f"{need.workload}, container {need.container}, has no patch. {capped}")
             return None
         command, obstacle = self._command(need, now, containers.values(), suggested)
+        replicas, is_request = self._replicas_of(need), need.field == "requests"
+        if is_request:
+            self._raised[need.workload, need.container] = suggested
+        running = {need.container: now, **containers}
+        before = {name: own.request for name, own in running.items() if not own.runs_first}
+        after = {name: self._raised.get((need.workload, name), cpus) for name, cpus in before.items()}
         warnings = [
             obstacle,
             need.caveat,
@@ -98,7 +146,22 @@ class Adviser:
             command=command,
             warnings=[warning for warning in warnings if warning],
             measured=need.measured,
+            replicas=replicas,
+            pod_request=round(sum(after.values()), 3),
+            added_cpus=round(replicas * (suggested - current), 3) if is_request else 0.0,
+            hpa_targets=self._new_targets(need, before, after, has_patch=bool(command)) if is_request else [],
         )
+
+    def _replicas_of(self, need: Recommendation) -> int:
+        return max(1, self._replicas.get(need.workload, 0))
+
+    def _new_targets(
+        self, need: Recommendation, before: Mapping[str, float], after: Mapping[str, float], has_patch: bool
+    ) -> list[NewTarget]:
+        """A lower target with the old request would add replicas, so it gets no patch of its own."""
+        hpa = (self._autoscalers or {}).get(need.workload, Hpa(""))
+        targets = new_targets(hpa, _namespace(need), need.container, before, after)
+        return [target if has_patch else replace(target, command=None) for target in targets]
 
     def _containers(self, need: Recommendation) -> dict[str, Resources]:
         """Returns the containers' resources as a new pod would get them, with the namespace's defaults."""
@@ -140,12 +203,9 @@ class Adviser:
         key = need.workload, need.container
         patched = self._patched.get(key, now)
         command = patch_command(need.workload, need.container, patched, need.field, cpus)
-        if command is None:
-            kind = _kind(need)
-            return None, f"There is no patch for a {kind}. Make the change in whatever creates its pods."
         namespace = _namespace(need)
         current = _amount(now, need.field)
-        added = max(1, self._replicas.get(need.workload, 0)) * (cpus - current)
+        added = self._replicas_of(need) * (cpus - current)
         # During the rollout, the last new pod starts beside an old one.
         old_pod = current + sum(_amount(other, need.field) for other in others if not other.runs_first)
         needed = self._quota_used[namespace, need.field] + added + old_pod
@@ -166,12 +226,6 @@ class Adviser:
             if _namespace(need) in self._rules.unread:
                 yield "LimitRanges could not be seen. If its namespace has one, check its maximum."
             return
-        replicas = self._replicas.get(need.workload, 0)
-        if replicas > 1 and (more := replicas * (suggested - now.request)) >= _COSTLY:
-            yield (
-                f"This is sized for its busiest pod. For all {replicas}, it sets aside {more:.1f} more CPUs, "
-                "so check that they still fit."
-            )
         effect = "divides CPU use by the request, so it would run fewer replicas."
         if now.request:
             effect += f" To scale as now, multiply its target by about {now.request / suggested:.2f}."
@@ -181,11 +235,20 @@ class Adviser:
                     "Whether it has a HorizontalPodAutoscaler (HPA) could not be seen. One that goes by CPU "
                     f"{effect}"
                 )
-        elif name := self._autoscalers.get(need.workload):
-            yield f"The HorizontalPodAutoscaler (HPA) {name} {effect}"
+        elif hpa := self._autoscalers.get(need.workload):
+            if not (hpa.targets and now.request):
+                yield f"The HorizontalPodAutoscaler (HPA) {hpa.name} {effect}"
+            elif hpa.managed_by:
+                yield f"Its HPA is managed by {hpa.managed_by}, so change the target there."
 
 
 def _why_no_patch(need: Recommendation, template: Template) -> str | None:
+    if template.is_gone:
+        return "It is not in the cluster now, so there is no patch."
+    if _kind(need) not in POD_SPECS:
+        return f"There is no patch for a {_kind(need)}. Make the change in whatever creates its pods."
+    if not need.container:
+        return "Its containers could not be read, so there is no patch."
     if template.from_cluster:
         injected = need.container not in template.containers
     else:
@@ -196,6 +259,8 @@ def _why_no_patch(need: Recommendation, template: Template) -> str | None:
         return "A DaemonSet's request must fit on every node, so there is no patch. Consider a limit."
     if template.has_pod_level_cpu:
         return "Its pods have CPU resources as a whole, so there is no patch. Raise those with it."
+    if template.managed_by:
+        return f"It is managed by {template.managed_by}, which would undo a patch. Make the change there."
     return None
 
 

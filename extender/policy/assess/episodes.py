@@ -12,8 +12,8 @@ from extender.policy.assess.series import Grid, NodeFacts, NodeHistories, NodeHi
 from extender.policy.assess.sparse import LazyMapping, nodes_during
 from extender.policy.measure.contention import BUSY, NEARLY_FULL, is_contended, load_by_psi
 
-# An episode of twice this length fills a whole step of the first pass, so it cannot be missed.
 SCAN_STEP = 300.0
+SURELY_SEEN = 2 * SCAN_STEP  # an episode of this length fills a whole step of the first pass
 FINE_STEP = 60.0
 SHORTEST = 360.0
 
@@ -52,6 +52,7 @@ class Room(NamedTuple):
     cpus: float  # spare on those
     seen: int  # the other nodes that had readings
     most: float  # the unused CPUs of the one that has the most
+    needed: float | None = None  # by the largest pod of the main cause, if that is known
 
 
 def busy_spans(histories: NodeHistories) -> dict[str, list[tuple[float, float]]]:

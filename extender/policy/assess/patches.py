@@ -21,11 +21,9 @@ def quantity(cpus: float) -> str:
     return f"{millis}m" if millis % 1000 else str(millis // 1000)
 
 
-def patch_command(workload: str, container: str, now: Resources, field: Field, cpus: float) -> str | None:
-    """Returns None for a kind of workload whose pod template we do not know."""
+def patch_command(workload: str, container: str, now: Resources, field: Field, cpus: float) -> str:
+    """The workload must be of a kind in POD_SPECS."""
     namespace, kind, name = workload.split("/", 2)
-    if kind not in POD_SPECS:
-        return None
     path = (*POD_SPECS[kind], "initContainers" if now.sidecar else "containers")
     # A request that is not stated would rise with the limit.
     pinned = {"requests": now.request} if now.request and not now.states_request else {}

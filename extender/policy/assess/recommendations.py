@@ -8,7 +8,8 @@ from extender.policy.assess.held import TimeAtLimit
 from extender.policy.assess.patches import Field
 from extender.policy.assess.roles import PodRole
 from extender.policy.assess.series import Resources
-from extender.policy.words import cpus_in_words, duration
+from extender.policy.assess.usual_need import UsualNeed
+from extender.policy.words import about_cpus, cpus_in_words, duration, sentence
 
 _WORTH_CHANGING = 1.1
 _LEAST_CHANGE = 0.05  # in CPUs, and the unit that advice is rounded up to
@@ -23,26 +24,46 @@ class Recommendation(NamedTuple):
     """The request or limit that one container should have, before it is checked against the cluster."""
 
     workload: str
-    container: str
+    container: str  # empty for the pod as a whole
     field: Field
     cpus: float
     past_resources: Resources
     reason: str
     caveat: str = ""
     measured: float | None = None
+    instead: str = ""  # what to tell the owner if the workload has this much already
 
 
-def request_to_set(
-    cause: bool, usage: float, demand: float, request: float, node_cpus: float
-) -> float | None:
-    """Returns the request for a whole pod, or None if the change is not worth making."""
-    cpus = min(_wanted(cause, usage, demand), _MOST_OF_A_NODE * node_cpus)
-    return rounded_up(cpus) if is_worth_changing(request, cpus) else None
+def request_for(usual: UsualNeed, node_cpus: float) -> float:
+    """Returns the request for a whole pod, not yet rounded."""
+    return min(_HEADROOM * usual.cpus, _MOST_OF_A_NODE * (node_cpus or math.inf))
 
 
-def _wanted(cause: bool, usage: float, demand: float) -> float:
-    """A cause should request what it used, as its demand may have no bound. A sufferer gets headroom."""
-    return usage if cause else _HEADROOM * demand
+def recommend_request(workload: str, usual: UsualNeed, past: Resources, node_cpus: float) -> Recommendation:
+    """Returns the request for a whole pod. `node_cpus` are those of the largest node that it ran short on."""
+    cpus, need = request_for(usual, node_cpus), f"Its pods usually need up to {about_cpus(usual.cpus)}"
+    reason = f"{need}. The scheduler sets aside only the request, and a full node shares its CPUs by request."
+    caveat = instead = ""
+    if usual.exception:
+        reason += f" It is not sized for the exception: {usual.exception}."
+        instead = f"{sentence(usual.exception)} That calls for no higher request: {usual.remedy}."
+    if cpus < usual.cpus:
+        most = f"{_MOST_OF_A_NODE:.0%} of a node of {cpus_in_words(node_cpus)}"
+        caveat = f"The request stops at {most}, so that it fits. Consider a limit, or larger nodes."
+        instead = f"{need}. {caveat}"
+    return Recommendation(workload, "", "requests", cpus, past, reason, caveat, round(usual.cpus, 2), instead)
+
+
+def by_container(whole: Recommendation, role: PodRole) -> Iterator[Recommendation]:
+    """Divides a pod's request among its containers, as they divided its use in this role."""
+    for container in role.pod.containers:
+        share = role.by_container[container.name] / role.usage
+        yield whole._replace(
+            container=container.name,
+            cpus=whole.cpus * share,
+            past_resources=container.resources,
+            measured=round((whole.measured or 0.0) * share, 2),
+        )
 
 
 def rounded_up(cpus: float) -> float:
@@ -53,37 +74,14 @@ def is_worth_changing(current: float, cpus: float) -> bool:
     return cpus >= max(_WORTH_CHANGING * current, _LEAST_CHANGE)
 
 
-def recommend_requests(roles: Sequence[PodRole], node_cpus: float) -> Iterator[Recommendation]:
+def worth_advising(roles: Sequence[PodRole]) -> Iterator[PodRole]:
+    """Yields the causes and the starved pods of one episode, as far as a request could help them."""
     for role in roles:
-        if not (role.pod.described and role.usage and (role.cause or role.evidence)):
-            continue
+        is_measured = role.pod.described and role.usage and role.pod.containers[0].name
         # A filler takes only what is left, and a request would let it take from the others.
-        if not role.pod.request and role.cause and not any(other.victim for other in roles):
-            continue
-        wanted = _wanted(role.cause, role.usage, role.demand)
-        granted = min(wanted, _MOST_OF_A_NODE * node_cpus)
-        caveat = ""
-        if granted < wanted:
-            caveat = "It took nearly a whole node, so the request is capped. Consider a limit as well."
-        for container in role.pod.containers:
-            used = role.by_container[container.name]
-            needed = used * role.demand / role.usage
-            reason = (
-                f"It used {used:.2f} CPUs on a contended node, and the scheduler counts only its request."
-                if role.cause
-                else f"It got {used:.2f} CPUs and needed about {needed:.2f} on a contended node, where CPUs "
-                "are shared by request."
-            )
-            yield Recommendation(
-                workload=role.pod.workload,
-                container=container.name,
-                field="requests",
-                cpus=granted * used / role.usage,
-                past_resources=container.resources,
-                reason=reason,
-                caveat=caveat,
-                measured=used if role.cause else needed,
-            )
+        is_filler = not role.pod.request and role.cause and not any(other.victim for other in roles)
+        if is_measured and (role.cause or role.evidence) and not is_filler:
+            yield role
 
 
 def recommend_limits(held_containers: Sequence[TimeAtLimit]) -> Iterator[Recommendation]:

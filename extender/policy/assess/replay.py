@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from extender.policy.arrays import Floats
 from extender.policy.assess.episodes import Episode
+from extender.policy.assess.hpa import Hpa
 from extender.policy.assess.series import (
     PODS_SHARE,
     Grid,
@@ -115,7 +116,7 @@ class ReplayInput(NamedTuple):
     pods: Sequence[PodHistory]
     siblings: Sequence[PodHistory]  # on other nodes, with one reading each
     facts: Mapping[str, NodeFacts]
-    autoscalers: Mapping[str, str]
+    autoscalers: Mapping[str, Hpa]
 
 
 def decision_time(episode: Episode, fine: NodeHistories, grid: Grid, pods: Sequence[PodHistory]) -> float:
@@ -135,7 +136,7 @@ def replay(past: ReplayInput, config: Config) -> Replay | None:
     """Returns None if the config leaves the node's load unjudged."""
     cluster = _ClusterBuilder(past, _without_unanswerable_keys(config)).cluster()
     scalers = {
-        key: CpuAutoscaler(key, "HorizontalPodAutoscaler", name) for key, name in past.autoscalers.items()
+        key: CpuAutoscaler(key, "HorizontalPodAutoscaler", hpa.name) for key, hpa in past.autoscalers.items()
     }
     # The question is what eviction would do if it were on.
     cluster.objects = Objects(workloads=_deployments(cluster), cpu_autoscalers=scalers)

@@ -1,10 +1,11 @@
 """The answer in one sentence."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Literal
 
 from extender.policy.assess.bursts import about_bursts
-from extender.policy.assess.episodes import Episode, Room
+from extender.policy.assess.episodes import SURELY_SEEN, Episode, Room
 from extender.policy.assess.gaps import LONG_GAPS, Coverage
 from extender.policy.assess.series import JsonRecord
 from extender.policy.diagnose.causes import OUTSIDE_PODS
@@ -43,12 +44,16 @@ def verdict_on(
     )
     roomy = sum(episode.seconds for episode, room in zip(episodes, rooms, strict=True) if room.nodes)
     if roomy >= total / 2:
-        outlook = "so better requests or placement should help"
+        others, outlook = "other nodes had room", "so better requests or placement should help"
+        too_little = (room.nodes and room.most < (room.needed or 0.0) for room in rooms)
+        if sum(episode.seconds for episode in compress(episodes, too_little)) > roomy / 2:
+            others = "other nodes had CPUs to spare, though mostly too few for the cause"
+            outlook = "so better requests or moving its neighbours should help"
         if harmless:
             outlook = "but no other workload was seen to suffer"
         elif cause == OUTSIDE_PODS:
             outlook = "so look at what else runs on them"
-        return Verdict(kind="contended", summary=f"{found}, while other nodes had room, {outlook}.")
+        return Verdict(kind="contended", summary=f"{found}, while {others}, {outlook}.")
     if coverage.nodes > 1 and not any(room.seen for room in rooms):
         return Verdict(kind="contended", summary=f"{found}, and no other node could be seen at the time.")
     return Verdict(
@@ -81,7 +86,10 @@ def _without_episodes(coverage: Coverage) -> Verdict:
             but += f", {'and' if poor else 'though'} {duration(unseen)} could not be seen at all"
         if coverage.gaps and not but:
             but = f", though the readings have {plural(len(coverage.gaps), 'short gap')}"
-        summary = f"You do not need this: {seen} of history on {nodes} show no lasting shortage of CPU{but}."
+        summary = (
+            f"{seen} of history on {nodes} show no lasting shortage of CPU{but}. One of under "
+            f"{duration(SURELY_SEEN)} may not show here: only an install records those, for `incidents`."
+        )
         return Verdict(kind="not-needed", summary=summary)
     return Verdict(
         kind="too-little-data", summary=f"It is too early to say: no contention was found, but {why}."

@@ -4,12 +4,27 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from extender.policy.assess.patches import quantity
-from extender.policy.assess.recommendations import request_to_set
+from extender.policy.assess.recommendations import is_worth_changing, request_for, rounded_up
+from extender.policy.assess.usual_need import Sighting, usual_need
+from extender.policy.cluster.objects import Objects
 from extender.policy.diagnose.causes import OUTSIDE_PODS
 from extender.policy.diagnose.demand import Evidence
 from extender.policy.diagnose.diagnosis import Finding
-from extender.policy.incidents.record import Participant, RecordedStep
+from extender.policy.incidents.record import Incident, Participant, RecordedStep
+from extender.policy.words import cpus_in_words
+
+
+def sightings_in(incident: Incident) -> list[tuple[Participant, Sighting]]:
+    """Leaves out the victims of processes outside pods, as no request would help them."""
+    is_outside_alone = [cause.workload for cause in incident.causes] == [OUTSIDE_PODS]
+    parts = [(cause, True) for cause in incident.causes if cause.workload != OUTSIDE_PODS]
+    parts += [] if is_outside_alone else [(sufferer, False) for sufferer in incident.sufferers]
+    start, seconds = incident.start.timestamp(), incident.seconds
+    return [
+        (part, Sighting(pod, cause, part.demand, part.earlier_usage, part.siblings_usage, start, seconds))
+        for part, cause in parts
+        for pod in part.pods
+    ]
 
 
 class Need(NamedTuple):
@@ -22,30 +37,41 @@ class Need(NamedTuple):
     demand: float
     limit: float | None = None
     guessed: bool = False
+    earlier: float | None = None  # its usage before the shortage
+    siblings: float | None = None  # that of the other replicas
+    replicas: int | None = None
     autoscaled: bool = False
     bystander: bool = False  # it only made room for others
 
     @classmethod
-    def of_finding(cls, finding: Finding) -> "Need":
+    def of_finding(cls, finding: Finding, objects: Objects | None = None) -> "Need":
+        pod, taken = finding.pod, finding.consumption
+        workload = objects.workload_of(pod) if objects else None
         return cls(
-            workload=finding.pod.workload_name,
+            workload=pod.workload_name,
             cause=finding.cause,
             request=finding.request,
             usage=finding.taken,
             demand=finding.demand.cpus,
-            limit=finding.pod.spec.cpu_limit,
+            limit=pod.spec.cpu_limit,
             guessed=finding.demand.evidence == Evidence.GUESS,
+            earlier=taken.earlier if taken else None,
+            siblings=taken.siblings if taken else None,
+            replicas=workload.replicas if workload else None,
+            autoscaled=bool(objects and objects.autoscaler_of(pod)),
         )
 
     @classmethod
     def of_participant(cls, participant: Participant, cause: bool) -> "Need":
         return cls(
-            participant.workload,
-            cause,
-            participant.request,
-            participant.usage,
-            participant.demand,
-            participant.limit,
+            workload=participant.workload,
+            cause=cause,
+            request=participant.request,
+            usage=participant.usage,
+            demand=participant.demand,
+            limit=participant.limit,
+            earlier=participant.earlier_usage,
+            siblings=participant.siblings_usage,
         )
 
     @classmethod
@@ -55,17 +81,6 @@ class Need(NamedTuple):
         need = cls(step.workload, step.cause, step.request or 0.0, step.usage or demand, demand, step.limit)
         return need._replace(bystander=step.is_of_a_bystander)
 
-    def better_request(self, node_cpus: float) -> float | None:
-        """Returns the request to set, if any.
-
-        A DaemonSet that is a cause gets none: it must fit every node.
-        """
-        if self.workload == OUTSIDE_PODS or (self.cause and "/DaemonSet/" in self.workload):
-            return None
-        cpus = request_to_set(self.cause, self.usage, self.demand, self.request, node_cpus or math.inf)
-        cpus = min(cpus or 0.0, self.limit or math.inf)
-        return cpus if cpus > self.request else None
-
     def shortage(self) -> str:
         wanted = f"perhaps {self.demand:.2f} or more" if self.guessed else f"about {self.demand:.2f}"
         return f"it gets {self.usage:.2f} CPUs, needs {wanted} and requests {self.request:g}"
@@ -73,19 +88,38 @@ class Need(NamedTuple):
     def past_shortage(self) -> str:
         return f"it got {self.usage:.2f} CPUs, needed about {self.demand:.2f} and requested {self.request:g}"
 
-    def to_do(self, causes: Sequence[str], node_cpus: float, request_now: float | None = None) -> str:
-        """Returns the words that follow "To do:". `causes` are workloads."""
+    def to_do(
+        self,
+        causes: Sequence[str],
+        node_cpus: float,
+        request_now: float | None = None,
+        record: Sequence[Incident] = (),
+    ) -> str:
+        """Returns the words that follow "To do:". `causes` are workloads.
+
+        It goes by what the `record` shows of the workload, or else by this one pod.
+        """
         if self.bystander:
             return "nothing, as it was not at fault"
         if list(causes) == [OUTSIDE_PODS]:
             return "find out what takes the node's CPUs outside pods, as no request helps against that"
         cap = "give it a CPU limit" if self.limit is None else "lower its CPU limit"
-        if (better := self.better_request(node_cpus)) is None:
+        if self.cause and "/DaemonSet/" in self.workload:  # its request must fit every node
+            return cap
+        found = (pair for incident in record for pair in sightings_in(incident))
+        sightings = [sighting for part, sighting in found if part.workload == self.workload]
+        own = Sighting("", self.cause, self.demand, self.earlier, self.siblings)
+        usual = usual_need(self.workload, sightings or [own], self.replicas)
+        better = min(request_for(usual, node_cpus), self.limit or math.inf)
+        if not is_worth_changing(self.request, better):
+            if usual.exception:
+                return f"{usual.remedy}. It should not request more for this, as {usual.exception}"
             return cap if self.cause else "have the cause's request raised, or its limit lowered"
-        if (request := self.request if request_now is None else request_now) >= better:
-            return f"nothing, as it requests {quantity(request)} by now"
-        target = quantity(better) if self.cause else f"at least {quantity(better)}"
-        change = f"raise its CPU request from {quantity(request)} to {target}"
+        request = self.request if request_now is None else request_now
+        if not is_worth_changing(request, better):
+            return f"nothing, as it requests {cpus_in_words(request)} by now"
+        better = min(rounded_up(better), self.limit or math.inf)
+        change = f"raise its CPU request from {round(request, 3):g} to {cpus_in_words(better)}"
         if self.autoscaled:
             change += " and lower its autoscaler's target in proportion"
         return f"{change}, or {cap}" if self.cause else change

@@ -39,7 +39,10 @@ class Participant(_Part, frozen=True, kw_only=True):
     limit: float | None = None
     usage: float = 0.0
     demand: float = 0.0
+    earlier_usage: float | None = None  # before the shortage
+    siblings_usage: float | None = None  # the mean of the other replicas that were served
     seconds: int = 0  # in this role
+    starved_seconds: int | None = None  # only of a cause that is a service, and starved too
     seen_at: datetime  # when it was last seen in this role
 
 
@@ -115,7 +118,7 @@ class Incident(_Part, frozen=True, kw_only=True):
     result: Result = Result.OPEN
     starved_seconds: int = 0  # in which any service starved
     causes: tuple[Participant, ...] = ()  # the worst first
-    sufferers: tuple[Participant, ...] = ()  # a service that starves by its own doing is in both
+    sufferers: tuple[Participant, ...] = ()  # no pod that is among the causes
     actions: tuple[RecordedStep, ...] = ()
     obstacle: Obstacle | None = None  # why it was not relieved
     would_relieve: tuple[str, ...] = ()  # actions that were off
@@ -138,6 +141,30 @@ class Incident(_Part, frozen=True, kw_only=True):
     @property
     def starving(self) -> bool:
         return self.end is None and self.starved_at == self.seen_at
+
+    @property
+    def starved(self) -> list[Participant]:
+        """The sufferers, and the causes that starved too, each with the seconds for which it starved."""
+        causes = (
+            replace(cause, seconds=cause.starved_seconds)
+            for cause in self.causes
+            if cause.starved_seconds is not None
+        )
+        return [*self.sufferers, *causes]
+
+    def with_roles_apart(self) -> "Incident":
+        """Takes the pods that are causes out of the sufferers. Their time goes to their `starved_seconds`."""
+        causes, sufferers = {cause.workload: cause for cause in self.causes}, []
+        for sufferer in self.sufferers:
+            cause = causes.get(sufferer.workload)
+            if cause is None or set(cause.pods).isdisjoint(sufferer.pods):
+                sufferers.append(sufferer)
+                continue
+            if others := tuple(pod for pod in sufferer.pods if pod not in cause.pods):
+                sufferers.append(replace(sufferer, pods=others))
+            starved = (cause.starved_seconds or 0) + sufferer.seconds
+            causes[cause.workload] = replace(cause, starved_seconds=min(starved, self.starved_seconds))
+        return replace(self, causes=tuple(causes.values()), sufferers=tuple(sufferers))
 
     @property
     def workloads(self) -> set[str]:

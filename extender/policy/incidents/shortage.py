@@ -42,7 +42,7 @@ class Shortage(NamedTuple):
     def sufferers_with(
         self, earlier: Iterable[Participant], now: datetime, seconds: int
     ) -> tuple[Participant, ...]:
-        found = (_participant(finding, now) for finding in self.sufferers)
+        found = (_participant(finding, now) for finding in self.sufferers if not finding.cause)
         merged = _merged(earlier, found, seconds, lambda sufferer: sufferer.demand - sufferer.usage)
         return merged[:MOST_SUFFERERS]
 
@@ -64,6 +64,7 @@ def _lack(finding: Finding) -> float:
 
 
 def _participant(finding: Finding, now: datetime) -> Participant:
+    taken = finding.consumption
     return Participant(
         workload=finding.pod.workload_name,
         pods=(finding.pod.name,),
@@ -71,8 +72,15 @@ def _participant(finding: Finding, now: datetime) -> Participant:
         limit=finding.pod.spec.cpu_limit,
         usage=round(finding.taken, _DIGITS),
         demand=round(finding.demand.cpus, _DIGITS),
+        earlier_usage=_rounded(taken.earlier) if taken else None,
+        siblings_usage=_rounded(taken.siblings) if taken else None,
+        starved_seconds=0 if finding.cause and finding.suffers else None,
         seen_at=now,
     )
+
+
+def _rounded(cpus: float | None) -> float | None:
+    return None if cpus is None else round(cpus, _DIGITS)
 
 
 def _merged(
@@ -86,10 +94,14 @@ def _merged(
     merged = dict(before)
     for new in found:
         old = merged.get(new.workload, new)
+        first, starved = before.get(new.workload, new), old.starved_seconds
+        if new.starved_seconds is not None:
+            starved = (first.starved_seconds or 0) + seconds
         merged[new.workload] = replace(
             max(old, new, key=weight),
+            starved_seconds=starved,
             pods=tuple(dict.fromkeys((*old.pods, *new.pods)))[:MOST_PODS],
-            seconds=before.get(new.workload, new).seconds + seconds,
+            seconds=first.seconds + seconds,
             seen_at=new.seen_at,
         )
     return tuple(

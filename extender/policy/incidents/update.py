@@ -87,7 +87,7 @@ class IncidentUpdate:
             starved_at=now,
             seen_at=now,
             starved_seconds=incident.starved_seconds + seconds,
-        )
+        ).with_roles_apart()
 
     def _recovering(self, incident: Incident) -> Incident:
         """Nobody starves now. The incident ends once the pods that starved or were moved are Ready."""
@@ -141,7 +141,7 @@ class IncidentUpdate:
         return sum(demands) < ABOUT * sum(last.values())
 
     def _is_anyone_down(self) -> bool:
-        starved, state = {sufferer.workload for sufferer in self._incident.sufferers}, self._state
+        starved, state = {part.workload for part in self._incident.starved}, self._state
         if state and any(
             pod.workload_name in starved and _is_unready(pod) and has_lapsed(pod, state)
             for pod in state.pods.values()

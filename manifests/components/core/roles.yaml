@@ -28,4 +28,5 @@ rules:
   - {apiGroups: [''], resources: [configmaps], verbs: [create]}
   - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-ledger-dry-run], verbs: [get, patch]}
   - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-peaks], verbs: [get, list, watch, patch]}
+  - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-watched], verbs: [get, patch]}
   - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-ledger], verbs: [get]}

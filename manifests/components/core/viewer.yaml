@@ -12,6 +12,7 @@ rules:
   - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-ledger-dry-run], verbs: [get]}
   - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender], verbs: [get]}
   - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-peaks], verbs: [get]}
+  - {apiGroups: [''], resources: [configmaps], resourceNames: [pressure-extender-watched], verbs: [get]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [nodepressures.cpu.pressure-extender], verbs: [get]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list, watch]}
   - {apiGroups: [apps.kruise.io], resources: [clonesets, statefulsets], verbs: [get, list, watch]}
@@ -20,4 +21,6 @@ rules:
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [get, list, watch]}
   - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [get, list, watch]}
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [get, list]}
+  - {apiGroups: [''], resources: [limitranges], verbs: [get, list]}
   - {apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [list]}

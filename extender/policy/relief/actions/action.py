@@ -55,6 +55,7 @@ MOVE_FAILED = EventKind(
 
 class Words(NamedTuple):
     past: str  # as in "We evicted shop/web-0."
+    meaning: str  # one or two sentences, for a reader who has not seen the manual
     taken: EventKind
     helped: EventKind = MOVE_HELPED
     failed: EventKind = MOVE_FAILED

@@ -91,6 +91,8 @@ class BoostAction(InPlaceAction[Boost]):
     step_type = Boost
     words = Words(
         past="boosted",
+        meaning="We raised a starved pod's CPU request in place, with no restart, so that it got more. "
+        "The request is put back afterwards.",
         taken=EventKind(
             "Normal", "CPUPressureBoost", "Raised the CPU request of a starved pod on this node."
         ),

@@ -14,6 +14,8 @@ class EvictAction(MoveAction[Eviction]):
     step_type = Eviction
     words = Words(
         past="evicted",
+        meaning="We removed a pod, and its controller made another on a node with room. "
+        "Meanwhile its workload had one replica fewer.",
         taken=EventKind(
             "Warning", "CPUPressureEviction", "Evicted a pod from this node, which was short of CPU."
         ),

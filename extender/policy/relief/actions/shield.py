@@ -88,6 +88,8 @@ class ShieldAction(NodeAction[Shield]):
     step_type = Shield
     words = Words(
         past="shielded",
+        meaning="We kept new pods off a node, and kept autoscalers from removing it, "
+        "so that a busy pod could use the CPUs that nobody had requested.",
         taken=EventKind("Warning", "CPUPressureShield", "Shielded this node, which was short of CPU."),
         helped=EventKind("Normal", *_JUDGED),
         failed=EventKind("Warning", *_JUDGED),

@@ -93,6 +93,7 @@ class SurgeAction(MoveAction[Surge]):
     step_type = Surge
     words = Words(
         past="surged",
+        meaning="We had a new pod started on another node, and removed the old one once that was Ready.",
         taken=EventKind(
             "Warning", "CPUPressureSurge", "Surged a pod from this node, which was short of CPU."
         ),
