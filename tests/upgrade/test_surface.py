@@ -18,7 +18,7 @@ from extender.commands.assess.records import Assessment
 from extender.commands.doctor.command import DoctorReport
 from extender.commands.explain.subjects import NodeExplained, PodExplained, PodGone
 from extender.commands.explain.workload import WorkloadExplained
-from extender.commands.incidents.view import IncidentReport
+from extender.commands.incidents.records import IncidentReport
 from extender.commands.serve.app import create_app
 from extender.commands.top.view import TopNodes, TopWorkloads
 from extender.policy.config import Config

@@ -27,7 +27,7 @@ from extender.present.document import (
 )
 from extender.present.incident_table import incident_table
 
-_WORST_INCIDENTS = 20
+_WORST_INCIDENTS = 10
 _INCIDENTS_OF_A_WORKLOAD = 3
 _BAR_CELLS = 16
 _RESULT_STYLES = {Result.RELIEVED: "green", Result.ENDED: "dim", Result.OPEN: "red"}
@@ -112,7 +112,7 @@ def _our_actions(report: IncidentReport) -> Section:
         for name in {step.action for step in incident.actions if step.took_place}
     )
     facts: list[tuple[str, Text]] = [
-        (action.words.past.title(), f"{action.words.meaning} In {plural(counts[name], 'incident')}.")
+        (f"{action.words.past.title()}, in {counts[name]:,}", action.words.meaning)
         for name, action in ACTIONS.items()
     ]
     blocks: list[Block] = [Facts(facts)]
@@ -121,7 +121,9 @@ def _our_actions(report: IncidentReport) -> Section:
             f"While we watched, shields held nodes for {report.shielded_node_hours:,.1f} node-hours in the "
             "whole cluster. That is the most that they can have cost, as those nodes still ran their pods."
         )
-    return Section("What our actions mean", blocks, anchor="actions")
+    return Section(
+        "What our actions mean", blocks, "Each with the number of incidents in which we took it.", "actions"
+    )
 
 
 def _incidents_by_workload(report: IncidentReport, selection: Selection) -> dict[str, list[Incident]]:
@@ -146,9 +148,11 @@ def _part_in(
         if step.took_place and step.workload == workload
     )
     done = [f"{ACTIONS[name].words.past} {plural(steps[name], 'time')}" for name in ACTIONS if steps[name]]
+    bystanding = len(incidents) - len({found.name for found in (*starved, *caused)})
     facts = {
         "Starved by others": plural(len(starved), "incident") if starved else "",
         "Caused": plural(len(caused), "incident") if caused else "",
+        "Only made room in": plural(bystanding, "incident") if bystanding else "",
         "What we did to it": ", ".join(done) or "nothing",
     }
     yield Facts([(label, text) for label, text in facts.items() if text])

@@ -41,7 +41,7 @@ def usual_need(workload: str, sightings: Sequence[Sighting], replicas: int | Non
     cpus = _upper_quartile([seen.need if seen.siblings is None else seen.siblings for seen in sightings])
     most_pods = max(len({sighting.pod for sighting in occasion}) for occasion in occasions)
     hot = f"{plural(most_pods, 'replica')} needed {about_cpus(peak)}"
-    uneven = "find out why its load is uneven, or cap it with a CPU limit"
+    uneven = "find out why its load is uneven"
     # The shards of a StatefulSet are never compared, as each has work of its own.
     are_few = "/StatefulSet/" in workload if replicas is None else 2 * most_pods <= replicas
     if are_few and all(sighting.cause and sighting.siblings is None for sighting in sightings):
@@ -58,9 +58,7 @@ def usual_need(workload: str, sightings: Sequence[Sighting], replicas: int | Non
     seldom = f"it needed {about_cpus(peak)} on {plural(len(occasions), 'occasion')}"
     if ordinary:
         seldom += f", and {about_cpus(median(ordinary))} before"
-    return UsualNeed(
-        median(ordinary or [0.0]), peak, seldom, "see whether this recurs, or cap it with a CPU limit"
-    )
+    return UsualNeed(median(ordinary or [0.0]), peak, seldom, "see whether this recurs")
 
 
 def _upper_quartile(needs: Sequence[float]) -> float:

@@ -113,7 +113,7 @@ class Need(NamedTuple):
         better = min(request_for(usual, node_cpus), self.limit or math.inf)
         if not is_worth_changing(self.request, better):
             if usual.exception:
-                return f"{usual.remedy}. It should not request more for this, as {usual.exception}"
+                return f"{usual.remedy}{f', or {cap}' if self.cause else ''}, as {usual.exception}"
             return cap if self.cause else "have the cause's request raised, or its limit lowered"
         request = self.request if request_now is None else request_now
         if not is_worth_changing(request, better):

@@ -15,7 +15,7 @@ from extender.policy.relief.ledger import Move, State, Step
 KEPT_FOR = 30 * 86400.0
 MOST_INCIDENTS = 3000  # the API server lists about 1,500 of them in a second
 # These bound the size of one.
-MOST_CAUSES, MOST_SUFFERERS, MOST_PODS, MOST_STEPS, LONGEST_DETAIL = 5, 10, 3, 20, 200
+MOST_CAUSES, MOST_SUFFERERS, MOST_PODS, MOST_STEPS, LONGEST_DETAIL = 10, 10, 3, 20, 200
 PENDING, UNDONE = "pending", "undone"  # outcomes, beside the ledger's states
 _LONGEST_NODE = 200
 

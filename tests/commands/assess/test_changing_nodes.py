@@ -41,7 +41,7 @@ def test_a_node_that_came_back_smaller_is_judged_as_it_was(tmp_path, address):
     found = ask(tmp_path, large, [*living(large, 0, 90, "10.0.0.1"), *living(small, 100, MINUTES, address)])
     assert [(each["cpus"], each["causes"]) for each in found["episodes"]] == [(8, [HOG])]
     assert [(each["measured"], each["suggested"]) for each in found["changes"]] == [
-        (pytest.approx(6.5, abs=0.05), 6.4)
+        (pytest.approx(8.45, abs=0.05), 6.4)
     ]
 
 

@@ -96,13 +96,15 @@ def test_prometheus_is_found_and_the_patches_apply(tmp_path):
         assert assessed(tmp_path, flag, f"--prometheus-url={url}")["source"] == url
 
         changes = {each["workload"]: each for each in found["changes"]}
-        assert "live-hpa" in changes[WEB]["warnings"][-1]
+        assert [(found["name"], found["suggested"]) for found in changes[WEB]["hpaTargets"]] == [
+            ("live-hpa", 10)
+        ]
         for each in (WEB, HOG):
             assert (done := kubectl(plane, changes[each]["command"])).returncode == 0, done.stderr
         resources = client.get(web)["spec"]["template"]["spec"]["containers"][1]["resources"]
         assert resources == {"requests": {"cpu": "800m", "memory": "1Gi"}, "limits": {"cpu": "800m"}}
         (container,) = client.get(report)["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
-        assert container["resources"] == {"requests": {"cpu": "2950m"}}
+        assert container["resources"] == {"requests": {"cpu": "3200m"}}
         assert not {WEB, HOG} & set(workloads(assessed(tmp_path, flag)["changes"]))
 
 

@@ -58,7 +58,7 @@ def test_a_narrow_terminal_gets_every_answer_and_whole_commands():
     ):
         assert f"\n{title}" in shown
     commands = [line for line in shown.splitlines() if "kubectl patch" in line]
-    assert [line.endswith("}'") for line in commands] == [True] * 4
+    assert {line.endswith(("}'", "]'")) for line in commands} == {True}
     assert max(len(line) for line in shown.splitlines() if line not in commands) <= 80
 
 

@@ -1,5 +1,6 @@
 """Each kind of patch is applied by the real kubectl, and its pod is then created on a real API server."""
 
+import numpy as np
 import pytest
 
 from extender.errors import ApiError
@@ -11,7 +12,7 @@ from extender.policy.assess.series import Resources
 from extender.policy.units import parse_quantity
 from extender.sandbox.children import wait_for
 from extender.sandbox.control_plane import CRDS
-from tests.support.assessing import assessed, during, kubectl, model_of, pod
+from tests.support.assessing import MINUTES, assessed, kubectl, model_of, pod
 from tests.support.history import Series, backfill, prometheus_on, series_of
 
 GROUPS = {"CronJob": "batch/v1", "Rollout": "argoproj.io/v1alpha1"}
@@ -25,9 +26,9 @@ def limits(kind="Container", **amounts):
 
 
 # By namespace: the kind, its container's resources, the namespace's rules, and what is to be suggested.
-# One that requests 100m has used 3 CPUs, and any other was held at a limit of 1.
+# One that requests 100m fills its node three times, and any other was held at a limit of 1.
 CASES = {
-    **{f"request-{kind.lower()}": (kind, SMALL, {}, 3.0) for kind in POD_SPECS if kind != "DaemonSet"},
+    **{f"request-{kind.lower()}": (kind, SMALL, {}, 3.2) for kind in POD_SPECS if kind != "DaemonSet"},
     **{f"limit-{kind.lower()}": (kind, AT_ITS_LIMIT, {}, 1.5) for kind in POD_SPECS},
     "request-default": ("Deployment", SMALL, limits(default="1500m"), 1.5),
     "request-max": ("Deployment", SMALL, limits(max="2"), 2.0),
@@ -69,7 +70,7 @@ def history():
     for namespace, (kind, *_) in CASES.items():
         name = f"{namespace}/{kind}/web"
         if namespace.startswith("request"):
-            yield pod(name, namespace, 0.1, during(60, 80, 8.0, 0.1))
+            yield pod(name, namespace, 0.1, np.where((np.arange(MINUTES) - 8) % 76 < 12, 8.0, 0.1))
             yield pod(f"{namespace}/Deployment/calm", namespace, 2.0, 0.92)
         else:
             yield pod(name, namespace, 0.2, 3.0, limit=1.0)
@@ -190,5 +191,5 @@ def test_with_no_cluster_the_recorded_limit_ranges_hold(prometheus, tmp_path):
 def test_a_limit_patch_from_history_keeps_a_request_that_may_be_a_default():
     need = Recommendation("a/Deployment/web", "app", "limits", 1.5, Resources(0.2, 1.0), "")
     rules = AdmissionRules([LimitRange("a", "rule", False, default_limit=1.0, default_request=0.2)])
-    (change,) = Adviser({}, {}, {}, rules).changes([need])
+    (change,) = Adviser({}, {}, {}, rules).advise([need]).changes
     assert '{"requests":{"cpu":"200m"},"limits":{"cpu":"1500m"}}' in change.command

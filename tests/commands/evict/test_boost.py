@@ -93,7 +93,7 @@ def test_starved_pods_are_boosted_where_that_is_allowed_until_a_pause(scenes, cl
     assert "the HorizontalPodAutoscaler by-cpu goes by its request" in explained(scenes, "by-cpu", **BOOST)
     assert "main from 0.1 to" in explained(scenes, "web", **BOOST)
     advice = " ".join(inspect_json(cluster, "explain", "pod", "default/web")["answer"])
-    assert "raise its CPU request from 100m" in advice
+    assert "raise its CPU request from 0.1" in advice
     (node,) = (each for each in inspect_json(cluster, "top")["nodes"] if each["name"] == "web")
     (shown,) = (each for each in node["pods"] if each["name"] == "default/web")
     assert (shown["request"], shown["boost"]) == pytest.approx((0.1, request(scenes, "web") - 0.1))

@@ -3,9 +3,12 @@ import time
 import pytest
 
 from extender.adapters.kube.incidents import INCIDENTS, read_incidents, write_incident
+from extender.adapters.kube.watched import read_watched, write_watched
 from extender.policy.incidents.record import Result
+from extender.policy.incidents.watched import Stretch, Watched
 from extender.policy.relief.blockers import Obstacle
-from tests.support.inspecting import HOSTILE, inspect, inspect_json, words
+from extender.sandbox.children import wait_for
+from tests.support.inspecting import HOSTILE, inspect, inspect_json, kubeconfig_of_account, words
 from tests.support.recording import a_party, a_step, an_incident
 
 DAY = 86400
@@ -37,16 +40,16 @@ def test_the_crd_keeps_every_field_and_a_write_leaves_labels_alone(cluster, mont
 
 def test_a_week_leads_with_the_share_and_with_what_would_have_helped(cluster, month):
     page = inspect(cluster, "incidents").stdout
-    assert page.splitlines()[:2] == [
-        "1 of 2 incidents (50%) relieved, in a median of 40 s; 1 ended otherwise. "
-        "Services starved for 11 minutes in all.",
-        "The action surge would have relieved 1 more.",
-    ]
+    headline, would_help = page.splitlines()[:2]
+    assert headline.startswith(
+        "1 of 2 incidents (50%) relieved, in a median of 40 seconds; 1 ended otherwise. "
+        "Services starved for 11 minutes in all. In the worst, shop/Deployment/web starved for"
+    )
+    assert would_help == "Adding surge to eviction.actions would have relieved 1 more."
     for phrase in (
-        "No evict process is running",
-        "only-replica 1 no other replica could stand in for it add surge to eviction.actions",
-        "batch/Deployment/encoder 2 3.00 500m 3",
-        "shop/Deployment/web 2 2 minutes 100m 550m",
+        "Nothing is being recorded now",
+        "b 10 minutes shop/Deployment/web batch/Deployment/encoder Ended, but not by us.",
+        "Add surge to eviction.actions.",
         "We evicted batch/encoder-1.",
     ):
         assert phrase in words(page)
@@ -87,15 +90,46 @@ def test_names_stay_text_on_the_page_and_in_the_terminal(cluster, month, tmp_pat
     write_incident(cluster.client, an_incident("c", start=time.time() - 99, causes=(party,)))
     shown = inspect(cluster, "incidents", "--html", tmp_path / "page.html").stdout
     page = (tmp_path / "page.html").read_text()
-    assert "2 of 3 incidents (67%) relieved" in page
+    assert "2 of 3 incidents (66%) relieved" in page
     assert "&lt;script&gt;" in page
     assert "<script" not in page
     assert not set("\x1b\x9b\u202e") & set(page + shown)
 
 
-def test_no_incident_is_a_page_too(cluster, tmp_path):
-    inspect(cluster, "incidents", "--html", tmp_path / "page.html")
-    assert "No incident is on record." in (tmp_path / "page.html").read_text()
+@pytest.mark.parametrize(
+    ("days", "colour", "headline"),
+    [
+        (None, "yellow", "Nothing was watched in this period"),
+        ((9, 8), "yellow", "Nothing was watched in this period"),
+        ((1, 0), "yellow", "No incident is on record, but 6 days of these 7 days were not watched"),
+        ((9, 2), "yellow", "No incident is on record, but 2 days of these 7 days were not watched"),
+        ((9, 0), "green", "There was no incident in these 7 days, all of which were watched."),
+    ],
+)
+def test_only_a_week_that_was_watched_is_healthy(cluster, tmp_path, days, colour, headline):
+    if days:
+        start, end = (int(time.time() - day * DAY) - 5 for day in days)
+        write_watched(cluster.client, Watched((Stretch(start, end, True),)))
+    assert inspect(cluster, "incidents", "--html", tmp_path / "page.html").stdout.startswith(headline)
+    page = (tmp_path / "page.html").read_text()
+    assert f'<header class="on-{colour}">' in page
+    assert page.count("<dd>none</dd>") in {(1, 0): (1,), (9, 2): (5,), (9, 0): (8,)}.get(days, (0,))
+
+
+def test_a_reader_who_may_see_only_incidents_is_not_told_that_all_is_well(cluster):
+    write_watched(cluster.client, Watched((Stretch(0, int(time.time()), True),)))
+    rule = {"apiGroups": ["cpu.pressure-extender"], "resources": ["pressureincidents"], "verbs": ["list"]}
+    binding = {
+        "roleRef": {"kind": "ClusterRole", "name": "manager"},
+        "subjects": [{"kind": "ServiceAccount", "name": "manager", "namespace": "default"}],
+    }
+    for plural, body in (("clusterroles", {"rules": [rule]}), ("clusterrolebindings", binding)):
+        path = f"/apis/rbac.authorization.k8s.io/v1/{plural}"
+        cluster.client.create(path, {"metadata": {"name": "manager"}, **body})
+        cluster.exits.callback(cluster.client.delete, f"{path}/manager")
+    kubeconfig = kubeconfig_of_account(cluster, "manager")
+    shown = wait_for("the role", lambda: inspect(cluster, "incidents", kubeconfig=kubeconfig).stdout)
+    assert shown.startswith("No incident is on record, but there is no telling")
 
 
 def test_pods_and_workloads_that_have_gone_are_explained_for_a_month(cluster, month):
@@ -105,12 +139,12 @@ def test_pods_and_workloads_that_have_gone_are_explained_for_a_month(cluster, mo
     assert lines("pod", "batch/encoder-0") == [
         "Pod batch/encoder-0 was evicted 29d ago, for a shortage of CPU on a.",
         "It was a cause of that: it got 3.00 CPUs, needed about 4.00 and requested 0.5.",
-        "To do: raise its CPU request from 500m to 3, or give it a CPU limit.",
+        "To do: raise its CPU request from 0.5 to 4.4 CPUs, or give it a CPU limit.",
     ]
     what, why, to_do = lines("pod", "shop/web-0")
-    assert what.startswith("Pod shop/web-0 has gone. It was short of CPU on b 24h ago, for 60s")
+    assert what.startswith("Pod shop/web-0 has gone. It was short of CPU on b 24 hours ago, for 60 seconds")
     assert "The obstacle was only-replica, for batch/encoder-0." in why
-    assert to_do == "To do: raise its CPU request from 100m to at least 550m."
+    assert to_do == "To do: raise its CPU request from 0.1 to 0.55 CPUs."
     assert "has no pod on a node, and 3 incidents on record" in lines("workload", "shop/Deployment/web")[0]
     assert (
         "did you mean shop/Deployment/web?"
@@ -124,12 +158,10 @@ def test_a_name_that_is_used_again_leads_with_its_latest_news(cluster, month):
 
     cluster.add_namespace("batch")
     for name in ("encoder-0", "encoder-1"):
-        cluster.add_pod(name, namespace="batch", node="a", owner="Deployment/encoder", cpu="3")
-    assert "It caused an overload on b 24h ago" in lines("encoder-0")[0]
+        cluster.add_pod(name, namespace="batch", node="a", owner="Deployment/encoder", cpu="4.4")
+    assert "It caused an overload on b 24 hours ago" in lines("encoder-0")[0]
     assert lines("encoder-1")[0].startswith("An earlier pod named batch/encoder-1 was evicted 2d ago")
-    assert {lines(name)[2] for name in ("encoder-0", "encoder-1")} == {
-        "To do: nothing, as it requests 3 by now."
-    }
+    assert lines("encoder-0")[2] == "To do: nothing, as it requests 4.4 CPUs by now."
 
 
 def test_a_record_that_is_behind_says_so_until_it_has_caught_up(cluster, month, tmp_path):
@@ -143,7 +175,9 @@ def test_a_record_that_is_behind_says_so_until_it_has_caught_up(cluster, month, 
 
 
 def test_cleanup_removes_the_record_only_when_told_to(cluster, month):
+    write_watched(cluster.client, watched := Watched((Stretch(1, 2, True),)))
     assert inspect(cluster, "cleanup").exit_code == 0
+    assert read_watched(cluster.client) == watched
     assert read_incidents(cluster.client) == month
     assert "Removed PressureIncidents: 3" in inspect(cluster, "cleanup", "--purge").stdout
-    assert read_incidents(cluster.client) == []
+    assert (read_incidents(cluster.client), read_watched(cluster.client)) == ([], Watched())

@@ -10,6 +10,7 @@ import pytest
 from extender.adapters.kube.events import events_path
 from extender.adapters.kube.incidents import INCIDENTS, read_incidents, read_record, write_incident
 from extender.adapters.kube.ledger import CONFIG_MAPS, LEDGER_NAME
+from extender.adapters.kube.watched import read_watched
 from extender.commands.evict import archive
 from extender.policy.incidents.record import KEPT_FOR, Result
 from extender.sandbox.children import wait_for
@@ -66,13 +67,14 @@ def test_a_starving_pod_has_one_record_one_event_and_an_answer_through_a_crash(h
     blocked = hot.wait_for_blocker("We cannot move a pod, as", "To do: ", "job", "only-replica")
     assert not re.search(r"batch|cruncher|web|\d", blocked["message"])
 
+    wait_for("the time to be noted as watched", lambda: read_watched(hot.client).stretches)
     hot.kill(evict)
     hot.start_evict(names=False)
     wait_for("the next leader to take it up", lambda: hot.metric("open_incidents") == 1)
     what, why, to_do = first_lines(cluster, "pod", "default/web")
     assert what.startswith("Pod default/web is short of CPU on hot: it gets 0.7")
     assert why.startswith("The cause is batch/Job/cruncher. We cannot move")
-    assert to_do.startswith("To do: raise its CPU request from 100m to")
+    assert to_do.startswith("To do: raise its CPU request from 0.1 to")
     assert first_lines(cluster, "workload", "default/replicaset/web") == [what, why, to_do]
     findings = inspect_json(cluster, "doctor")["findings"]
     (finding,) = (each for each in findings if each["check"] == "incidents")
@@ -126,7 +128,7 @@ def test_a_move_is_explained_when_events_ledger_and_processes_have_gone(hot, clu
     what, why, to_do = first_lines(cluster, "pod", "default/web")
     assert what.startswith("Pod default/web was evicted ")
     assert why.startswith("It was starving there because of batch/Job/cruncher: it got 0.7")
-    assert to_do.startswith("To do: raise its CPU request from 100m to")
+    assert to_do.startswith("To do: raise its CPU request from 0.1 to")
     assert inspect_json(cluster, "explain", "pod", "default/web")["evicted"]["replacement"] == "web-new"
 
 

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from extender.commands.assess.analysis import Question, Sources, analyse
+from extender.commands.assess.sample import ModelHistory, sample_model
 from extender.commands.assess.view import replay_lines
 from extender.policy.assess.admission import AdmissionRules
 from extender.policy.assess.advice import Adviser, Template
@@ -12,11 +14,13 @@ from extender.policy.assess.comparison import compare
 from extender.policy.assess.episodes import find_episodes, room_during
 from extender.policy.assess.gaps import coverage_of
 from extender.policy.assess.owners import guessed_owner, recorded_owner, workload_key
-from extender.policy.assess.recommendations import Recommendation, recommend_requests
+from extender.policy.assess.recommendations import Recommendation, by_container
 from extender.policy.assess.series import Grid, NodeFacts, NodeHistories, NodeHistory, Resources
 from extender.policy.assess.verdict import verdict_on
 from extender.policy.model.node import Taint
+from extender.present.changes import details_of
 from tests.support.assessing import END, HOG, WEB, during, findings_of, model_of, pod
+from tests.support.values import a_config
 
 WEEK = 7 * 1440
 SEARCH = "shop/Deployment/search"
@@ -115,7 +119,8 @@ def test_the_requests_of_a_pods_containers_fit_a_node_together():
     (part,) = examined.roles
     part.pod.containers.append(replace(part.pod.containers[0], name="worker"))
     halves = {each.name: part.usage / 2 for each in part.pod.containers}
-    needs = recommend_requests([part._replace(by_container=halves)], 4.0)
+    whole = Recommendation(WEB, "", "requests", 3.2, Resources(), "")
+    needs = by_container(whole, part._replace(by_container=halves))
     assert [each.cpus for each in needs] == pytest.approx([1.6, 1.6])
 
 
@@ -201,10 +206,43 @@ def test_after_a_split_the_headline_blames_only_what_went_on():
     )
     assert found.verdict.summary.startswith(found.comparison.summary)
     assert found.verdict.summary.endswith(f"for 5 minutes, most of all because of {SEARCH}.")
-    assert {each.workload: "after the split" in str(each.warnings) for each in found.changes} == {
-        HOG: True,
-        SEARCH: False,
-    }
+    assert workloads_of(found.causes, found.changes, found.no_changes) == [[SEARCH], [], [SEARCH]]
+    assert found.former_causes == [HOG]
+
+
+def test_one_hot_replica_does_not_raise_the_request_of_all():
+    spikes = np.where(np.arange(WEEK) % 1440 < 30, 3.5, 0.3)
+    calm = (pod(SEARCH, f"calm-{index}", 0.5, 0.3, WEEK) for index in range(5))
+    found = assess(pod(SEARCH, "a", 0.5, spikes, WEEK), pod(WEB, "a", 1.5, 1.4, WEEK), *calm, minutes=WEEK)
+    assert workloads_of(found.causes, found.changes, found.no_changes) == [[SEARCH], [], [SEARCH]]
+    assert "while the others needed about 0.3 CPUs" in found.no_changes[0].reason
+
+
+def test_the_samples_figures_agree_with_each_other():
+    found = findings_of(sample_model(END)).assessment
+    assert all(episode.most_room_cpus < episode.needed_cpus + 0.1 for episode in found.episodes)
+    assert "mostly too few for the cause" in found.verdict.summary
+    report = found.changes[0]
+    needs = [episode.needed_cpus for episode in found.episodes if episode.causes[0] == report.workload]
+    assert min(needs) - 0.01 <= report.measured <= max(needs) + 0.01
+    assert "stops at 80% of a node" in report.warnings[0]
+
+
+def test_a_calm_verdict_says_that_short_overloads_cannot_be_seen():
+    found = assess(pod(WEB, "a", 1, during(600, 601, 9, 0.5, 1440), 1440), minutes=1440)
+    assert found.verdict.kind == "not-needed"
+    assert "One of under 10 minutes may not show here" in found.verdict.summary
+
+
+def test_a_team_is_told_its_own_minutes_first():
+    theirs = pod(HOG, "a", 0.5, during(30, 110, 6.0)), pod("data/Deployment/etl", "a", 0.1, 0.9)
+    ours = pod(SEARCH, "b", 0.5, during(120, 140, 6.0, 0.1)), pod("data/Deployment/etl", "b", 0.1, 0.9)
+    model = model_of([*theirs, *ours])
+    question = Question(model.start, model.end, None, a_config(), ["shop"])
+    found = analyse(question, Sources("a model", ModelHistory(model), None, []), lambda _: None).assessment
+    assert found.verdict.summary.startswith(
+        "Workloads of shop were a cause in 1 episode (20 minutes), and suffered in no episode. In the whole"
+    )
 
 
 def test_a_hot_node_that_went_dark_is_not_cured():
@@ -252,7 +290,7 @@ def test_a_week_of_contention_is_one_episode_with_unseen_edges():
     [
         (WEB, "app", Resources(0.1, 0.33), 0.33, "cannot exceed the limit"),
         (WEB, "app", Resources(0.1, sidecar=True), 1.0, "initContainers"),
-        (WEB, "app", Resources(0.1), 1.0, "For all 10, it sets aside 9.0 more CPUs"),
+        (WEB, "app", Resources(0.1), 1.0, "costs 9 CPUs more for its 10 replicas"),
         (WEB, "istio-proxy", Resources(0.1), 1.0, "where it is injected"),
         ("a/Job/once", "app", Resources(0.1), 1.0, "no patch for a Job"),
         ("a/DaemonSet/logs", "app", Resources(0.1), 1.0, "must fit on every node"),
@@ -260,11 +298,13 @@ def test_a_week_of_contention_is_one_episode_with_unseen_edges():
 )
 def test_advice_fits_the_container_as_it_is_now(workload, container, now, suggested, says):
     need = Recommendation(workload, container, "requests", 0.98, Resources(0.1), "")
-    (change,) = Adviser({workload: Template({container: now})}, {}, {workload: 10}, AdmissionRules()).changes(
-        [need]
+    (change,) = (
+        Adviser({workload: Template({container: now})}, {}, {workload: 10}, AdmissionRules())
+        .advise([need])
+        .changes
     )
     assert change.suggested == suggested
-    assert says in f"{change.command} {change.warnings}"
+    assert says in str(list(details_of(change)))
 
 
 def test_a_recorded_parent_beats_a_guess_from_the_name():

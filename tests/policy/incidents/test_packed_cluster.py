@@ -23,9 +23,9 @@ def test_the_shield_is_for_the_cause_and_the_surges_of_its_neighbours_end_the_st
         ("surge", "default/large", False),
         ("surge", "default/medium", False),
     ]
-    assert [party.workload for party in (*incident.causes, *incident.sufferers)] == [
-        "default/Deployment/api"
-    ] * 2
+    (cause,) = incident.causes
+    assert (cause.workload, incident.sufferers) == ("default/Deployment/api", ())
+    assert cause.starved_seconds == incident.starved_seconds > 0
     assert "and shielded the node for default/api. That ended it." in our_part(incident)
 
 

@@ -1,8 +1,9 @@
 import pytest
+from msgspec.structs import replace
 
 from extender.policy.diagnose.causes import OUTSIDE_PODS
 from extender.policy.incidents.needs import Need
-from extender.policy.incidents.record import Result
+from extender.policy.incidents.record import Result, second_of
 from extender.policy.incidents.summary import Selection, summarise
 from extender.policy.relief.blockers import Obstacle
 from extender.present import answers
@@ -32,20 +33,49 @@ def test_only_what_we_relieved_counts_as_relieved():
     assert [(each.reason, each.incidents) for each in found.obstacles] == [("only-replica", 1), ("mode", 1)]
 
 
-def test_a_cause_is_to_request_what_it_took_and_a_sufferer_what_it_needed():
-    found = summarise(WEEK, Selection())
-    assert [
-        (each.workload, each.incidents, each.suggested_request) for each in found.causes + found.sufferers
-    ] == [
-        ("batch/Deployment/encoder", 3, 3.0),
-        (OUTSIDE_PODS, 1, None),
-        ("shop/Deployment/web", 4, 0.55),
+def test_each_unrelieved_incident_has_one_obstacle_and_at_most_one_way_to_relief():
+    def ended(**fields):
+        return an_incident(result=Result.ENDED, **fields)
+
+    incidents = [
+        ended(obstacle=ONLY, would_relieve=("surge", "boost")),
+        ended(obstacle=replace(ONLY, remedy="add boost"), would_relieve=("boost", "surge"), seconds=900),
+        ended(obstacle=Obstacle(None, "mode"), would_relieve=("boost",)),
+        ended(actions=(a_step("batch/encoder-0"),)),
+        ended(),
     ]
+    found = summarise(incidents, Selection())
+    counts = {obstacle.reason: obstacle.incidents for obstacle in found.obstacles}
+    assert counts == {"only-replica": 2, "mode": 1, "not-enough": 1, "none": 1}
+    assert found.obstacles[0].example.remedy == "add boost"
+    helps = [(would.actions, would.incidents) for would in found.would_help]
+    assert (helps, found.only_rehearsed) == ([(("boost", "surge"), 2), (("boost",), 1)], 0)
 
 
-def test_a_request_that_has_been_raised_since_needs_no_advice():
-    raised = an_incident(start=NOW + 5000, causes=(a_party("batch/Deployment/encoder", request=3.0),))
-    assert summarise([WEEK[0], raised], Selection()).causes[0].suggested_request is None
+def test_one_long_incident_outranks_many_short_ones():
+    gateway = a_party("edge/Deployment/gateway", seconds=10800, seen_at=second_of(NOW + 10800))
+    long = an_incident("edge", seconds=10800, sufferers=(gateway,))
+    incidents = [long, *(an_incident(serial=serial, start=NOW + 20000) for serial in range(50))]
+    assert Selection().worst_first(incidents)[0] is long
+    assert summarise(incidents, Selection()).sufferers[0].workload == gateway.workload
+
+
+def test_a_team_is_not_blamed_for_the_time_in_which_only_others_starved():
+    others = a_party("data/Deployment/etl", seconds=600)
+    incident = an_incident(seconds=600, sufferers=(others, a_party("shop/Deployment/web", seconds=30)))
+    seconds = {
+        name: summarise([incident], Selection(namespaces=[name])).starved_seconds
+        for name in ("shop", "batch")
+    }
+    assert seconds == {"shop": 30, "batch": 600}
+
+
+def test_a_pod_that_was_stored_as_cause_and_as_sufferer_is_only_a_cause():
+    cause = a_party("a/Deployment/b", pods=("b-0",))
+    stored = an_incident(causes=(cause,), sufferers=(replace(cause, pods=("b-0", "b-1"), seconds=40),))
+    incident = stored.with_roles_apart()
+    assert (incident.causes[0].starved_seconds, incident.sufferers[0].pods) == (40, ("b-1",))
+    assert incident.with_roles_apart() == incident
 
 
 @pytest.mark.parametrize(
@@ -71,13 +101,15 @@ def test_only_the_starving_within_the_period_counts():
 @pytest.mark.parametrize(
     ("fields", "request_now", "advice"),
     [
-        ({}, None, "raise its CPU request from 100m to at least 1100m"),
-        ({"limit": 1}, None, "raise its CPU request from 100m to at least 1"),
-        ({}, 0.5, "raise its CPU request from 500m to at least 1100m"),
-        ({}, 1.1, "nothing, as it requests 1100m by now"),
-        ({"autoscaled": True}, None, "at least 1100m and lower its autoscaler's target in proportion"),
-        ({"cause": True}, None, "from 100m to 600m, or give it a CPU limit"),
-        ({"cause": True, "limit": 2}, None, "to 600m, or lower its CPU limit"),
+        ({}, None, "raise its CPU request from 0.1 to 1.1 CPUs"),
+        ({"limit": 1}, None, "raise its CPU request from 0.1 to 1 CPU"),
+        ({}, 0.5, "raise its CPU request from 0.5 to 1.1 CPUs"),
+        ({}, 1.1, "nothing, as it requests 1.1 CPUs by now"),
+        ({"autoscaled": True}, None, "to 1.1 CPUs and lower its autoscaler's target in proportion"),
+        ({"cause": True, "earlier": 0.95}, None, "from 0.1 to 1.1 CPUs, or give it a CPU limit"),
+        ({"cause": True, "earlier": 0.5, "limit": 2}, None, "to 0.55 CPUs, or lower its CPU limit"),
+        ({"cause": True, "earlier": 0.05}, None, "about 1 CPU on 1 occasion, and about 0.05 CPUs before"),
+        ({"cause": True, "siblings": 0.05}, None, "while the others needed about 0.05 CPUs"),
         ({"cause": True, "workload": "a/DaemonSet/b", "usage": 3}, None, "give it a CPU limit"),
     ],
 )
@@ -85,7 +117,14 @@ def test_advice_fits_the_pod(fields, request_now, advice):
     need = Need("a/Deployment/b", False, 0.1, 0.6, 1.0)._replace(**fields)
     said = need.to_do(["c/Job/d"], 4, request_now)
     assert said.endswith(advice)
-    assert ("raise" in said) == (advice != "give it a CPU limit" and request_now != 1.1)
+    assert said.startswith("raise") == ("to " in advice)
+
+
+def test_advice_to_one_pod_goes_by_the_whole_record():
+    days = [an_incident(start=NOW + day * 86400) for day in range(3)]
+    need = Need.of_participant(days[0].causes[0], cause=True)
+    assert "on 2 occasions" in need.to_do([need.workload], 8, record=days[:2])
+    assert "from 0.5 to 4.4 CPUs" in need.to_do([need.workload], 8, record=days)
 
 
 @pytest.mark.parametrize("result", Result)

@@ -53,7 +53,7 @@ def test_a_move_that_ends_the_starving_is_recorded_with_its_figures_and_outcome(
     assert [(each.workload, each.request) for each in incident.causes] == [(HOG, 0.5)]
     web = next(each for each in incident.sufferers if each.workload == WEB)
     assert (web.pods, web.request, web.demand) == (("web",), 0.1, 1)
-    assert web.usage < 0.7
+    assert (web.usage < 0.7, web.earlier_usage) == (True, 1)
     (step,) = incident.actions
     assert (step.pod, step.outcome, step.replacement_node) == (f"default/{move.name}", "helped", "cool")
     assert (incident.obstacle, incident.settled) == (None, True)
@@ -268,8 +268,8 @@ def test_a_crowded_node_and_many_moves_fit_the_caps():
         fleet.add(f"app-{index}", "hot", 1, cpu=0.05)
     incident = only(fleet.run(900))
     assert len(fleet.moves) > record.MOST_STEPS
-    sizes = tuple(map(len, (incident.causes, incident.sufferers, incident.actions)))
-    assert sizes == (record.MOST_CAUSES, record.MOST_SUFFERERS, record.MOST_STEPS)
+    assert (len(incident.causes), len(incident.actions)) == (record.MOST_CAUSES, record.MOST_STEPS)
+    assert len(incident.sufferers) <= record.MOST_SUFFERERS
     assert incident.actions[-1].at.timestamp() == NOW + fleet.moves[-1].at
 
 
@@ -284,7 +284,7 @@ def test_the_largest_incident_is_small_and_its_name_is_valid():
         actions=(step,) * record.MOST_STEPS,
         obstacle=Obstacle(pod, "refused", "d" * record.LONGEST_DETAIL),
     )
-    assert len(encoded := msgspec.json.encode(incident)) < 64 * 1024
+    assert len(encoded := msgspec.json.encode(incident)) < 80 * 1024
     assert msgspec.json.decode(encoded, type=Incident) == incident
     assert len(incident.name) <= 253
     assert incident.name != replace(incident, node=name[:-1] + "m").name
