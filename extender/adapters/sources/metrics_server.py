@@ -14,6 +14,10 @@ from extender.policy.measure.sources.readings import NodeReading, PodReading
 from extender.policy.units import parse_quantity
 
 METRICS_API = "/apis/metrics.k8s.io/v1beta1"
+# Kubernetes 1.37 adds v1, with the same fields.
+_APIS = ("/apis/metrics.k8s.io/v1", METRICS_API)
+# The version is not registered, or it is but nothing serves it.
+_NOT_SERVED = (404, 503)
 
 
 class _Name(ApiStruct):
@@ -61,6 +65,7 @@ class MetricsServer:
 
     def __init__(self, client: Client) -> None:
         self._client = client
+        self._last_served = _APIS[0]
 
     def read(self, poll: Poll) -> dict[str, NodeReading]:
         readings = {
@@ -98,7 +103,7 @@ class MetricsServer:
     def _list(self, plural: str, kind: type[M], poll: Poll) -> Iterator[tuple[M, float]]:
         """Each item with its CPUs in use. One odd item must not take the others down with it."""
         decode, first_problem = msgspec.json.Decoder(kind).decode, ""
-        for raw in self._fetch(f"{METRICS_API}/{plural}", poll):
+        for raw in self._fetch(plural, poll):
             try:
                 item = decode(raw)
                 yield item, item.cpus()
@@ -107,15 +112,26 @@ class MetricsServer:
         if first_problem:
             poll.complain(f"ignoring {plural} with unusable metrics; the first: {first_problem}")
 
-    def _fetch(self, path: str, poll: Poll) -> list[msgspec.Raw]:
+    def _fetch(self, plural: str, poll: Poll) -> list[msgspec.Raw]:
+        """Asks the version that last answered, and then the other, as an upgrade may have removed it."""
+        refusals = []
+        for api in dict.fromkeys((self._last_served, *_APIS)):
+            try:
+                items = self._items(f"{api}/{plural}", poll)
+            except ApiError as error:
+                if error.status not in _NOT_SERVED:
+                    raise
+                refusals.append(error)
+            else:
+                self._last_served = api
+                return items
+        cause = max(refusals, key=lambda refusal: refusal.status)  # a 503 says more than the other's 404
+        raise ExtenderError(f"metrics-server is not installed, or is down: {cause}") from cause
+
+    def _items(self, path: str, poll: Poll) -> list[msgspec.Raw]:
         # In one piece: metrics-server does not page.
-        try:
-            with self._client.open("GET", path, timeout=poll.config.timeout) as response:
-                body = read_reply(response, path, poll.config)
-        except ApiError as error:
-            if error.status in (404, 503):
-                raise ExtenderError(f"metrics-server is not installed, or is down: {error}") from error
-            raise
+        with self._client.open("GET", path, timeout=poll.config.timeout) as response:
+            body = read_reply(response, path, poll.config)
         try:
             return msgspec.json.decode(body, type=_List).items or []
         except (msgspec.DecodeError, RecursionError) as error:
