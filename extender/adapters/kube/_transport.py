@@ -10,17 +10,20 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib.util import find_spec
-from ipaddress import ip_address, ip_network
 from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import unquote
+from typing import Any
 
 import urllib3
-from urllib3.util import Url, parse_url
 
 from extender.adapters.kube._kubeconfig import Cluster
-from extender.adapters.kube.credentials import Credential, basic, file_or_data
+from extender.adapters.kube.credentials import Credential, file_or_data
+from extender.adapters.proxies import (
+    PROXY_SCHEMES,
+    Address,
+    parse_address,
+    pool_through,
+    proxy_from_environment,
+)
 from extender.errors import ExtenderError
 
 _KEPT_CONNECTIONS = 16
@@ -39,16 +42,6 @@ _SOCKET_OPTIONS = [
         if hasattr(socket, name)
     ),
 ]
-
-
-class Address(NamedTuple):
-    """A URL with its login kept apart, so that the URL can be printed."""
-
-    url: Url
-    login: tuple[str, str] | None
-
-    def __repr__(self) -> str:
-        return self.url.url.rstrip("/")
 
 
 class Streams:
@@ -99,72 +92,23 @@ def in_batches(chunks: Iterator[bytes], connection: socket.socket) -> Iterator[b
 
 
 def server_of(cluster: Cluster) -> Address:
-    return _parse_address("server", cluster.server, ("https", "http"))
+    return parse_address("server", cluster.server, ("https", "http"))
 
 
 def proxy_of(cluster: Cluster) -> Address | None:
-    schemes, server = ("http", "https", "socks5", "socks5h"), server_of(cluster).url
     if cluster.proxy_url:
-        return _parse_address("proxy-url", cluster.proxy_url, schemes)
-    variable = f"{server.scheme}_proxy".upper()
-    if not _from_environment(variable) or _bypasses_proxy(server):
-        return None
-    return _parse_address(variable, _from_environment(variable), schemes)
+        return parse_address("proxy-url", cluster.proxy_url, PROXY_SCHEMES)
+    return proxy_from_environment(server_of(cluster).url)
 
 
 def open_pool(cluster: Cluster, credential: Credential) -> urllib3.PoolManager:
     options: dict[str, Any] = {"maxsize": _KEPT_CONNECTIONS, "socket_options": _SOCKET_OPTIONS}
     if server_of(cluster).url.scheme == "https":
         options |= _tls_options(cluster, credential)
-    proxy = proxy_of(cluster)
-    pool = _proxy_pool(proxy, options) if proxy else urllib3.PoolManager(**options)
+    pool = pool_through(proxy_of(cluster), **options)
     # Or `clear` would leave idle connections open until the next full garbage collection.
     pool.pools.dispose_func = lambda connections: connections.close()
     return pool
-
-
-def _parse_address(name: str, text: str, schemes: tuple[str, ...]) -> Address:
-    with suppress(ValueError):
-        url = parse_url(text if "://" in text else f"http://{text}")
-        # A later @ means that a / ? or # has cut a password in two.
-        if url.scheme in schemes and url.host and "@" not in f"{url.request_uri}{url.fragment}":
-            username, _, password = (url.auth or "").partition(":")
-            login = (unquote(username), unquote(password)) if url.auth else None
-            return Address(url._replace(auth=None, query=None, fragment=None), login)
-    raise ExtenderError(f"the {name} is not a valid URL with one of the schemes {', '.join(schemes)}")
-
-
-def _from_environment(name: str) -> str:
-    return os.environ.get(name) or os.environ.get(name.lower(), "")
-
-
-def _bypasses_proxy(server: Url) -> bool:
-    """Applies NO_PROXY as Go does. Python's rules know no CIDRs, and send loopback to the proxy."""
-    host, port = (server.host or "").strip("[]"), server.port or (443 if server.scheme == "https" else 80)
-    entries = [entry.strip() for entry in _from_environment("NO_PROXY").lower().split(",")]
-    return host == "localhost" or any(
-        _covers(entry.removesuffix(f":{port}").strip("[]"), host)
-        for entry in ("127.0.0.0/8", "::1", *entries)
-    )
-
-
-def _covers(entry: str, host: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host) in ip_network(entry, strict=False)
-    return entry in ("*", host) or (bool(entry) and host.endswith("." + entry.lstrip("*.")))
-
-
-def _proxy_pool(proxy: Address, options: dict[str, Any]) -> urllib3.PoolManager:
-    if proxy.url.scheme in ("http", "https"):
-        headers = {"Proxy-Authorization": basic(*proxy.login)} if proxy.login else {}
-        return urllib3.ProxyManager(proxy.url.url, proxy_headers=headers, **options)
-    if not find_spec("socks"):
-        raise ExtenderError(f"the proxy {proxy} needs PySocks: pip install PySocks")
-    from urllib3.contrib.socks import SOCKSProxyManager
-
-    username, password = proxy.login or (None, None)
-    # With the h, the proxy looks names up, as it does for kubectl.
-    return SOCKSProxyManager(proxy.url._replace(scheme="socks5h").url, username, password, **options)
 
 
 def _tls_options(cluster: Cluster, credential: Credential) -> dict[str, Any]:

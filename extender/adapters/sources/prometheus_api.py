@@ -14,6 +14,7 @@ import msgspec
 import urllib3
 
 from extender.adapters.kube.credentials import basic
+from extender.adapters.proxies import Address, pool_through, proxy_from_environment
 from extender.adapters.sources.clouds import cloud_login
 from extender.adapters.sources.source import read_reply
 from extender.errors import ExtenderError
@@ -88,8 +89,11 @@ class PrometheusApi:
         self._answered = False
         self._headers = _headers(config.prometheus)
         self._cloud = cloud_login(self._url)
+        proxy = _proxy_for(self._url)
+        self._proxy_hint = f"; asked through the proxy {proxy}, which NO_PROXY can bypass" if proxy else ""
         # No retry also means no redirect, which could take the credentials elsewhere.
-        self._pool = urllib3.PoolManager(
+        self._pool = pool_through(
+            proxy,
             ssl_context=_tls_context(config.prometheus.ca_file),
             timeout=urllib3.Timeout(connect=min(config.timeout, 5.0), read=config.timeout),
             retries=False,
@@ -165,7 +169,7 @@ class PrometheusApi:
         hint = _HINTS.get(status, "")
         if self._cloud and status in (401, 403):
             hint = f"{hint if 'Authorization' in self._headers else ''}; {self._cloud.hint}"
-        message = f"the reply of {sender} is HTTP {status}: {reply.error[:300]}{hint}"
+        message = f"the reply of {sender} is HTTP {status}: {reply.error[:300]}{hint}{self._proxy_hint}"
         raise QueryError(message, status, wait or 0.0)
 
     def _get(
@@ -179,12 +183,23 @@ class PrometheusApi:
             with self._pool.request("GET", url, headers=headers, preload_content=False) as response:
                 return response, read_reply(response, sender, self._config)
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            message = f"no answer from Prometheus at {self._url}: {error.__cause__ or error}"
+            message = (
+                f"no answer from Prometheus at {self._url}: {error.__cause__ or error}{self._proxy_hint}"
+            )
             # Only a broken connection is retried, and not a wrong address or a timeout.
             broke = self._answered or isinstance(error, urllib3.exceptions.ProtocolError)
             if broke and not isinstance(error, urllib3.exceptions.ReadTimeoutError):
                 raise QueryError(message, NO_ANSWER) from error
             raise ExtenderError(message) from error
+
+
+def _proxy_for(url: str) -> Address | None:
+    """Returns None for a bare path, which goes through the API server, and for a URL that cannot be asked."""
+    try:
+        server = urllib3.util.parse_url(url)
+    except urllib3.exceptions.LocationParseError:
+        return None
+    return proxy_from_environment(server) if server.scheme else None
 
 
 def _usable(raw: msgspec.Raw) -> Series | None:
