@@ -120,6 +120,12 @@ def _state(metric, value, **labels):
     )
 
 
+def without_honor_labels(series, **target):
+    """The series as Prometheus stores it if its target has these labels too."""
+    own = {f"exported_{key}" if key in target else key: text for key, text in series.labels.items()}
+    return series._replace(labels=own | target)
+
+
 def backfill(folder, model, series):
     """Writes Prometheus's blocks, with promtool."""
     with (folder / "history.txt").open("w") as file:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from extender.adapters.sources.exported import Naming, namings, renaming_query
 from extender.adapters.sources.prometheus_api import OVERLOADED, PrometheusApi, QueryError
 from extender.adapters.sources.queries import filled
 from extender.errors import ExtenderError
-from extender.policy.arrays import Floats
+from extender.policy.arrays import Flags, Floats
 from extender.policy.assess.series import Grid
 from extender.policy.config.collect import PrometheusConfig
 from extender.policy.measure.sample import is_possible
@@ -45,6 +46,7 @@ class Ranges:
         self._api = api
         self.failures: dict[str, ExtenderError] = {}  # of the queries that one can do without
         self._match_labels = config.match_labels
+        self._namings: dict[tuple[str, Grid], dict[Naming, Flags]] = {}
         # Where a series has both, `node` is a name and `instance` an address that may be reused.
         chosen = [] if config.node_label == "instance" else [config.node_label]
         self.node_labels = list(dict.fromkeys([*chosen, "node", "instance"]))
@@ -54,7 +56,29 @@ class Ranges:
         return self._api.partial_replies
 
     def read(self, name: str, template: str, grid: Grid, *matchers: str) -> list[Range]:
-        """Returns the series that have a reading. NaN, infinite and negative values count as absent."""
+        """Returns the series that have a reading. NaN, infinite and negative values count as absent.
+
+        Labels have their usual names, in the query and in the result, even where a scrape job renames them.
+        """
+        found: dict[frozenset[tuple[str, str]], Range] = {}
+        for naming, in_force in self._namings_for(name, template, grid).items():
+            for labels, values in self._read_as_written(name, *naming.translate(template, matchers), grid):
+                values[~in_force] = np.nan
+                if not np.isnan(values).all():
+                    usual = naming.restore(labels)
+                    merged = found.setdefault(frozenset(usual.items()), Range(usual, values)).values
+                    np.fmax(merged, values, out=merged)  # two jobs' series are copies
+        return list(found.values())
+
+    def _namings_for(self, name: str, template: str, grid: Grid) -> dict[Naming, Flags]:
+        """Returns each naming of the query's labels, with the points at which it was in force."""
+        query = renaming_query(template)
+        if (query, grid) not in self._namings:
+            renamings = self._read_as_written(name, query, (), grid) if query else []
+            self._namings[query, grid] = _namings_over_time(renamings, grid)
+        return self._namings[query, grid]
+
+    def _read_as_written(self, name: str, template: str, matchers: Iterable[str], grid: Grid) -> list[Range]:
         promql = filled(template, ", ".join(self.node_labels), grid.window, self._match_labels, *matchers)
         found: dict[frozenset[tuple[str, str]], Range] = {}
         for _, piece in pieces(grid):
@@ -87,6 +111,19 @@ class Ranges:
         half = grid.points // 2
         halves = grid.part(0, half), grid.part(half, grid.points)
         return [raw for part in halves for raw in self._result(name, promql, part)]
+
+
+def _namings_over_time(renamings: list[Range], grid: Grid) -> dict[Naming, Flags]:
+    """A scrape config can change, so a job may have one naming after another."""
+    if not renamings:
+        return {Naming(): np.ones(grid.points, bool)}
+    found: dict[Naming, Flags] = {}
+    for at in range(grid.points):
+        for naming in namings(labels for labels, values in renamings if values[at] > 0):
+            if naming not in found:
+                found[naming] = np.zeros(grid.points, bool)
+            found[naming][at] = True
+    return found
 
 
 def pieces(grid: Grid, longest: float = _LONGEST_PIECE) -> Iterator[tuple[slice, Grid]]:

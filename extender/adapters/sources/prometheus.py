@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import cache
 
+from extender.adapters.sources.exported import namings
 from extender.adapters.sources.prometheus_api import PrometheusApi, Series
-from extender.adapters.sources.queries import Queries
+from extender.adapters.sources.queries import Queries, Query
 from extender.adapters.sources.source import Poll
 from extender.errors import ConfigError, ExtenderError
 from extender.policy.config.collect import CollectConfig
@@ -37,7 +38,10 @@ class _Reader:
     def __init__(self, api: PrometheusApi, poll: Poll) -> None:
         self._api = api
         self._poll = poll
-        self._queries = Queries(poll.config.prometheus)
+        self._namings = cache(
+            lambda promql: namings(series.labels for series in api.query("renamedLabels", promql))
+        )
+        self._queries = Queries(poll.config.prometheus, self._namings)
         self._label = poll.config.prometheus.node_label
         self._node_of = cache(AddressBook(poll.nodes).node_of)
         self._readings: dict[str, NodeReading] = {}
@@ -85,7 +89,8 @@ class _Reader:
     def _detect_restamping(self, nodes: Iterable[str]) -> None:
         promql = self._queries.restamped_scrapes(self._known(nodes))
         for series in self._api.query("restampedScrapes", promql):
-            self._queries, self._restamped = Queries(self._poll.config.prometheus, series.value), True
+            self._queries = Queries(self._poll.config.prometheus, self._namings, series.value)
+            self._restamped = True
 
     def _add_node_exporter(self) -> None:
         """Fills in the nodes' use. If cAdvisor's timestamps were lost, node-exporter's rate is better."""
@@ -172,12 +177,17 @@ class _Reader:
         return measured
 
     def _main(self, name: str) -> Iterator[Series]:
-        return self._api.query(name, self._queries.main(name))
+        return self._ask(name, self._queries.main(name))
 
     def _fallback(self, name: str, nodes: Iterable[str], label: str = "") -> Iterator[Series]:
-        for promql in self._queries.fallbacks(name, self._known(nodes), label):
-            # Most are sums, and a part of one would pass for a node with room.
-            yield from self._api.query(name, promql, whole=name != "sampleTime")
+        queries = self._queries.fallbacks(name, self._known(nodes), label)
+        # Most are sums, and a part of one would pass for a node with room.
+        return self._ask(name, queries, whole=name != "sampleTime")
+
+    def _ask(self, name: str, queries: Iterable[Query], whole: bool = False) -> Iterator[Series]:
+        for promql, naming in queries:
+            for series in self._api.query(name, promql, whole):
+                yield series._replace(labels=naming.restore(series.labels)) if naming.renamed else series
 
     def _known(self, nodes: Iterable[str]) -> dict[str, KnownNode]:
         return {node: self._poll.nodes[node] for node in nodes}

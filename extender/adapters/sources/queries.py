@@ -5,9 +5,11 @@ A metric is always named exactly, as Google's and Azure's stores refuse a patter
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
+from typing import NamedTuple
 
+from extender.adapters.sources.exported import Naming, renaming_query
 from extender.policy.config.collect import PrometheusConfig
 from extender.policy.config.document import to_document
 from extender.policy.measure.sources.readings import KnownNode
@@ -85,12 +87,19 @@ def _fallback(span: float | None, window: float) -> dict[str, str]:
     }
 
 
+class Query(NamedTuple):
+    promql: str
+    naming: Naming = Naming()  # of the labels in it, and in its result
+
+
 class Queries:
     """The queries of a poll, named by their keys in `collect.prometheus.queries`."""
 
-    def __init__(self, config: PrometheusConfig, restamped_scrapes: float = 0) -> None:
-        """`restamped_scrapes` is the answer to the query of that name, if it had one."""
-        self._config = config
+    def __init__(
+        self, config: PrometheusConfig, namings: Callable[[str], list[Naming]], restamped_scrapes: float = 0
+    ) -> None:
+        """`namings` runs a `renaming_query`. `restamped_scrapes` is the answer to the query of that name."""
+        self._config, self._namings = config, namings
         self._given: dict[str, str | None] = to_document(config.queries)
         # These have no key. Beside a user's query, whose series and scale may be any, they are off.
         for name, beside in (("machineCpus", "nodeUsage"), ("containerUsage", "podUsage")):
@@ -100,11 +109,14 @@ class Queries:
             span = min(config.window, _SHORTEST_FIT + 2 * config.window / restamped_scrapes)
         self._built_in, self._fallback = _built_in(span), _fallback(span, config.window)
 
-    def main(self, name: str) -> str:
-        given = self._given[name]
-        return self._filled(self._built_in[name] if given is None else given, self._config.node_label)
+    def main(self, name: str) -> Iterator[Query]:
+        """Yields a user's own query as written, or else the built-in one."""
+        if (given := self._given[name]) is None:
+            yield from self._in_each_naming(self._built_in[name], self._config.node_label)
+        else:
+            yield Query(self._filled(given, self._config.node_label))
 
-    def fallbacks(self, name: str, nodes: Mapping[str, KnownNode], label: str = "") -> Iterator[str]:
+    def fallbacks(self, name: str, nodes: Mapping[str, KnownNode], label: str = "") -> Iterator[Query]:
         """Yields queries for the `nodes` that the main query missed. A user's own query has no fallback."""
         if self._given[name] is None:
             yield from self._for_nodes(self._fallback[name], nodes, label or self._config.node_label)
@@ -114,11 +126,11 @@ class Queries:
         if all(self._given[name] is not None for name in _RATES):
             return ""
         few = dict(islice(nodes.items(), _NODES_PER_QUERY))
-        return next(self._for_nodes(_RESTAMPED_SCRAPES, few, self._config.node_label), "")
+        return next(self._for_nodes(_RESTAMPED_SCRAPES, few, self._config.node_label), Query("")).promql
 
-    def _for_nodes(self, template: str, nodes: Mapping[str, KnownNode], label: str) -> Iterator[str]:
+    def _for_nodes(self, template: str, nodes: Mapping[str, KnownNode], label: str) -> Iterator[Query]:
         if len(nodes) > _MOST_NAMED_NODES:
-            yield self._filled(template, label)
+            yield from self._in_each_naming(template, label)
             return
         names = list(nodes)
         # Each `$match` repeats the names.
@@ -126,7 +138,12 @@ class Queries:
         for start in range(0, len(names), step):
             batch = names[start : start + step]
             hosts = (host for node in batch for host in {node, *nodes[node].addresses})
-            yield self._filled(template, label, on_hosts(label, hosts))
+            yield from self._in_each_naming(template, label, on_hosts(label, hosts))
+
+    def _in_each_naming(self, template: str, label: str, *matchers: str) -> Iterator[Query]:
+        for naming in self._namings(self._filled(renaming_query(template), label)):
+            translated, wanted = naming.translate(template, matchers)
+            yield Query(self._filled(translated, label, *wanted), naming)
 
     def _filled(self, template: str, label: str, *matchers: str) -> str:
         return filled(template, label, self._config.window, self._config.match_labels, *matchers)

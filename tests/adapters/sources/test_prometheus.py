@@ -81,7 +81,7 @@ def usages(reading):
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
-    """Two jobs scrape the same series, as two charts in one cluster do."""
+    """Several jobs scrape the same series, as two charts in one cluster do. One does not honor labels."""
     with http_server(exposition) as port:
         jobs = [
             {
@@ -91,8 +91,19 @@ def url(tmp_path_factory):
             }
             for name, cluster in (("first", ODD), ("second", "plain"))
         ]
+        own = {"cluster": "clashing", "namespace": "monitoring", "pod": "cadvisor-0", "container": "cadvisor"}
+        jobs.append(
+            {
+                "job_name": "third",
+                "static_configs": [{"targets": [f"127.0.0.1:{port}"], "labels": own}],
+                # One target stands in for all nodes.
+                "metric_relabel_configs": [
+                    {"source_labels": ["exported_instance"], "target_label": "instance"}
+                ],
+            }
+        )
         with real_prometheus(prometheus_program(), tmp_path_factory.mktemp("prometheus"), *jobs) as url:
-            for cluster in (ODD, "plain"):
+            for cluster in (ODD, "plain", "clashing"):
                 wait_for("two scrapes", lambda c=cluster: "psi" in read(url, matchLabels={"cluster": c})[0])
             yield url
 
@@ -103,6 +114,13 @@ def test_a_node_is_counted_once_with_the_pods_that_are_on_it_now(url):
     assert usages(reading) == {"web": 3, "bare": 0.25}
     assert reading.pods["bare"].waiting == pytest.approx(0.5, abs=0.01)
     assert reading.pods["web"].waiting == pytest.approx(0.7, abs=0.01)
+
+
+def test_pods_are_found_where_the_targets_labels_have_displaced_their_own(url):
+    readings = read(url, matchLabels={"cluster": "clashing", "namespace": "monitoring"})[0]
+    assert usages(readings["psi"]) == {"web": 3, "bare": 0.25}
+    assert usages(readings["trimmed"]) == {"restarted": 1.25}
+    assert readings["psi"].pods["web"].waiting == pytest.approx(0.7, abs=0.01)
 
 
 def test_psi_that_stays_at_zero_is_no_psi(url):
