@@ -19,6 +19,7 @@ from extender.adapters.kube.ledger import CONFIG_MAPS, read_ledger
 from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.peaks import PEAKS_NAME
 from extender.adapters.kube.reports import REPORTS
+from extender.adapters.kube.watched import WATCHED_NAME
 from extender.errors import ApiError
 from extender.policy.model.node import KEEP_NODE_ANNOTATIONS, SHIELD_ANNOTATION
 from extender.policy.relief.signals import TAINT_KEY
@@ -29,7 +30,7 @@ from tests.support.fake_cgroups import FakeKernel
 from tests.support.inspecting import inspect, inspect_json
 from tests.support.installing import documented_commands, patient_extenders
 from tests.support.monitoring import FakeMetricsServer, http_server, prometheus_program, real_prometheus
-from tests.support.recording import history_left, leave_history
+from tests.support.recording import KEPT_CONFIG_MAPS, history_left, leave_history
 from tests.support.releases import Release
 
 # Probes accept the scheduler's self-signed certificate, as the kubelet does.
@@ -152,7 +153,7 @@ def test_it_observes_then_evicts_then_is_rolled_back_and_leaves_only_its_history
     release.helm("uninstall", release.name)
     assert history_left(release.client) == (True, True)
     assert installation.remaining() == [f"{CRDS}/pressureincidents.cpu.pressure-extender"]
-    assert left_in(release) == ["configmap/pressure-extender-peaks"]
+    assert left_in(release) == KEPT_CONFIG_MAPS
     assert installation.events("CPUPressureEviction") == []
 
 
@@ -304,6 +305,7 @@ def test_the_crds_are_upgraded_and_history_outlives_a_rollback_and_a_move_until_
     assert history_left(moved.client) == (True, True)
 
     moved.helm("uninstall", "pressure-extender", "--no-hooks")
-    release.client.delete(CONFIG_MAPS.path(PEAKS_NAME, release.namespace))
+    for name in (PEAKS_NAME, WATCHED_NAME):
+        release.client.delete(CONFIG_MAPS.path(name, release.namespace))
     assert inspect(installation, "cleanup", "--purge").exit_code == 0
     assert history_left(moved.client) == (False, False)

@@ -2,7 +2,7 @@ from extender.adapters.kube.nodes import NODES
 from extender.sandbox.children import wait_for
 from tests.support.evicting import HotCluster, quick_config
 from tests.support.installing import NAMESPACE, RunningPod, documented_commands
-from tests.support.recording import history_left, leave_history
+from tests.support.recording import KEPT_CONFIG_MAPS, history_left, leave_history
 
 
 def marks(installation):
@@ -42,7 +42,7 @@ def test_the_documented_order_of_uninstalling_leaves_only_the_history_of_any_ste
     assert [path.rpartition("/")[2] for path in installation.remaining()] == kept
     kinds = "all,configmaps,leases,serviceaccounts,roles,rolebindings,poddisruptionbudgets"
     left = installation.kubectl("get", kinds, "-o=name", f"--namespace={NAMESPACE}").stdout.split()
-    assert [name for name in left if not name.startswith("pod/")] == ["configmap/pressure-extender-peaks"]
+    assert [name for name in left if not name.startswith("pod/")] == KEPT_CONFIG_MAPS
 
     purge, *removals = documented_commands("uninstall.md", "Remove its history too")
     assert installation.run(*purge[1:]).returncode == 0

@@ -12,9 +12,10 @@ from urllib.parse import parse_qs, urlsplit
 
 import urllib3
 
-from extender.adapters.sources.metrics_server import METRICS_API
 from extender.sandbox.children import Child, free_port, wait_for
 from extender.sandbox.programs import fetch
+
+METRICS_API = "/apis/metrics.k8s.io/v1beta1"
 
 _API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 

@@ -4,14 +4,18 @@ from msgspec.structs import replace
 
 from extender.adapters.kube.incidents import INCIDENTS, read_incidents, write_incident
 from extender.adapters.kube.peaks import read_peaks, write_peaks
+from extender.adapters.kube.watched import write_watched
 from extender.policy.cluster.peaks import hashed
 from extender.policy.incidents.record import Incident, Participant, RecordedStep, Result, second_of
 from extender.policy.incidents.tracker import IncidentTracker
+from extender.policy.incidents.watched import Watched
 from extender.policy.relief.planner import Plan
 from extender.sandbox.children import wait_for
 from tests.support.placing import peaks_of
 from tests.support.thread_pools import Fleet
 from tests.support.values import NOW
+
+KEPT_CONFIG_MAPS = ["configmap/pressure-extender-peaks", "configmap/pressure-extender-watched"]
 
 
 class RecordedFleet(Fleet):
@@ -81,6 +85,7 @@ def leave_history(client):
     """Stores an incident and a peak, as a running install would have."""
     wait_for("the CRD", lambda: client.get(INCIDENTS.path()))
     write_incident(client, an_incident("earlier", start=client.clock.now() - 600))
+    write_watched(client, Watched())
     write_peaks(client, peaks_of({"default/ReplicaSet/earlier": 2}, client.clock.now()))
 
 

@@ -13,9 +13,8 @@ from extender.errors import ApiError, ExtenderError
 from extender.policy.measure.sources.readings import NodeReading, PodReading
 from extender.policy.units import parse_quantity
 
-METRICS_API = "/apis/metrics.k8s.io/v1beta1"
 # Kubernetes 1.37 adds v1, with the same fields.
-_APIS = ("/apis/metrics.k8s.io/v1", METRICS_API)
+_APIS = ("/apis/metrics.k8s.io/v1", "/apis/metrics.k8s.io/v1beta1")
 # The version is not registered, or it is but nothing serves it.
 _NOT_SERVED = (404, 503)
 

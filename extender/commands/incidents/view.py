@@ -88,7 +88,8 @@ class Sections:
         starved = sorted(worst.sufferers or worst.starved, key=lambda part: -part.seconds)
         own = [part for part in starved if self._selection.has_workload(part.workload)]
         who = some([part.workload for part in own or starved], 1) or "services"
-        yield f"In the worst, {who} starved for {duration(seconds)}, from {when(worst.start)} on {worst.node}."
+        where = f"from {when(worst.start)} on {worst.node}"
+        yield f"In the worst, {who} starved for {duration(seconds)}, {where}."
 
     def _table(self, incidents: Sequence[Incident], most_rows: int) -> list[Block]:
         table = incident_table(incidents[:most_rows], self._selection.starved_seconds, self._anchors)
