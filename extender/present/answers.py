@@ -8,9 +8,10 @@ from extender.policy.diagnose.causes import OUTSIDE_PODS
 from extender.policy.incidents.needs import Need
 from extender.policy.incidents.record import Incident, RecordedStep, Result
 from extender.policy.relief.actions import ACTIONS
-from extender.policy.relief.blockers import Obstacle, is_temporary, meaning
+from extender.policy.relief.blockers import Obstacle, Reason, is_temporary, meaning
 from extender.policy.relief.ledger import State
 from extender.policy.words import some
+from extender.present.obstacles import obstacle_in_words
 
 
 class Audience(NamedTuple):
@@ -64,17 +65,23 @@ def blame(workload: str, causes: Sequence[str], audience: Audience = ANYONE, ver
     return f"The cause {verb} {others}." if others else f"No one workload {verb} the cause."
 
 
-def our_part(incident: Incident, audience: Audience = ANYONE) -> str:
-    """Says what we did about the incident, or why we cannot do anything."""
+def our_part(incident: Incident, audience: Audience | None = None) -> str:
+    """Says what we did about the incident, or why we cannot do anything.
+
+    An Event has an `audience`. Without one the text is for a command, and gives the obstacle in full.
+    """
+    in_full, audience = audience is None, audience or ANYONE
     done, obstacle = what_we_did(incident, audience), incident.obstacle
     if incident.result == Result.RELIEVED:
         return f"{done} That ended it."
     if obstacle is None or (done and is_temporary(obstacle.reason)):
         return done or ("We did nothing." if incident.end else "We have not acted yet.")
     pod = obstacle.pod and audience.named([obstacle.pod])
+    if incident.end and in_full:
+        return f"{done} {obstacle_in_words(obstacle).removesuffix('.')} ({obstacle.reason}).".lstrip()
     if incident.end:
         return f"{done} The obstacle was {obstacle.reason}{f', for {pod}' if pod else ''}.".lstrip()
-    return f"{done} {hindrance(obstacle, pod)}.".lstrip()
+    return f"{done} {hindrance(obstacle, pod, in_full)}.".lstrip()
 
 
 def what_we_did(incident: Incident, audience: Audience) -> str:
@@ -87,10 +94,15 @@ def what_we_did(incident: Incident, audience: Audience) -> str:
     return rehearsed and f"We would have {rehearsed}."
 
 
-def hindrance(obstacle: Obstacle, pod: str | None) -> str:
-    """`pod` is what to call the obstacle's pod. Its detail is left out, as that may name anyone."""
+def hindrance(obstacle: Obstacle, pod: str | None, in_full: bool = False) -> str:
+    """Says what stands in the way now. `pod` is what to call the obstacle's pod.
+
+    Only `in_full` does it have the obstacle's names and figures, which may be those of any namespace.
+    """
     what = f"We cannot move {pod}" if pod else "We move nothing"
-    return f"{what}, as {meaning(obstacle.reason)} ({obstacle.reason})"
+    if obstacle.reason == Reason.ALREADY_EVICTED:
+        what = f"We need do no more for {pod}"
+    return f"{what}, as {obstacle.why if in_full else meaning(obstacle.reason)} ({obstacle.reason})"
 
 
 def steps_in_words(steps: Sequence[RecordedStep], audience: Audience = ANYONE, past: bool = True) -> str:

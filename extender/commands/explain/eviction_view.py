@@ -6,7 +6,7 @@ from extender.commands.explain.eviction import NOT_JUDGED_YET, Evictions, PodDec
 from extender.policy.incidents.record import UNDONE
 from extender.policy.relief.actions import ACTIONS
 from extender.policy.relief.actions.action import result_of_move
-from extender.policy.relief.blockers import Obstacle
+from extender.policy.relief.blockers import Kind, Obstacle, Reason
 from extender.policy.relief.ledger import State
 from extender.policy.relief.node_plan import Aim
 from extender.policy.words import age, plural
@@ -56,8 +56,8 @@ def eviction_section(evictions: Evictions, limit: int | None) -> Section:
         blocks += ["", Table(_COLUMNS, [_row(pod, evictions) for pod in shown])]
     blocks += and_more(len(evictions.candidates) - len(shown))
     obstacles = [*evictions.blockers, *(obstacle for pod in shown for obstacle in pod.all_blockers)]
-    if remedies := {obstacle.reason: Span(obstacle.remedy, "dim") for obstacle in obstacles}:
-        blocks += ["", Facts(list(remedies.items()))]
+    if remedies := dict.fromkeys((obstacle.reason, obstacle.remedy) for obstacle in obstacles):
+        blocks += ["", Facts([(reason, Span(remedy, "dim")) for reason, remedy in remedies])]
     return Section("Eviction", blocks)
 
 
@@ -133,7 +133,10 @@ def _verdict(pod: PodDecision, evictions: Evictions) -> Text:
 
 
 def _listed(obstacles: list[Obstacle]) -> str:
-    return ", ".join(
-        f"{obstacle.reason} ({obstacle.detail})" if obstacle.detail else obstacle.reason
-        for obstacle in obstacles
-    )
+    return ", ".join(map(_with_detail, obstacles))
+
+
+def _with_detail(obstacle: Obstacle) -> str:
+    """The table's columns already have the figures that make a move pointless."""
+    adds_something = obstacle.detail and Reason(obstacle.reason).kind != Kind.POINTLESS
+    return f"{obstacle.reason} ({obstacle.why})" if adds_something else obstacle.reason

@@ -1,15 +1,22 @@
 """The catalogue of reasons for leaving a pod or a node alone. Events, metrics and `explain` use its names."""
 
+import math
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from enum import Enum, StrEnum, auto
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from msgspec import Struct
 
 from extender.policy.model.pod import EVICT_ANNOTATION, SAFE_VOLUMES_ANNOTATION
 from extender.policy.placement.scope import IGNORE_ANNOTATION
+from extender.policy.words import sentence
 
-_OPT_IN = f'annotate the pod with {EVICT_ANNOTATION}: "true"'
+OPT_IN = f'annotate the pod with {EVICT_ANNOTATION}: "true"'
+
+_LONGEST_SENTENCE = 200  # an incident stores no more
+_LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
 class Kind(Enum):
@@ -23,6 +30,7 @@ class Reason(StrEnum):
     """Each row has a name, a kind, a meaning and a remedy. The earlier a row is, the more it matters.
 
     The meaning completes "We cannot move this pod, as ...". The remedy follows "To do:".
+    Both cover every case of the reason. A `Blocker` replaces them with the words for its own case.
     """
 
     kind: Kind
@@ -48,8 +56,7 @@ class Reason(StrEnum):
         "mode",
         Kind.LASTING,
         "the node is not in mode evict",
-        "set mode: evict (in the node's group if it has one, with managed: true), and run evict without "
-        "--dry-run",
+        "set mode: evict for the node, and run evict without --dry-run",
     )
     MISTYPED_SCOPE = (
         "mistyped-scope",
@@ -67,7 +74,7 @@ class Reason(StrEnum):
         "no-pod-loads",
         Kind.LASTING,
         "the node's pods are not measured",
-        "if the node has pods, run the agent, or give collect a source that measures them",
+        "run the agent on the node, or give collect a source that measures them",
     )
 
     # The overload is not one for a move.
@@ -101,9 +108,9 @@ class Reason(StrEnum):
         "cluster-budget",
         Kind.TEMPORARY,
         "the cluster's budget of moves is spent",
-        "raise eviction.budgets.cluster, or wait if it is above 0",
+        "raise eviction.budgets.cluster",
     )
-    LEDGER_FULL = ("ledger-full", Kind.LASTING, "the ledger is full", "wait for old evictions to expire")
+    LEDGER_FULL = ("ledger-full", Kind.LASTING, "the ledger is full", "wait for old actions to expire")
 
     # This pod is not the one to move.
     WITHIN_REQUEST = (
@@ -122,7 +129,7 @@ class Reason(StrEnum):
         "harmless",
         Kind.POINTLESS,
         "it starves nobody",
-        "give it a CPU request if it needs more than the other pods leave",
+        "give it a CPU request, to make it count as more than a filler",
     )
     WOULD_NOT_HELP = (
         "would-not-help",
@@ -215,7 +222,7 @@ class Reason(StrEnum):
         "no-destination",
         Kind.LASTING,
         "no other node can take it",
-        "add a node that has room for it",
+        "make room for it on a node that it may run on",
     )
     OPTED_OUT = (
         "opted-out",
@@ -234,8 +241,7 @@ class Reason(StrEnum):
         "label-scope",
         Kind.MEANT_TO_STAY,
         "its labels are out of scope",
-        "give it every label in eviction.scope.labels and none in eviction.scope.excludeLabels, or "
-        f"{_OPT_IN}",
+        f"give it every label in eviction.scope.labels and none in eviction.scope.excludeLabels, or {OPT_IN}",
     )
     PRIORITY_SCOPE = (
         "priority-scope",
@@ -247,46 +253,46 @@ class Reason(StrEnum):
         "ecosystem-opt-out",
         Kind.LASTING,
         "an annotation forbids disrupting it",
-        f"turn eviction.protect.ecosystemAnnotations off, or {_OPT_IN}",
+        f"turn eviction.protect.ecosystemAnnotations off, or {OPT_IN}",
     )
     LOCAL_VOLUME = (
         "local-volume",
         Kind.LASTING,
         "it has a local volume",
         "move its data to a volume that is not local, or, if another node can reach this one, turn "
-        f"eviction.protect.localVolumes off or {_OPT_IN}",
+        f"eviction.protect.localVolumes off or {OPT_IN}",
     )
     HOST_PATH = (
         "host-path",
         Kind.LASTING,
         "it has a hostPath volume",
-        f"turn eviction.protect.hostPath off, or {_OPT_IN}",
+        f"turn eviction.protect.hostPath off, or {OPT_IN}",
     )
     EMPTY_DIR = (
         "empty-dir",
         Kind.LASTING,
         "its emptyDir would be lost",
         f"if its files may be lost, name the volume in its annotation {SAFE_VOLUMES_ANNOTATION} and turn "
-        f"eviction.protect.emptyDir off if that is on, or {_OPT_IN}",
+        f"eviction.protect.emptyDir off if that is on, or {OPT_IN}",
     )
-    JOB = ("job", Kind.LASTING, "a job would lose its work", f"turn eviction.protect.jobs off, or {_OPT_IN}")
+    JOB = ("job", Kind.LASTING, "a job would lose its work", f"turn eviction.protect.jobs off, or {OPT_IN}")
     GANG = (
         "gang",
         Kind.LASTING,
         "its whole group would fail",
-        f"turn eviction.protect.groups off, or {_OPT_IN}",
+        f"turn eviction.protect.groups off, or {OPT_IN}",
     )
     DEPENDED_ON = (
         "depended-on",
         Kind.LASTING,
         "other pods depend on it",
-        f"turn eviction.protect.groups off, or {_OPT_IN}",
+        f"turn eviction.protect.groups off, or {OPT_IN}",
     )
     UNKNOWN_CONTROLLER = (
         "unknown-controller",
         Kind.LASTING,
         "its controller may not replace it",
-        f"add its controller's kind to eviction.replacingKinds, or {_OPT_IN}",
+        f"add its controller's kind to eviction.replacingKinds, or {OPT_IN}",
     )
     OTHER_SCHEDULER = (
         "other-scheduler",
@@ -319,25 +325,25 @@ class Reason(StrEnum):
         "scaling-up",
         Kind.TEMPORARY,
         "its workload is scaling up",
-        f"wait for the new replicas if they can start, or {_OPT_IN}",
+        f"get the new replicas to start, or {OPT_IN}",
     )
     ROLLING_OUT = (
         "rolling-out",
         Kind.TEMPORARY,
         "its workload is rolling out",
-        f"get the rollout to finish, or {_OPT_IN}",
+        f"get the rollout to finish, or {OPT_IN}",
     )
     SHORT_OF_REPLICAS = (
         "short-of-replicas",
         Kind.LASTING,
         "its workload is short of Ready replicas",
-        f"repair the replicas that lack something other than CPU, or {_OPT_IN}",
+        f"repair the replicas that lack something other than CPU, or {OPT_IN}",
     )
     ONLY_REPLICA = (
         "only-replica",
         Kind.LASTING,
         "no other replica could stand in for it",
-        f"have a second replica Ready, or {_OPT_IN}",
+        f"have a second replica Ready, or {OPT_IN}",
     )
     DISRUPTION_BUDGET = (
         "disruption-budget",
@@ -355,19 +361,19 @@ class Reason(StrEnum):
         "namespace-budget",
         Kind.TEMPORARY,
         "its namespace's budget of moves is spent",
-        "raise eviction.budgets.namespace, or wait if it is above 0",
+        "raise eviction.budgets.namespace",
     )
     WORKLOAD_BUDGET = (
         "workload-budget",
         Kind.TEMPORARY,
         "its workload's budget of moves is spent",
-        "raise eviction.budgets.workload, or wait if it is above 0",
+        "raise eviction.budgets.workload",
     )
     MIN_POD_AGE = (
         "min-pod-age",
         Kind.TEMPORARY,
         "it has only just started",
-        f"wait or lower eviction.minPodAge if the pod is Ready, or {_OPT_IN}",
+        f"wait or lower eviction.minPodAge if the pod is Ready, or {OPT_IN}",
     )
 
     # We wait for news.
@@ -386,8 +392,8 @@ class Reason(StrEnum):
     ALREADY_EVICTED = (
         "already-evicted",
         Kind.TEMPORARY,
-        "it has been chosen already",
-        "there is no need, as it has been chosen already",
+        "its move is already under way",
+        "wait for its move to end",
     )
     COOL_DOWN = (
         "cool-down",
@@ -425,8 +431,18 @@ class Reason(StrEnum):
 
 
 class Blocker(NamedTuple):
+    """One case of a reason.
+
+    `detail` completes "We cannot move this pod, as ..." with the names and figures of the case. It begins
+    with an ordinary word in lower case. It may name anything in the cluster, so no Event of a tenant has it.
+
+    `remedy` is what lifts this case. A Node's Events show it without the detail, and any tenant may read
+    those. So it must make sense alone, and hold no name or figure from the cluster.
+    """
+
     reason: Reason
-    detail: str = ""  # it may name any pod, so a tenant is not shown it
+    detail: str = ""  # empty if the reason's meaning says it all
+    remedy: str = ""  # empty if the reason's remedy fits
 
     def __str__(self) -> str:
         return f"{self.reason} ({self.detail})" if self.detail else str(self.reason)
@@ -437,20 +453,41 @@ class Obstacle(Struct, frozen=True):
 
     pod: str | None = None  # None for the whole node
     reason: str = ""
-    detail: str = ""
+    detail: str = ""  # a whole sentence; release 0.3.0 stored a note, such as "20s left"
     remedy: str = ""
 
     @classmethod
     def of(cls, blocker: Blocker, pod: str | None = None) -> "Obstacle":
-        return cls(pod, blocker.reason, blocker.detail, blocker.reason.remedy)
+        detail = blocker.detail.rstrip(".")
+        if len(detail) >= _LONGEST_SENTENCE:
+            detail = f"{detail[: _LONGEST_SENTENCE - 3].rpartition(' ')[0]}.."
+        return cls(pod, blocker.reason, detail and sentence(detail), blocker.remedy or blocker.reason.remedy)
+
+    @property
+    def why(self) -> str:
+        """Completes "We cannot move this pod, as ...". Like the detail, it may name anything."""
+        detail = self.detail
+        if detail[:1].isupper() and detail.endswith("."):
+            return detail[0].lower() + detail[1:-1]
+        return f"{meaning(self.reason)} ({detail})" if detail else meaning(self.reason)
 
 
 _BY_NAME = {reason.value: reason for reason in Reason}
 
 
 def meaning(name: str) -> str:
-    """Returns the name itself if it is not in the catalogue, as a later release may have stored it."""
-    return _BY_NAME[name].meaning if name in _BY_NAME else name
+    """Gives only the name if it is not in the catalogue, as another release may have stored it."""
+    return _BY_NAME[name].meaning if name in _BY_NAME else f"the rule {name} stood in the way"
+
+
+@lru_cache(maxsize=1024)
+def moment(timestamp: float) -> str:
+    """Returns a time for a detail.
+
+    Details are stored and read days later, so it has its date. Unlike "in 20s", it is the same in each pass.
+    """
+    second = math.ceil(min(max(timestamp, 0.0), _LAST_SECOND))
+    return f"{datetime.fromtimestamp(second, UTC):%H:%M:%S UTC on %Y-%m-%d}"
 
 
 def is_temporary(name: str) -> bool:

@@ -2,20 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 
 from extender.policy.model.pod import Pod
 from extender.policy.model.workload import DisruptionBudget
-from extender.policy.relief.blockers import Blocker, Reason
+from extender.policy.relief.blockers import Blocker, Reason, moment
 from extender.policy.relief.ledger import FAULT_SECONDS, MOST_STEPS, Move, State
 from extender.policy.relief.protections import NO_SYMPTOMS, Symptoms
 from extender.policy.relief.readiness import is_proven
 from extender.policy.relief.snapshot import Snapshot
 from extender.policy.scheduler.selector_index import SelectorIndex
-from extender.policy.words import plural
+from extender.policy.words import duration, plural, some
 
-IN_A_DRY_RUN = "in this dry run"
+MOVED_IN_A_DRY_RUN = Blocker(Reason.ALREADY_EVICTED, "this dry run already counts it as moved")
 
 # Unless they are set, budgets grow with the cluster. The ledger must be able to remember the moves.
 _MOVES_PER_NODE, _FEWEST_MOVES, _MOST_MOVES = 3, 20, 150
@@ -39,6 +39,8 @@ class Budgets:
         self._pods_by_namespace = snapshot.cluster.pods_by_namespace
         self._by_pod: dict[str, Move] = {}  # by UID
         self._unfinished: dict[str, tuple[Move, ...]] = {}  # by workload, the latest first
+        self._counted: list[Move] = []  # the moves that use up the budgets
+        self._when_spent: dict[tuple[Reason, str, int], Blocker] = {}  # many pods share each of these
         self._by_namespace: Counter[str] = Counter()
         self._by_workload: Counter[str] = Counter()
         self._by_pdb: Counter[DisruptionBudget] = Counter()
@@ -54,6 +56,7 @@ class Budgets:
         spent = copy(self)
         spent._by_pod, spent._unfinished = self._by_pod.copy(), self._unfinished.copy()
         spent._by_namespace, spent._by_workload = self._by_namespace.copy(), self._by_workload.copy()
+        spent._counted, spent._when_spent = self._counted.copy(), {}
         spent._by_pdb = self._by_pdb + Counter(self._pdbs_of(pod))
         spent._count(move)
         return spent
@@ -72,9 +75,9 @@ class Budgets:
 
     def blockers_of_cluster(self) -> Iterator[Blocker]:
         if not self.left_for_cluster:
-            yield self._spent(Reason.CLUSTER_BUDGET, self._for_cluster)
+            yield self._spent(Reason.CLUSTER_BUDGET, "the cluster", self._for_cluster, self._counted)
         if len(self._by_pod) + self._other_steps >= MOST_STEPS:
-            yield Blocker(Reason.LEDGER_FULL, f"{MOST_STEPS} actions are still remembered")
+            yield Blocker(Reason.LEDGER_FULL, f"the ledger is full, with {MOST_STEPS} recent actions")
 
     def blockers_of(
         self, pod: Pod, symptoms: Symptoms = NO_SYMPTOMS, overlaps: bool = False
@@ -88,23 +91,33 @@ class Budgets:
         # Such a pod takes no problem with it, and has nothing to lose if its replacement starts.
         is_harmless = symptoms.blameless and (symptoms.down or overlaps)
         if back_off and back_off.until > self._now and (back_off.unreplaced or not is_harmless):
-            failed = plural(back_off.failures, "failed eviction")
-            yield Blocker(Reason.BACKED_OFF, f"{back_off.until - self._now:.0f}s left after {failed}")
-        if self._by_namespace[pod.namespace] >= (for_namespace := self._for_namespace(pod.namespace)):
-            yield self._spent(Reason.NAMESPACE_BUDGET, for_namespace)
+            failed = plural(back_off.failures, "failed move")
+            yield Blocker(
+                Reason.BACKED_OFF,
+                f"its workload is left alone until {moment(back_off.until)}, after {failed}",
+            )
+        if self._by_namespace[pod.namespace] >= (budget := self._for_namespace(pod.namespace)):
+            moves = (move for move in self._counted if move.namespace == pod.namespace)
+            yield self._spent(Reason.NAMESPACE_BUDGET, f"the namespace {pod.namespace}", budget, moves)
         if self.left_for(pod.workload, overlaps) <= 0:
-            yield self._spent(Reason.WORKLOAD_BUDGET, self._for_workload(pod.workload, overlaps))
+            budget = self._for_workload(pod.workload, overlaps)
+            moves = (move for move in self._counted if move.workload == pod.workload)
+            yield self._spent(Reason.WORKLOAD_BUDGET, f"its workload {pod.workload_name}", budget, moves)
         yield from self._by_disruption_budget(pod, symptoms, overlaps)
 
     def blockers_of_scale_up(self, node_kind: int) -> Iterator[Blocker]:
         scale_ups = [move for move in self._by_pod.values() if move.scale_up]
         for move in scale_ups:
             if move.state == State.STRANDED and move.node_kind == node_kind:
-                yield Blocker(Reason.SCALE_UP_HALTED, f"no node came for {move.full_name}, which is like it")
+                detail = f"it needs a kind of node that no autoscaler added for {move.full_name}"
+                yield Blocker(Reason.SCALE_UP_HALTED, detail)
                 return
         waiting = sum(move.open and not move.replacement for move in scale_ups)
         if waiting >= max(1.0, _WAITING_FOR_NODES * self._for_cluster):
-            yield Blocker(Reason.SCALE_UP_PENDING, f"{plural(waiting, 'replacement')} waiting for a node")
+            detail = (
+                f"it needs a new node, and the autoscaler has yet to serve {plural(waiting, 'other pod')}"
+            )
+            yield Blocker(Reason.SCALE_UP_PENDING, detail)
 
     def _for_workload(self, workload: str, overlaps: bool) -> int:
         """A large workload has pods on many hot nodes, and loses nothing when one of them is surged."""
@@ -125,10 +138,10 @@ class Budgets:
         if move is None:
             return Blocker(Reason.ALREADY_EVICTED) if pod.release else None
         if move.counts and not move.refusal:
-            return Blocker(Reason.ALREADY_EVICTED, IN_A_DRY_RUN if move.state == State.REHEARSED else "")
+            return MOVED_IN_A_DRY_RUN if move.state == State.REHEARSED else Blocker(Reason.ALREADY_EVICTED)
         # That two pods may not overlap says nothing against replacing the pod in another way.
         if (move.counts or move.until > self._now) and (overlaps or not move.overlaps):
-            return Blocker(Reason.REFUSED, move.refusal)
+            return Blocker(Reason.REFUSED, f"the API server refused to {move.action} it ({move.refusal})")
         return None
 
     def _wait_for(self, move: Move, pod: Pod, symptoms: Symptoms, overlaps: bool) -> Blocker | None:
@@ -138,7 +151,9 @@ class Budgets:
         node that the sibling has left.
         """
         if move.missing and not move.overlaps:
-            return Blocker(Reason.REPLACEMENT_MISSING, f"{move.name} was evicted, and {move.missing}")
+            return Blocker(
+                Reason.REPLACEMENT_MISSING, f"its sibling {move.name} was evicted, and {move.missing}"
+            )
         if overlaps and symptoms.blameless and self._may_surge_beside(move, pod):
             return None
         left_this_node = move.node == pod.node != move.destination
@@ -146,7 +161,10 @@ class Budgets:
         cluster = self._snapshot.cluster
         new = move.replacement_in(cluster)
         if awaits_verdict or not (new and is_proven(new, cluster.nodes[new.node], self._now)):
-            return Blocker(Reason.AWAITING_OUTCOME, f"{move.name} was just moved")
+            detail = (
+                f"its sibling {move.name} was moved at {moment(move.at)}, and the result is not yet known"
+            )
+            return Blocker(Reason.AWAITING_OUTCOME, detail, "wait to see whether its sibling's move helped")
         return None
 
     def _may_surge_beside(self, move: Move, pod: Pod) -> bool:
@@ -166,12 +184,21 @@ class Budgets:
         """The API server has the last word. Asking first lets a dry run and `explain` say the same."""
         pdbs = self._pdbs_of(pod)
         if len(pdbs) > 1:
-            names = ", ".join(sorted(pdb.name for pdb in pdbs))
-            yield Blocker(Reason.DISRUPTION_BUDGET, f"more than one PodDisruptionBudget matches: {names}")
-        elif pdbs and not self._allows(pdbs[0], pod, symptoms, overlaps):
+            names = some(sorted(pdb.name for pdb in pdbs))
             yield Blocker(
-                Reason.DISRUPTION_BUDGET, f"PodDisruptionBudget {pdbs[0].name} allows no disruption"
+                Reason.DISRUPTION_BUDGET,
+                f"the API server evicts no pod that several PodDisruptionBudgets cover ({names})",
+                "let only one PodDisruptionBudget cover it",
             )
+        elif pdbs and not self._allows(pdbs[0], pod, symptoms, overlaps):
+            if self._by_pdb[pdbs[0]]:
+                detail = f"another move takes what its PodDisruptionBudget {pdbs[0].name} allows"
+                yield Blocker(Reason.DISRUPTION_BUDGET, detail, "wait for the other pod's replacement")
+            else:
+                detail = f"its PodDisruptionBudget {pdbs[0].name} allows no disruption"
+                yield Blocker(
+                    Reason.DISRUPTION_BUDGET, detail, "let its PodDisruptionBudget allow a disruption"
+                )
 
     def _allows(self, pdb: DisruptionBudget, pod: Pod, symptoms: Symptoms, overlaps: bool) -> bool:
         if overlaps:  # the API server would count the new pod as one more that may be disrupted
@@ -190,8 +217,18 @@ class Budgets:
         if move.open or move.missing or was_denied:
             self._unfinished[move.workload] = (move, *self._unfinished.get(move.workload, ()))
         if move.state == State.INTENDED or (move.counts and age < self._config.window):
+            self._counted.append(move)
             self._by_namespace[move.namespace] += 1
             self._by_workload[move.workload] += 1
 
-    def _spent(self, reason: Reason, budget: int) -> Blocker:
-        return Blocker(reason, f"at most {plural(budget, 'move')} in {self._config.window:g}s")
+    def _spent(self, reason: Reason, whose: str, budget: int, moves: Iterable[Move]) -> Blocker:
+        """Says when the budget next allows a move. `moves` are those that have used it up."""
+        if not budget:
+            return Blocker(reason, f"{whose} has a budget of 0 moves")
+        if (key := (reason, whose, budget)) not in self._when_spent:
+            window = self._config.window
+            free_at = sorted(move.at for move in moves)[-budget] + window
+            used = f"{whose} has used its {plural(budget, 'move')} for these {duration(window)}"
+            detail = f"{used}, and the next is possible at {moment(free_at)}"
+            self._when_spent[key] = Blocker(reason, detail, f"wait for the next move, or {reason.remedy}")
+        return self._when_spent[key]

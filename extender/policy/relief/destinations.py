@@ -15,28 +15,32 @@ from extender.policy.arrays import Flags, Floats
 from extender.policy.cluster.objects import Objects
 from extender.policy.config.grouping import Mode
 from extender.policy.measure.contention import NEARLY_FULL
-from extender.policy.model.constraints import Spread
+from extender.policy.model.constraints import Spread, Toleration
 from extender.policy.model.node import HOSTNAME_LABEL, Node
 from extender.policy.model.pod import HASH_LABEL, Pod
 from extender.policy.model.selectors import selects
 from extender.policy.model.volume import Volume
 from extender.policy.placement.ranking import Ranking
+from extender.policy.relief import no_destination as words
 from extender.policy.relief.blockers import Blocker, Reason
 from extender.policy.relief.ledger import Move, State
 from extender.policy.relief.replacement import expected_replacement, why_unsteered
+from extender.policy.relief.signals import OUR_KEYS
 from extender.policy.relief.snapshot import Snapshot
 from extender.policy.scheduler.choices import likely_choices
-from extender.policy.scheduler.filters import Check, SchedulerFilters
+from extender.policy.scheduler.filters import TAINTED, TOO_SMALL, Check, SchedulerFilters
 from extender.policy.scheduler.neighbours import minds_neighbours
 from extender.policy.scheduler.preemption import freed_by_preemption
 from extender.policy.units import ROUNDING
-from extender.policy.words import some
+from extender.policy.words import cpus_in_words, some
 
 # The scheduler's old name for volume attachments. Under it, they are promised like any other resource.
 _ATTACHMENTS = "attachable-volumes-csi-"
 # An autoscaler sizes a new node by requests, so it has only about this many CPUs to spare.
 _SPARE_ON_A_NEW_NODE = 1.0
 _LOWEST_SERVED_PRIORITY = -10  # Cluster Autoscaler adds no node for a pod below it
+# A new node would come without our taints.
+_OUR_TAINTS = tuple(Toleration(key, "Exists") for key in OUR_KEYS)
 
 
 class Destination(NamedTuple):
@@ -125,18 +129,22 @@ class Destinations:
         if overlaps:
             pod = replace(pod, uid=f"after-{pod.uid}")
         rows = self._rows(self._cluster.pool_of(pod))
-        incoming = self._promised_demand + demand, self._promised_memory + self._memory_of(old)
+        memory = self._memory_of(old)
+        incoming = self._promised_demand + demand, self._promised_memory + memory
         ranking = Ranking(self._cluster, pod, rows, self._now, *incoming, judging=Mode.OBSERVE)
         names, left, refusals = self._index.names, ~self._index.only([pod.node]), []
         for complaint, passing in self._checks(pod, ranking):
-            if refused := np.count_nonzero(left & ~passing):
-                refusals.append(f"{refused} {complaint}")
+            if refused := int(np.count_nonzero(left & ~passing)):
+                which = self._taints_against(pod, left & ~passing) if complaint == TAINTED else ""
+                refusals.append(words.Refusal(complaint + which, refused))
             left &= passing
             if not left.any():
-                summary = ", ".join(refusals) or "there is no other node"
-                return Blocker(Reason.NO_DESTINATION, f"no node can take {demand:.1f} CPUs: {summary}")
+                return words.no_destination(
+                    demand, refusals, self._new_node_fault(pod, demand, memory, ranking)
+                )
         if overlaps and self._could_preempt(pod) and self._could_lose_its_room(pod):
-            return Blocker(Reason.NO_DESTINATION, "other moves may take its room, and it would then preempt")
+            detail = "other moves may take the room for its replacement, which would then preempt other pods"
+            return Blocker(Reason.NO_DESTINATION, detail, "wait until the other moved pods have been placed")
         fill_at_peak = (ranking.projected + ranking.nodes.rise) / ranking.nodes.size
         best = int(np.argmin(np.where(left, fill_at_peak, np.inf)))
         if why_unsteered(old, self._snapshot):
@@ -145,21 +153,24 @@ class Destinations:
             if demand > pod.cpu_request:  # the scheduler will not see that it has filled the node
                 left &= ranking.projected <= NEARLY_FULL * ranking.nodes.bound
             if full := [names[at] for at in (best, *others) if not left[at]]:
-                detail = f"by requests, the scheduler may choose {some(full)}, with no room for it"
-                return Blocker(Reason.NO_DESTINATION, detail)
+                detail = f"the scheduler goes by requests and may choose {some(full)}, with no room for it"
+                remedy = "let our scheduler place it, or raise CPU requests to what pods really use"
+                return Blocker(Reason.NO_DESTINATION, detail, remedy)
         return Destination(names[best], float(ranking.projected[best]), float(ranking.nodes.bound[best]))
 
     def why_no_new_node(self, old: Pod, demand: float, node: Node) -> str:
         """Returns an empty text if the replacement would wait for a new node, which would serve it."""
         pod = replace(expected_replacement(old, self._snapshot), uid=f"after-{old.uid}")
         if demand > pod.cpu_request + _SPARE_ON_A_NEW_NODE:
-            return "a new node would be sized by its request, which is far below its need"
+            return f"an autoscaler would size a new one by its request of {cpus_in_words(pod.cpu_request)}"
         if self._open_to(pod, self._promised).any():
-            return "no node would be added, as one has room for its requests"
+            return "no autoscaler would add one while its requests fit somewhere"
         if self._could_preempt(pod):
             return "its replacement would preempt other pods, and not wait for a new node"
-        if pod.spec.priority < _LOWEST_SERVED_PRIORITY or not _fits_a_new_node(pod, node):
-            return "a new node would not come for it, or would not meet its selector or affinity"
+        if pod.spec.priority < _LOWEST_SERVED_PRIORITY:
+            return f"no autoscaler adds one for a priority of {pod.spec.priority}"
+        if not _fits_a_new_node(pod, node):
+            return "a new node like its own would not meet its selector or affinity"
         return ""
 
     def could_end_skewed(self, old: Pod) -> bool:
@@ -170,6 +181,29 @@ class Destinations:
         return bool(
             (beside_it & ~self._filters.spread_met(pod) & self._index.selected_by(pod.spec.constraints)).any()
         )
+
+    def _taints_against(self, pod: Pod, nodes: Flags) -> str:
+        """Names the taints of these nodes that the pod does not tolerate, in brackets."""
+        taints = (
+            taint for taint in self._index.taints_on(nodes) if not pod.spec.constraints.tolerates(taint)
+        )
+        keys = {"ours, against CPU pressure" if taint.key in OUR_KEYS else taint.key for taint in taints}
+        return f" ({some(sorted(keys), 2)})"
+
+    def _new_node_fault(self, pod: Pod, demand: float, memory: float, ranking: Ranking) -> str:
+        """Returns what would be wrong with a new node like the others, or an empty text if it would do."""
+        index, own = self._index, self._index.only([pod.node])
+        models = index.ready & index.uncordoned & ~own
+        models = models if models.any() else own
+        most_demand = np.where(ranking.nodes.known, ranking.nodes.bound, index.allocatable("cpu"))
+        checks = self._filters.for_new_nodes(pod, self._objects.volumes_of(pod), _OUR_TAINTS)
+        most_memory = index.allocatable("memory")  # it is 0 where a node does not say
+        is_large = (demand <= most_demand + ROUNDING) & ((memory <= most_memory) | (most_memory == 0))
+        for complaint, passing in chain(checks, [(TOO_SMALL, is_large)]):
+            models = models & passing
+            if not models.any():
+                return complaint
+        return ""
 
     def _could_lose_its_room(self, pod: Pod) -> bool:
         """Each replacement that is on its way may land elsewhere than we think, and fill one of its nodes."""
@@ -214,25 +248,41 @@ class Destinations:
 
     def _blockers_anywhere(self, pod: Pod) -> Iterator[Blocker]:
         """Yields what would keep the pod from being made, or from leaving its node, whatever the room."""
-        yield from (Blocker(Reason.PINNED, tie) for tie in self._ties(pod))
-        yield from (Blocker(Reason.UNKNOWN_CONSTRAINT, what) for what in _unknowns(pod, self._objects))
-        yield from (Blocker(Reason.NOT_REPLACEABLE, why) for why in _refusals(pod, self._objects))
+        yield from (Blocker(Reason.PINNED, *tie) for tie in self._ties(pod))
+        yield from (
+            Blocker(Reason.UNKNOWN_CONSTRAINT, f"we cannot tell where it could run, {what}")
+            for what in _unknowns(pod, self._objects)
+        )
+        yield from (Blocker(Reason.NOT_REPLACEABLE, *why) for why in _refusals(pod, self._objects))
 
-    def _ties(self, pod: Pod) -> Iterator[str]:
+    def _ties(self, pod: Pod) -> Iterator[tuple[str, str]]:
+        """Yields each thing that ties the pod to its node, with its remedy."""
         workload = self._objects.workload_of(pod)
         if workload and workload.node_name:
-            yield "its template sets nodeName, so the replacement would come back"
+            yield (
+                "its template sets nodeName, so the replacement would come back",
+                "take nodeName out of its template",
+            )
         if pod.spec.constraints.pinned:
-            yield "its selector or affinity names one node"
+            yield (
+                "its selector or affinity names one node",
+                "let its node selector or affinity match more nodes",
+            )
         neighbours = self._cluster.nodes[pod.node].pods.values()
         for claim in pod.claims:
             if (volume := self._objects.volume_of(pod, claim)) is None:
                 continue
             if self._is_of_one_node(volume, pod.node):
-                yield f"no other node can reach the volume {volume.name}"
+                yield (
+                    f"no other node can reach its volume {volume.name}",
+                    "move its data to a volume that more nodes can reach",
+                )
             for other in neighbours if volume.single_node else ():
                 if other.uid != pod.uid and other.namespace == pod.namespace and claim in other.claims:
-                    yield f"{other.name} keeps their ReadWriteOnce claim {claim} on this node"
+                    yield (
+                        f"it shares the ReadWriteOnce claim {claim} with {other.name} on this node",
+                        "give it a claim that no other pod uses",
+                    )
 
     def _is_of_one_node(self, volume: Volume, node: str) -> bool:
         """A zone's only node may yet be joined by another, so a zonal volume never is."""
@@ -248,24 +298,24 @@ class Destinations:
     def _checks(self, pod: Pod, ranking: Ranking) -> Iterator[Check]:
         """Yields the scheduler's filters and our own. The costly ones come last."""
         index = self._index
-        yield "not Ready", index.ready
-        yield "under disk, memory or PID pressure", index.unpressed
+        yield words.NOT_READY, index.ready
+        yield words.KUBELET_PRESSURE, index.unpressed
         yield from self._filters.by_node(pod, self._objects.volumes_of(pod))
-        yield "of an OS or architecture that it is not seen to run on", self._proven_platforms(pod)
-        yield "unmanaged", ranking.judged
-        yield "with no fresh report", ranking.nodes.known
+        yield words.OTHER_PLATFORM, self._proven_platforms(pod)
+        yield words.UNMANAGED, ranking.judged
+        yield words.UNREPORTED, ranking.nodes.known
         just_left = (
             node for node, until in self._left_nodes.get(pod.workload, {}).items() if until > self._now
         )
-        yield "that just evicted its workload", ~index.only(just_left)
-        yield "under CPU pressure", ranking.nodes.severity == 0
-        yield "short of free memory", ~ranking.short_of_memory
-        yield "with too little spare CPU", ranking.admitted
-        yield "that would turn Hard", ranking.projected <= self._hard_bounds(ranking.pool) + ROUNDING
+        yield words.JUST_LEFT, ~index.only(just_left)
+        yield words.CPU_PRESSURE, ranking.nodes.severity == 0
+        yield words.NO_FREE_MEMORY, ~ranking.short_of_memory
+        yield words.NO_SPARE_CPU, ranking.admitted
+        yield words.WOULD_TURN_HARD, ranking.projected <= self._hard_bounds(ranking.pool) + ROUNDING
         yield from self._filters.by_other_pods(pod, self._promised)
         yield from self._storage_checks(pod)
         clashing = self._promised["pods"] > 0 if minds_neighbours(pod) else self._promised_exclusively
-        yield "reserved for another evicted pod that may clash with it", ~clashing
+        yield words.RESERVED, ~clashing
 
     def _storage_checks(self, pod: Pod) -> Iterator[Check]:
         needed, drivers = _attachments(pod, self._objects), self._objects.drivers
@@ -273,10 +323,10 @@ class Destinations:
             # Some drivers do not register, so one is missed only where the pod's own node shows it.
             if driver in drivers.get(pod.node, ()):
                 having = (node for node, installed in drivers.items() if driver in installed)
-                yield f"without the storage driver {driver}", self._index.only(having)
+                yield words.NO_DRIVER + driver, self._index.only(having)
         for driver, count in needed.items():
             wanted = self._promised.get(_ATTACHMENTS + driver, 0.0) + count
-            yield f"at the volume limit of {driver}", wanted <= self._free_attachments(driver)
+            yield words.AT_VOLUME_LIMIT + driver, wanted <= self._free_attachments(driver)
 
     def _free_attachments_of(self, driver: str) -> Floats:
         free = np.full(len(self._index.names), np.inf)
@@ -322,26 +372,45 @@ def _attachments(pod: Pod, objects: Objects) -> Counter[str]:
 
 def _unknowns(pod: Pod, objects: Objects) -> Iterator[str]:
     if pod.spec.has_resource_claims:
-        yield "resourceClaims"
+        yield "given its resourceClaims"
     if any(
         term.namespace_selector
         for term in pod.spec.constraints.pod_affinity + pod.spec.constraints.pod_anti_affinity
     ):
-        yield "a pod affinity or anti-affinity with a namespaceSelector"
+        yield "given a pod affinity or anti-affinity with a namespaceSelector"
     for claim in pod.claims:
         if objects.volume_of(pod, claim) is None:
-            yield f"the PersistentVolumeClaim {claim} has no bound volume, or is being deleted"
+            yield f"while its PersistentVolumeClaim {claim} is unbound or being deleted"
 
 
-def _refusals(pod: Pod, objects: Objects) -> Iterator[str]:
+def _refusals(pod: Pod, objects: Objects) -> Iterator[tuple[str, str]]:
+    """Yields each reason why the API server would refuse a new pod, with its remedy."""
     # Every cluster has the system's own classes, so none means that they are not known.
     if (
         pod.spec.priority_class
         and objects.priority_classes
         and pod.spec.priority_class not in objects.priority_classes
     ):
-        yield f"its PriorityClass {pod.spec.priority_class} no longer exists"
+        yield f"its PriorityClass {pod.spec.priority_class} no longer exists", "restore its PriorityClass"
     for quota in objects.quotas_of(pod):
         # Only a StatefulSet waits until the pod has gone.
         if resource := quota.refuses(pod, beside_it=pod.owner_kind != "StatefulSet"):
-            yield f"the ResourceQuota {quota.name} would refuse the replacement's {resource}"
+            if not _states(pod, resource):
+                detail = (
+                    f"the ResourceQuota {quota.name} refuses a new pod that does not state its {resource}"
+                )
+                yield detail, "give it each request and limit that its ResourceQuota counts"
+            else:
+                used = f"{quota.used.get(resource, 0.0):,.12g} of {quota.hard[resource]:,.12g}"
+                detail = (
+                    f"the ResourceQuota {quota.name} has no room for a new pod, with {used} {resource} used"
+                )
+                yield detail, "raise its ResourceQuota"
+
+
+def _states(pod: Pod, resource: str) -> bool:
+    """Whether the pod has the request or the limit that a quota's resource counts."""
+    kind, _, name = resource.rpartition(".")
+    return name not in ("cpu", "memory") or name in (
+        pod.spec.limits if kind == "limits" else pod.spec.requests
+    )

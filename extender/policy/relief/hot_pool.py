@@ -4,16 +4,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from extender.policy.cluster.node_state import NodeState
+from extender.policy.config.grouping import Mode
 from extender.policy.diagnose.demand import Evidence, unproven
 from extender.policy.diagnose.diagnosis import Diagnosis, Finding, findings_of
 from extender.policy.measure.contention import NEARLY_FULL, WAITING_PRESSURE
 from extender.policy.model.report import Report
-from extender.policy.relief.blockers import Blocker, Reason
+from extender.policy.relief.blockers import Blocker, Reason, moment
 from extender.policy.relief.ledger import Move, State
 from extender.policy.relief.protections import Symptoms, opted_in
 from extender.policy.relief.readiness import LONGEST_START, fails_probes, has_lapsed, is_starting
 from extender.policy.relief.snapshot import Snapshot
 from extender.policy.units import ROUNDING
+from extender.policy.words import duration, plural
 
 MAX_REPORT_AGE = 30.0
 # After this many samples, contention is no longer a spike.
@@ -142,20 +144,45 @@ class HotPool:
         """Yields the reasons for not trusting the report."""
         # A calm node writes only once a minute.
         if self.report_age >= MAX_REPORT_AGE and (self.status.level != "Normal" or self.diagnosis.contended):
-            detail = f"{self.report_age:.0f}s old, and must be under {MAX_REPORT_AGE:g}s"
+            written, oldest = moment(self.report.written_at), duration(MAX_REPORT_AGE)
+            detail = f"the node last reported at {written}, and a report is trusted for only {oldest}"
             yield Blocker(Reason.STALE_REPORT, detail)
         if not self.findings:
-            yield Blocker(Reason.NO_POD_LOADS, "the report lists no pod of this node")
+            yield Blocker(Reason.NO_POD_LOADS, "the node's report lists none of its pods")
         elif not self.status.has_possible_pods:
-            yield Blocker(Reason.NO_POD_LOADS, "the report has impossible figures for a pod")
+            yield Blocker(
+                Reason.NO_POD_LOADS,
+                "the node's report has impossible figures for a pod",
+                "repair what measures the node's pods",
+            )
 
     def blockers_of_moves(self) -> Iterator[Blocker]:
         if self.status.level != "Hard" and not self.urgent:
-            yield Blocker(Reason.NOT_HARD, f"the pool is {self.status.level}")
+            yield Blocker(
+                Reason.NOT_HARD,
+                f"the node's {self.status.name} pool is {self.status.level}, and not yet Hard",
+            )
         elif passing := self._recovering() or self._start_up_burst():
             yield self._rehearsed() or passing
         yield from self.blockers_of_any_action()
         yield from self._waits()
+
+    def wrong_mode(self) -> Blocker:
+        """Says that the node's mode is below evict, and where in the config to change that."""
+        rules = self._state.rules
+        if rules.mode == Mode.UNMANAGED:
+            remedy = "put the node in a node group with managed: true and mode: evict"
+            return Blocker(Reason.MODE, "the node is not managed", remedy)
+        if rules.group:
+            detail = f"the node's group {rules.group} is in mode {rules.mode.text}"
+            return Blocker(Reason.MODE, detail, "set mode: evict in the node's group")
+        return Blocker(Reason.MODE, f"the node is in mode {rules.mode.text}", "set mode: evict")
+
+    def only_rehearsed(self, verb: str, pod: str) -> Blocker:
+        """Says that nothing but the dry run keeps the pod here."""
+        in_mode_evict = self._state.rules.mode == Mode.EVICT
+        remedy = "run evict without --dry-run" if in_mode_evict else self.wrong_mode().remedy
+        return Blocker(Reason.MODE, f"this is a dry run, which would {verb} {pod}", remedy)
 
     @property
     def may_begin_early(self) -> bool:
@@ -201,18 +228,20 @@ class HotPool:
         """A dry run goes on as if its pods had left, but the node does not really recover by that."""
         for move in self._moves.values():
             if move.state == State.REHEARSED and move.uid in self._state.pods:
-                return Blocker(Reason.MODE, f"a dry run would {move.action} {move.full_name}")
+                return self.only_rehearsed(move.action, move.full_name)
         return None
 
     def _recovering(self) -> Blocker | None:
         load = self.status.load - self._leaving_load
         if load <= self._bearable_load:
-            which = "without pods that are leaving, the" if self._leaving_load else "the latest"
-            return Blocker(Reason.RECOVERING, f"{which} load is {max(load, 0):.1f}")
+            falls = "falls" if self._leaving_load else "has fallen"
+            once = " once the pods that are leaving have gone" if self._leaving_load else ""
+            return Blocker(Reason.RECOVERING, f"the node's load {falls} to {max(load, 0):.1f}{once}")
         if self._leaving_demand and self.demand <= self.diagnosis.capacity < self.diagnosis.demand:
-            return Blocker(
-                Reason.RECOVERING, f"without pods that are leaving, the demand is {self.demand:.1f}"
+            detail = (
+                f"the node's demand falls to {self.demand:.1f} CPUs once the pods that are leaving have gone"
             )
+            return Blocker(Reason.RECOVERING, detail)
         return None
 
     def _start_up_burst(self) -> Blocker | None:
@@ -228,10 +257,10 @@ class HotPool:
         ]
         burst_load = sum(max(0.0, finding.load - finding.request) for finding in starting)
         if (load := self.status.load - self._leaving_load - burst_load) <= self._bearable_load:
-            return Blocker(Reason.START_UP_BURST, f"without starting pods, the load is {max(load, 0):.1f}")
+            return _burst(starting, f"load would be {max(load, 0):.1f}")
         demand = self.demand - sum(max(0.0, finding.demand.cpus - finding.request) for finding in starting)
         if demand <= self.diagnosis.capacity < self.demand:
-            return Blocker(Reason.START_UP_BURST, f"without starting pods, the demand is {demand:.1f}")
+            return _burst(starting, f"demand would be {demand:.1f} CPUs")
         return None
 
     def _waits(self) -> Iterator[Blocker]:
@@ -243,9 +272,12 @@ class HotPool:
         awaits_its_replacement = move.overlaps and move.state == State.TAKEN and move.gone_at is None
         stays = awaits_its_replacement or self._lingers(move.uid)
         if move.open and not stays and not self._is_measured_without(move):
-            yield Blocker(Reason.AWAITING_SAMPLES, f"no sample since {move.full_name} left")
-        if (seconds := move.at + self.config.eviction.cool_down - self._now) > 0:
-            yield Blocker(Reason.COOL_DOWN, f"{seconds:.0f}s left")
+            yield Blocker(
+                Reason.AWAITING_SAMPLES, f"the node has not been measured since {move.full_name} left"
+            )
+        if (until := move.at + self.config.eviction.cool_down) > self._now:
+            detail = f"the node cools down until {moment(until)}, after the move of {move.full_name}"
+            yield Blocker(Reason.COOL_DOWN, detail)
 
     def _is_measured_without(self, move: Move) -> bool:
         return sampled_since_gone(move, self.report, self.config.load.sample_period)
@@ -262,6 +294,12 @@ class HotPool:
             return move.state == State.REHEARSED or not self._is_measured_without(move)
         pod = self._state.pods.get(uid)
         return pod.terminating if pod else uid in self._state.departed
+
+
+def _burst(starting: Sequence[Finding], otherwise: str) -> Blocker:
+    """It names no pod, as `assess` shows a node's blockers to a team that may see only its own."""
+    pods = plural(len(starting), "starting pod")
+    return Blocker(Reason.START_UP_BURST, f"without {pods}, the node's {otherwise}")
 
 
 def _only_makes_room(move: Move) -> bool:

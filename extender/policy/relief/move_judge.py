@@ -9,9 +9,10 @@ from extender.policy.diagnose.prediction import ample_demand
 from extender.policy.model.pod import Pod
 from extender.policy.relief.actions import MOVES, ON_NODES
 from extender.policy.relief.actions.action import MoveAction
-from extender.policy.relief.blockers import Blocker, Reason
+from extender.policy.relief.blockers import Blocker, Reason, switch_on
 from extender.policy.relief.destinations import Destination, node_kind
 from extender.policy.relief.hot_pool import HotPool
+from extender.policy.relief.no_destination import without_autoscaler
 from extender.policy.relief.node_plan import Candidate
 from extender.policy.relief.planning import Planning
 from extender.policy.relief.protections import NO_SYMPTOMS, Symptoms
@@ -29,7 +30,8 @@ def standing_blockers(pod: Pod, planning: Planning) -> list[Blocker]:
         if action.is_considered(pod, planning.snapshot):
             if not (why := action.why_not(pod, planning)):
                 blockers = _blockers_of(action, pod, NO_SYMPTOMS, shielded, planning)
-                return blockers + ruled_out if Blocker(Reason.ONLY_REPLICA) in blockers else blockers
+                is_alone = any(blocker.reason == Reason.ONLY_REPLICA for blocker in blockers)
+                return blockers + ruled_out if is_alone else blockers
             ruled_out.append(why)
     return ruled_out
 
@@ -102,13 +104,15 @@ class MoveJudge:
         # A request is no promise of CPU that goes outside pods.
         is_denied = is_down or (finding.starved and self._pool.diagnosis.outside)
         if own <= finding.request and not is_denied:
-            yield Blocker(Reason.WITHIN_REQUEST)
+            yield Blocker(
+                Reason.WITHIN_REQUEST, f"it takes {own:.2f} CPUs, within its request of {finding.request:g}"
+            )
         # Such a pod uses little only because it is given little.
         is_held_back = finding.starved or (finding.cause and finding.demand.cpus > finding.taken)
         if whole and own / whole < self._config.min_load_share and (by_load or not is_held_back):
-            yield Blocker(Reason.MINOR_LOAD)
+            yield Blocker(Reason.MINOR_LOAD, f"it takes only {own / whole:.1%} of what the node's pool uses")
         if not (by_load or is_down) and self._is_harmless_filler(finding):
-            yield Blocker(Reason.HARMLESS)
+            yield Blocker(Reason.HARMLESS, "it requests no CPU, and takes only what the other pods leave")
 
     def _blockers(
         self, action: MoveAction[Any], finding: Finding, planning: Planning, thorough: bool
@@ -137,7 +141,7 @@ class MoveJudge:
         if why := planning.destinations().why_no_new_node(
             pod, ample_demand(candidate.finding), self._pool.node
         ):
-            return [blocker._replace(detail=f"{blocker.detail}; {why}")]
+            return [without_autoscaler(blocker, why)]
         return list(planning.budgets.blockers_of_scale_up(node_kind(pod)))
 
     def _is_kept_off(self, pod: Pod) -> bool:
@@ -149,14 +153,19 @@ class MoveJudge:
         return is_filler and not any(other.starved for other in self._pool.findings if other is not finding)
 
 
+def _switched_off(action: str, pod: Pod, planning: Planning) -> Blocker:
+    if action in planning.snapshot.config_of(pod.node).eviction.actions:
+        detail = f"the action {action} lacks a right in the cluster"
+        return Blocker(Reason.DISABLED, detail, "grant the right that pressure-extender doctor names")
+    return Blocker(Reason.DISABLED, f"the action {action} is not in eviction.actions", switch_on([action]))
+
+
 def _blockers_of(
     action: MoveAction[Any], pod: Pod, symptoms: Symptoms, shielded: bool, planning: Planning
 ) -> list[Blocker]:
     is_on = planning.snapshot.may(action.name, pod.node)
-    is_listed = action.name in planning.snapshot.config_of(pod.node).eviction.actions
-    why_off = "lacks a right, which doctor names" if is_listed else "is not in eviction.actions"
     return [
-        *([] if is_on else [Blocker(Reason.DISABLED, f"{action.name} {why_off}")]),
+        *([] if is_on else [_switched_off(action.name, pod, planning)]),
         *planning.protections.from_moves(pod, symptoms, action.overlaps, shielded),
         *planning.budgets.blockers_of(pod, symptoms, action.overlaps),
     ]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from extender.policy.diagnose.diagnosis import Finding
 from extender.policy.model.pod import Pod
 from extender.policy.relief.blockers import Blocker, Kind, Obstacle, Reason, switch_on
-from extender.policy.relief.budgets import IN_A_DRY_RUN
+from extender.policy.relief.budgets import MOVED_IN_A_DRY_RUN
 from extender.policy.relief.destinations import Destination
 from extender.policy.relief.hot_pool import HotPool
 from extender.policy.relief.ledger import Move, Step
@@ -112,8 +112,8 @@ class NodePlan(NamedTuple):
         found: list[tuple[Blocker, str | None]] = [(blocker, None) for blocker in self.blockers]
         if nearest := max(self._worth_moving(), key=_nearness, default=None):
             found += [(blocker, nearest.pod.full_name) for blocker in nearest.blockers]
-            if Blocker(Reason.ALREADY_EVICTED, IN_A_DRY_RUN) in nearest.blockers:
-                found.append((Blocker(Reason.MODE, f"a dry run would move {nearest.pod.full_name}"), None))
+            if MOVED_IN_A_DRY_RUN in nearest.blockers:
+                found.append((self.pool.only_rehearsed("move", nearest.pod.full_name), None))
         if not found:
             return None
         obstacle = Obstacle.of(*min(found, key=lambda pair: pair[0].reason.rank))

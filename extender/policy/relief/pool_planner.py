@@ -93,19 +93,27 @@ def decide(pool: HotPool, before: Planning, breaker: Breaker) -> PoolDecision:
 def _switches(pool: HotPool, planning: Planning) -> Iterator[Blocker]:
     snapshot, config, node = planning.snapshot, pool.config, pool.node.name
     if not (config.eviction.enabled and config.load.enabled):
-        yield Blocker(
-            Reason.DISABLED, f"{'load' if config.eviction.enabled else 'eviction'}.enabled is false"
-        )
+        off = [name for name in ("eviction", "load") if not getattr(config, name).enabled]
+        keys = " and ".join(f"{name}.enabled" for name in off)
+        yield Blocker(Reason.DISABLED, f"the config sets {keys} to false", f"set {keys} to true")
     if not snapshot.allows(node, Mode.EVICT):
-        yield Blocker(Reason.MODE, snapshot.cluster.nodes[node].rules.mode.text)
+        yield pool.wrong_mode()
     if snapshot.paused:
-        yield Blocker(Reason.PAUSED, "until `pressure-extender resume`")
+        yield Blocker(Reason.PAUSED)
     for flaw in snapshot.cluster.grouping.mistyped.values():
-        yield Blocker(Reason.MISTYPED_SCOPE, flaw)
+        yield Blocker(
+            Reason.MISTYPED_SCOPE,
+            f"a mistake in the config may hide a protection: {flaw}",
+            "correct the key in the config that doctor names",
+        )
     if snapshot.config_refused:
-        yield Blocker(Reason.MISTYPED_SCOPE, "the config file is refused, and the log names the key")
+        yield Blocker(
+            Reason.MISTYPED_SCOPE,
+            "a change of the config file was refused, and may have held a protection",
+            "correct the key in the config that the log of evict names",
+        )
     if snapshot.ledger_problem:
-        yield Blocker(Reason.LEDGER_UNREADABLE, snapshot.ledger_problem)
+        yield Blocker(Reason.LEDGER_UNREADABLE, f"the ledger cannot be used: {snapshot.ledger_problem}")
 
 
 def _in_order(pool: HotPool) -> list[Finding]:
@@ -134,7 +142,14 @@ def _on_trial(in_place: _Proposals, planning: Planning) -> Iterator[tuple[str, B
     for step in (*planning.snapshot.ledger.steps, *planning.steps) if in_place else ():
         for action in IN_PLACE:
             if step.uid in in_place and step.action == action.name and action.is_on_trial(step):
-                yield step.uid, Blocker(Reason.AWAITING_OUTCOME, f"a {action.name} is tried first")
+                yield (
+                    step.uid,
+                    Blocker(
+                        Reason.AWAITING_OUTCOME,
+                        f"a {action.name} is tried first",
+                        f"wait to see whether the {action.name} is enough",
+                    ),
+                )
 
 
 def _propose_for_the_node(pool: HotPool, planning: Planning) -> _Proposals:

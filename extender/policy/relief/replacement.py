@@ -5,13 +5,32 @@ from msgspec.structs import replace
 from extender.policy.cluster.moves import still_raised
 from extender.policy.config.grouping import Mode
 from extender.policy.model.pod import OWN_PREFIX, Container, Pod
-from extender.policy.placement.scope import Exemption, exemption
+from extender.policy.placement.scope import IGNORE_ANNOTATION, Exemption, exemption
 from extender.policy.relief.blockers import Blocker, Reason
+from extender.policy.relief.signals import SHIELD_TAINT
 from extender.policy.relief.snapshot import Snapshot
 
 SECOND_SCHEDULER = "pressure-extender"
 _DEFAULT_SCHEDULER = "default-scheduler"
 _OPT_IN_LABEL = f"{OWN_PREFIX}scheduler"
+
+_USE_OURS = "use a scheduler in eviction.schedulerNames"
+_USE_OURS_OR_A_TAINT = f"{_USE_OURS}, or allow a shield, or set eviction.taint.effect to NoSchedule"
+_IN_SHADOW = Blocker(
+    Reason.NOT_STEERED,
+    "its replacement could come back while placement.shadow is on",
+    "turn placement.shadow off",
+)
+_IGNORES_PRESSURE = Blocker(
+    Reason.NOT_STEERED,
+    f"its annotation {IGNORE_ANNOTATION} would let its replacement come back",
+    f"remove its {IGNORE_ANNOTATION} annotation",
+)
+_OUTSIDE_PLACEMENT = Blocker(
+    Reason.NOT_STEERED,
+    "it is outside the scope of placement, so its replacement could come back",
+    "have placement's namespaces, labels and schedulerNames include the pod",
+)
 
 
 def expected_replacement(pod: Pod, snapshot: Snapshot) -> Pod:
@@ -39,12 +58,16 @@ def why_unsteered(pod: Pod, snapshot: Snapshot) -> Blocker | None:
     config = snapshot.config_of(pod.node)
     names, scheduler = config.eviction.scheduler_names, next_scheduler(pod, snapshot)
     if names and scheduler not in names:
-        return Blocker(Reason.OTHER_SCHEDULER, f"{scheduler} is not in schedulerNames")
+        detail = f"its scheduler {scheduler} is not in eviction.schedulerNames, and could send it back"
+        is_tolerant = pod.spec.constraints.tolerates(SHIELD_TAINT)
+        return Blocker(Reason.OTHER_SCHEDULER, detail, _USE_OURS if is_tolerant else _USE_OURS_OR_A_TAINT)
     if config.placement.shadow and not snapshot.dry_run:
-        return Blocker(Reason.NOT_STEERED, "placement.shadow is on")
+        return _IN_SHADOW
     why = exemption(pod.with_spec(scheduler_name=scheduler), config)
-    if why in (Exemption.OPTED_OUT, Exemption.OUT_OF_SCOPE):
-        return Blocker(Reason.NOT_STEERED, f"{why} for placement")
+    if why == Exemption.OPTED_OUT:
+        return _IGNORES_PRESSURE
+    if why == Exemption.OUT_OF_SCOPE:
+        return _OUTSIDE_PLACEMENT
     return None
 
 

@@ -63,10 +63,15 @@ class Neighbours:
             )
         return flags
 
-    def anti_affinity_met(self, pod: Pod) -> Flags:
-        """Checks the pod's own anti-affinity, and that of the pods that are there already."""
+    def anti_affinity_met(self, pod: Pod, except_by: str | None = None) -> Flags:
+        """Checks the pod's own anti-affinity, and that of the pods that are there already.
+
+        It leaves out the terms whose topology key is `except_by`.
+        """
         flags = self._index.everywhere()
         for term in pod.spec.constraints.pod_anti_affinity:
+            if term.topology_key == except_by:
+                continue
             namespaces = _namespaces(term, pod.namespace)
             shunned = self._selected(term.selector, pod)
             if _ANY_NAMESPACE not in namespaces:
@@ -74,7 +79,8 @@ class Neighbours:
             flags &= ~self._near(shunned, term.topology_key)
         for namespace in (pod.namespace, _ANY_NAMESPACE):
             for key, holders in self._anti_affinities.selecting(namespace, pod.labels):
-                flags &= ~self._near((other for other in holders if other.uid != pod.uid), key)
+                if key != except_by:
+                    flags &= ~self._near((other for other in holders if other.uid != pod.uid), key)
         return flags
 
     def spread_met(self, pod: Pod, defaults: tuple[Spread, ...] = ()) -> Flags:

@@ -47,6 +47,7 @@ class NodeIndex:
         self.names = [node.name for node in self.nodes]
         self.position = {name: index for index, name in enumerate(self.names)}
         self._labels: dict[str, Column[str | None]] = {}
+        self._allocatable: dict[str, Floats] = {}
         self._free: dict[str, Floats] = {}
 
     def everywhere(self) -> Flags:
@@ -89,11 +90,16 @@ class NodeIndex:
     def labelled(self, key: str) -> Flags:
         return ~self.label(key).among([None])
 
+    def allocatable(self, resource: str) -> Floats:
+        if resource not in self._allocatable:
+            amounts = [node.allocatable.get(resource, 0.0) for node in self.nodes]
+            self._allocatable[resource] = np.array(amounts, float)
+        return self._allocatable[resource]
+
     def free(self, resource: str) -> Floats:
         """Returns what is allocatable, less what bound pods request."""
         if resource not in self._free:
-            allocatable = np.array([node.allocatable.get(resource, 0.0) for node in self.nodes], float)
-            self._free[resource] = allocatable - np.array(self._requested(resource), float)
+            self._free[resource] = self.allocatable(resource) - np.array(self._requested(resource), float)
         return self._free[resource]
 
     def selected_by(self, constraints: Constraints) -> Flags:
@@ -112,6 +118,11 @@ class NodeIndex:
 
     def tolerated_by(self, constraints: Constraints) -> Flags:
         return self._taints.where(lambda taints: all(map(constraints.tolerates, taints)))
+
+    def taints_on(self, flags: Flags) -> set[Taint]:
+        """Returns the taints that keep pods off any of these nodes."""
+        by_code = list(self._taints.code_of)
+        return {taint for code in np.unique(self._taints.codes[flags]) for taint in by_code[code]}
 
     @cached_property
     def _taints(self) -> Column[tuple[Taint, ...]]:

@@ -26,14 +26,13 @@ from extender.policy.relief.actions.action import (
     common_fields,
     identity_fields,
 )
-from extender.policy.relief.blockers import Blocker, Reason
+from extender.policy.relief.blockers import Blocker, Reason, moment
 from extender.policy.relief.hot_pool import HotPool
 from extender.policy.relief.hpa_pods import HpaPods, usage_shares
 from extender.policy.relief.ledger import INTENT_TIMEOUT, MOST_STEPS, State, Step
 from extender.policy.relief.planning import Planning
 from extender.policy.relief.selection import most_harmed_first
 from extender.policy.relief.snapshot import Snapshot
-from extender.policy.words import age
 
 _MILLI = 0.001
 # With just the share that it needs, a service is served but slow, and its backlog never drains.
@@ -219,12 +218,12 @@ def _why_not(pod: Pod, raisable: bool, planning: Planning) -> Iterator[Blocker]:
     """`raisable` says whether any of the containers that do the pod's work can be raised."""
     objects = planning.snapshot.objects
     if not objects.can_resize:
-        yield _cannot("the cluster does not resize pods in place, as Kubernetes does from 1.33")
+        yield _cannot("the cluster does not resize pods in place, which Kubernetes does from 1.33")
     yield from planning.protections.from_any_action(pod)
     if pod.qos_class != "Burstable":
-        yield _cannot(f"it would no longer be {pod.qos_class}")
+        yield _cannot(f"it would no longer be {pod.qos_class}, and a QoS class cannot change")
     elif pod.spec.has_pod_level_resources:
-        yield _cannot("it has resources of the whole pod")
+        yield _cannot("it has resources of the whole pod, which we do not resize")
     elif not raisable:
         yield _cannot("its busy containers would restart, request no CPU, or are at their limits")
     # While boosts are off, we have no right to read the autoscalers.
@@ -251,13 +250,19 @@ def _waits(pod: Pod, planning: Planning) -> Iterator[Blocker]:
     earlier = _earlier_boost(pod, planning)
     recalls = (boost for boost in ledger.of(Boost) if boost.recalled and boost.until > now)
     if recall := next((boost for boost in recalls if boost.workload == pod.workload_name), None):
-        yield _cannot(f"a boost was put back as {recall.recalled}; {age(recall.until - now)} to wait")
+        yield _cannot(
+            f"boosts wait until {moment(recall.until)}, after one was put back as {recall.recalled}"
+        )
     elif earlier.recalled if earlier else BOOST_ANNOTATION in pod.annotations:
         yield _cannot("an earlier boost has yet to be put back")
     elif earlier and earlier.state == State.REFUSED and earlier.until > now:
-        yield Blocker(Reason.REFUSED, earlier.refusal)
+        yield Blocker(Reason.REFUSED, f"the API server refused to boost it ({earlier.refusal})")
     elif earlier and (earlier.open or earlier.until > now):
-        yield Blocker(Reason.AWAITING_OUTCOME, f"it was boosted {age(now - earlier.at)} ago")
+        yield Blocker(
+            Reason.AWAITING_OUTCOME,
+            f"it was boosted only at {moment(earlier.at)}",
+            "wait to see whether the boost is enough",
+        )
     elif pod.resizing:
         yield _cannot("it is being resized")
     if not earlier and len(ledger.steps) + len(planning.steps) >= _MOST_OF_THE_LEDGER * MOST_STEPS:

@@ -14,13 +14,13 @@ from extender.policy.diagnose.diagnosis import Diagnosis, Finding, findings_of, 
 from extender.policy.model.node import Node, ShieldMark
 from extender.policy.model.rights import Right
 from extender.policy.relief.actions.action import EventKind, NodeAction, Words, common_fields
-from extender.policy.relief.blockers import Blocker, Reason
+from extender.policy.relief.blockers import Blocker, Reason, moment
 from extender.policy.relief.hot_pool import HotPool
 from extender.policy.relief.ledger import INTENT_TIMEOUT, State, Step
 from extender.policy.relief.planning import Planning
 from extender.policy.relief.signals import SHIELD_TAINT, group_name, most_tainted
 from extender.policy.relief.snapshot import Snapshot
-from extender.policy.words import age, plural
+from extender.policy.words import plural
 
 # A shield holds up upgrades of its node. After this many seconds it ends, and stays off for a while.
 _LONGEST, _BREAK = 86400.0, 1800.0
@@ -187,11 +187,12 @@ def _why_not(finding: Finding, pool: HotPool, planning: Planning) -> Iterator[st
     if pool.node.shield:
         yield "its shield is ending, or makes way for a pod that can run nowhere else"
     if earlier:
-        yield earlier.refusal or f"{age(earlier.until - planning.now)} to wait after its last shield"
+        refused = earlier.refusal and f"the API server refused its last shield ({earlier.refusal})"
+        yield refused or f"the node rests from its last shield until {moment(earlier.until)}"
     if finding.cause and finding.like_a_filler:
         yield "the cause requests no CPU, and takes whatever is free"
     for blocker in planning.protections.from_any_action(finding.pod):
-        yield f"the cause is protected: {blocker}"
+        yield f"the cause is protected: {blocker.detail or blocker.reason.meaning}"
     yield from _caps_reached(finding, pool, planning)
 
 

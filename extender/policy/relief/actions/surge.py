@@ -117,8 +117,8 @@ class SurgeAction(MoveAction[Surge]):
 
     def why_not(self, pod: Pod, planning: Planning) -> Blocker | None:
         """Room and quota for two pods at once are checked with the destination."""
-        why = next(_why_two_cannot_run(pod, planning), "")
-        return Blocker(Reason.CANNOT_SURGE, why) if why else None
+        why = next(_why_two_cannot_run(pod, planning), None)
+        return Blocker(Reason.CANNOT_SURGE, *why) if why else None
 
     def new_step(self, pod: Pod, snapshot: Snapshot, **fields: Any) -> Surge:
         return Surge(**fields, grace_period=snapshot.config_of(pod.node).eviction.grace_period_seconds)
@@ -179,36 +179,52 @@ class SurgeAction(MoveAction[Surge]):
 SURGE = SurgeAction()
 
 
-def _why_two_cannot_run(pod: Pod, planning: Planning) -> Iterator[str]:
+def _why_two_cannot_run(pod: Pod, planning: Planning) -> Iterator[tuple[str, str]]:
+    """Yields each obstacle to a surge, with its remedy."""
     objects = planning.snapshot.objects
     deployment = objects.workloads[pod.workload]
     if not deployment.allows_overlap:
-        yield "its strategy stops the old pod first"
+        yield (
+            "its Deployment's strategy stops the old pod first",
+            "give its Deployment the strategy RollingUpdate, with a maxSurge above 0",
+        )
     if deployment.rolling_out:
-        yield "a rollout is under way"
+        yield "a rollout is under way", "get the rollout to finish"
     if (node := planning.snapshot.cluster.nodes[pod.node].node) and node.is_being_emptied:
-        yield "its node is being drained, and a drain refuses a released pod"
+        yield "its node is being drained, and a drain refuses a released pod", "let the drain move it"
     if _is_marked(pod):
-        yield "an earlier surge has yet to end"
+        yield "an earlier surge has yet to end", "wait for that surge to end"
     for claim in pod.claims:
         # A claim that is named after the pod is ephemeral, so the new pod gets its own.
         volume = None if claim.startswith(f"{pod.name}-") else objects.volume_of(pod, claim)
         if volume and volume.single_node:
-            yield f"only one node at a time can use the volume {volume.name}"
+            yield (
+                f"only one node at a time can use the volume {volume.name}",
+                "give it a ReadWriteMany volume",
+            )
     yield from _why_label_is_needed(pod, planning)
     if pod.spec.constraints.spreads and planning.destinations().could_end_skewed(pod):
-        yield "its replacement could break its topology spread, in which the old pod still counts"
+        yield (
+            "its replacement could break its topology spread, in which the old pod still counts",
+            f"add {HASH_LABEL} to the matchLabelKeys of its topology spread",
+        )
 
 
-def _why_label_is_needed(pod: Pod, planning: Planning) -> Iterator[str]:
+def _why_label_is_needed(pod: Pod, planning: Planning) -> Iterator[tuple[str, str]]:
     unlabelled = {key: value for key, value in pod.labels.items() if key != HASH_LABEL}
     for selecting in planning.snapshot.objects.selecting_pods_of(pod.namespace):
         if selecting.adopts and selects(selecting.selector, unlabelled):
-            yield f"the {selecting.kind} {selecting.name} would adopt it"
+            yield (
+                f"the {selecting.kind} {selecting.name} would adopt it",
+                f"narrow the selector of the {selecting.kind} that would adopt it",
+            )
         elif not selecting.adopts and (
             selects(selecting.selector, pod.labels) != selects(selecting.selector, unlabelled)
         ):
-            yield f"the {selecting.kind} {selecting.name} selects by its label {HASH_LABEL}"
+            yield (
+                f"the {selecting.kind} {selecting.name} selects by its label {HASH_LABEL}",
+                f"take {HASH_LABEL} out of the selector of its {selecting.kind}",
+            )
 
 
 def _is_marked(pod: Pod | None) -> bool:
