@@ -8,19 +8,25 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from extender.policy.config.document import from_document, to_document
-from extender.policy.model.constraints import Constraints, Toleration
+from extender.policy.model.constraints import Constraints, PodTerm, Spread, Toleration
+from extender.policy.model.node import Condition, Taint
 from extender.policy.model.pod import EVICT_ANNOTATION, SAFE_VOLUMES_ANNOTATION, Owner
 from extender.policy.model.quota import Quota
 from extender.policy.model.selectors import NodeTerm, Requirement, selector_for
 from extender.policy.model.volume import Volume
 from extender.policy.model.workload import DisruptionBudget, Workload
 from extender.policy.placement.scope import IGNORE_ANNOTATION
+from extender.policy.relief.blockers import Obstacle
 from extender.policy.relief.ledger import MOST_STEPS, BackOff, Ledger, State
-from extender.policy.relief.signals import plan_signals
+from extender.policy.relief.planner import Plan
+from extender.policy.relief.signals import SHIELD_TAINT, plan_signals
 from tests.support.planning import World
+from tests.support.thread_pools import Fleet
 from tests.support.values import NOW, changed
 
 HOG = "default/Deployment/hog"
+# It comes with another blocker, which is the main one.
+ACCOMPANYING = {"cannot-surge"}
 
 
 def world_after(*steps):
@@ -32,6 +38,33 @@ def world_after(*steps):
     world.set(cannot_take=["shield"])
     together(*steps)(world)
     return world
+
+
+def explained(scene):
+    return Plan(scene.snapshot() if isinstance(scene, Fleet) else scene.snapshot, scene.now).examine("hot")
+
+
+def obstacle_in(scene):
+    """Returns the obstacle that the scene is about."""
+    plan = explained(world_after(*scene.steps))
+    if scene.reason not in ACCOMPANYING:
+        return plan.main_obstacle
+    (hog,) = (candidate for candidate in plan.candidates if candidate.pod.name == "hog")
+    return next(
+        Obstacle.of(found, hog.pod.full_name) for found in hog.blockers if found.reason == scene.reason
+    )
+
+
+def beside_a_job(replicas=1, eviction=None, **web):
+    """The cluster cannot resize pods, so no boost stands in for the advice."""
+    fleet = Fleet({"hot": 4, "idle": 16, "spare": 16}, eviction={"protect": {}, **(eviction or {})})
+    fleet.known["can_resize"] = False
+    fleet.add_deployment("web", replicas)
+    for index in range(replicas):
+        fleet.add(f"web-{index}", "hot", 1.5, app="web", **web)
+    fleet.add("job", "hot", 0.1, 8, cpu=1, kind="Job")
+    fleet.run(30).set_need("job", 8)
+    return fleet.run(60, evicting=False)
 
 
 def together(*steps):
@@ -144,7 +177,7 @@ fill_ledger = earlier_move(copies=MOST_STEPS, ago=601)
 class Scene(NamedTuple):
     reason: str
     steps: list
-    ways: dict  # from the words of an alternative to what they say to do
+    ways: dict  # for each alternative of its remedy, from some of the words to what they say to do
 
 
 def opt_in(name="hog"):
@@ -167,7 +200,7 @@ def budget(name):
     path = f"eviction.budgets.{name}"
     spent, raised = [earlier_move(), key(path, 1)], setting(f"raise {path}", 2)
     return [
-        Scene(f"{name}-budget", spent, raised | {"wait if it is above 0": wait(600)}),
+        Scene(f"{name}-budget", spent, raised | {"wait for the next move": wait(600)}),
         Scene(f"{name}-budget", [key(path, 0)], raised),
     ]
 
@@ -191,29 +224,126 @@ FULL = do("add_node", "cool", 9)
 REPORT = do("report", "hot")
 THIRD = together(do("add_pod", "third", "home", app="hog"), deployment(3))
 ENFORCE = together(group(mode="evict", managed=True), known(dry_run=False, ledger=Ledger()))
-SWITCH_ON = together(key("eviction.enabled", True), key("load.enabled", True))
 NEW_LEDGER = known(ledger_problem="", ledger=Ledger())
 OWN_SCHEDULER = {"use a scheduler in eviction.schedulerNames": hog(scheduler_name="second")}
 SHARED_POOL = {"run it in the share pool": hog()}
 ADD_NODE = {"add a node that has room for it": do("add_node", "new")}
 SHARED_VOLUME = {"move its data to a volume that is not local": volume()}
-RAISE_QUOTA = "raise the quota and give the pod each request and limit that it counts"
+ZONE = "topology.kubernetes.io/zone"
+
+
+def wanting(**constraints):
+    return change(constraints=Constraints(**constraints))
+
+
+def zones(**by_node):
+    """Gives each node its host name and this zone."""
+    return together(
+        *(
+            nodes([name], 20 if name == "hot" else 0, labels={HOST: name, ZONE: zone})
+            for name, zone in by_node.items()
+        )
+    )
+
+
+def new_node(zone="a", **fields):
+    return do("add_node", "new", labels={HOST: "new", ZONE: zone}, **fields)
+
+
+def near(app, key):
+    return (PodTerm(key, selector_for({"app": app})),)
+
+
+def stuck(*steps):
+    """A scene of `no-destination`. Its last step is the ways out."""
+    *causes, ways = steps
+    return Scene("no-destination", causes, ways)
+
+
+ONE_ZONE, TWO_ZONES = zones(hot="a", cool="a"), zones(hot="a", cool="b")
+FILLED = do("add_node", "cool", 9, labels={HOST: "cool", ZONE: "a"})
+A_TWIN = {"add a node that has room for it": new_node()}
+COOL_AGAIN = do("add_node", "cool")
+BESIDE_DB = together(do("add_pod", "db"), wanting(pod_affinity=near("db", HOST)))
+PORT = {"host_ports": (("TCP", 80),)}
+SMALL = {"cpu": 10, "memory": 100, "pods": 110}
+NO_DESTINATION = [
+    stuck(FULL, ADD_NODE),
+    stuck(do("add_node", "cool", taints=(SHIELD_TAINT,)), ADD_NODE),
+    stuck(do("add_node", "cool", cordoned=True), {"uncordon a node": COOL_AGAIN} | ADD_NODE),
+    stuck(
+        nodes(["cool", "home"], conditions={"Ready": Condition("False")}),
+        {"get another node Ready": COOL_AGAIN} | ADD_NODE,
+    ),
+    stuck(do("report", "cool", at=NOW - 181), {"get the other nodes to report": do("report", "cool")}),
+    stuck(
+        TWO_ZONES,
+        wanting(node_selector=selector_for({ZONE: "a"})),
+        {"let its node selector or affinity match more nodes": wanting()},
+    ),
+    stuck(
+        do("add_node", "cool", taints=(Taint("gpu", "NoSchedule"),)),
+        {"let it tolerate the taints": wanting(tolerations=(Toleration("gpu", "Exists"),))},
+    ),
+    stuck(
+        TWO_ZONES,
+        volume(required_nodes=(NodeTerm((Requirement(ZONE, "In", ("a",)),)),)),
+        {"a volume that more nodes can reach": volume()},
+    ),
+    stuck(ONE_ZONE, BESIDE_DB, {"make its pod affinity a preference": wanting()}),
+    # The nodes are refused for want of CPU before their affinity is looked at.
+    stuck(
+        ONE_ZONE,
+        FILLED,
+        BESIDE_DB,
+        {"make its pod affinity a preference, and then add a node": together(wanting(), new_node())},
+    ),
+    stuck(ONE_ZONE, FILLED, do("add_pod", "db"), wanting(pod_affinity=near("db", ZONE)), A_TWIN),
+    stuck(
+        ONE_ZONE,
+        do("add_pod", "rival", "cool"),
+        wanting(pod_anti_affinity=near("rival", HOST)),
+        {"make the pod anti-affinity a preference": wanting()} | A_TWIN,
+    ),
+    stuck(
+        ONE_ZONE,
+        do("add_pod", "rival", "cool"),
+        wanting(pod_anti_affinity=near("rival", ZONE)),
+        {"make the pod anti-affinity a preference": wanting()},
+    ),
+    stuck(
+        TWO_ZONES,
+        do("add_pod", "twin", "cool", 1, app="hog"),
+        wanting(spreads=(Spread(ZONE, 1, selector_for({"app": "hog"})),)),
+        {"set its topology spread to ScheduleAnyway": wanting()},
+    ),
+    stuck(
+        hog(**PORT), do("add_pod", "proxy", "cool", **PORT), {"run it without a host port": hog()} | ADD_NODE
+    ),
+    stuck(
+        do("add_pod", "idle", "cool", 0.1, cpu=9.95),
+        {"lower the CPU requests on another node": do("add_pod", "idle", "cool", 0.1, cpu=1)} | ADD_NODE,
+    ),
+    stuck(
+        hog(requests={"cpu": 0.1, "memory": 101}),
+        do("add_node", "cool", allocatable=SMALL),
+        {"add a larger node": new_node(allocatable=SMALL | {"memory": 1000})},
+    ),
+    stuck(
+        hog(requests={"cpu": 0.1, "example.com/gpu": 1}),
+        {"has the devices that it requests": new_node(allocatable=SMALL | {"example.com/gpu": 1})},
+    ),
+    stuck(hog(load=12), {"add a larger node": nodes(["home"])}),  # it stands in for one, once uncordoned
+]
 
 SCENES = [
-    *variants(
-        "disabled",
-        {"set eviction.enabled and load.enabled to true": SWITCH_ON},
-        key("eviction.enabled", False),
-        key("load.enabled", False),
-    ),
+    Scene("disabled", [key("eviction.enabled", False)], setting("set eviction.enabled to true", True)),
+    Scene("disabled", [key("load.enabled", False)], setting("set load.enabled to true", True)),
+    Scene("disabled", [known(cannot_take=["evict", "shield"])], {"grant the right": known(cannot_take=[])}),
     Scene("disabled", [key("eviction.actions", ["surge"])], setting("eviction.actions", ["surge", "evict"])),
     Scene("mode", [key("mode", "steer")], {"set mode: evict": key("mode", "evict")}),
-    *variants(
-        "mode",
-        {"in the node's group if it has one, with managed: true": ENFORCE},
-        group(mode="steer"),
-        group(managed=False),
-    ),
+    Scene("mode", [group(mode="steer")], {"set mode: evict in the node's group": ENFORCE}),
+    Scene("mode", [group(managed=False)], {"with managed: true and mode: evict": ENFORCE}),
     Scene(
         "mode",
         [background(15), known(dry_run=True), recorded(State.REHEARSED)],
@@ -231,9 +361,9 @@ SCENES = [
     Scene(
         "mistyped-scope",
         [key("eviction.scope.excludeNamespaces", ["a,b"])],
-        {"correct that key in the config": key("eviction.scope.excludeNamespaces", ["a", "b"])},
+        {"correct the key in the config": key("eviction.scope.excludeNamespaces", ["a", "b"])},
     ),
-    Scene("ledger-full", [fill_ledger], {"wait for old evictions to expire": wait(300)}),
+    Scene("ledger-full", [fill_ledger], {"wait for old actions to expire": wait(300)}),
     Scene("not-hard", [do("report", "hot", level="Soft")], {"wait until the node's pool is Hard": wait(30)}),
     Scene(
         "stale-report",
@@ -292,7 +422,7 @@ SCENES = [
     Scene(
         "namespace-scope",
         [key("eviction.scope.excludeNamespaces", ["default"])],
-        setting("take it out of eviction.scope.excludeNamespaces", []),
+        setting("take its namespace out of eviction.scope.excludeNamespaces", []),
     ),
     Scene(
         "other-scheduler",
@@ -317,7 +447,7 @@ SCENES = [
     Scene(
         "not-steered",
         [annotate(IGNORE_ANNOTATION, "true")],
-        {f"remove any {IGNORE_ANNOTATION}": change(annotations={})},
+        {f"remove its {IGNORE_ANNOTATION}": change(annotations={})},
     ),
     Scene("host-path", [hog(volume_kinds=frozenset({"hostPath"}))], unprotect("hostPath")),
     Scene(
@@ -333,7 +463,7 @@ SCENES = [
     Scene(
         "empty-dir",
         [hog(disk_volumes=frozenset({"data"}), owner=Owner("StatefulSet", "hog"))],
-        {"name the volume": annotate(SAFE_VOLUMES_ANNOTATION, "cache, data")} | opt_in(),
+        {"mark the volume as safe": annotate(SAFE_VOLUMES_ANNOTATION, "cache, data")} | opt_in(),
     ),
     Scene(
         "scheduler-down",
@@ -361,12 +491,12 @@ SCENES = [
     Scene(
         "only-replica",
         [ALONE, deployment(1, allows_overlap=False)],
-        {"have a second replica Ready": together(do("add_hog"), deployment(2))} | opt_in(),
+        {"run a second replica": together(do("add_hog"), deployment(2))} | opt_in(),
     ),
     Scene(
         "rolling-out", [deployment(rolling_out=True)], {"get the rollout to finish": deployment()} | opt_in()
     ),
-    Scene("scaling-up", [deployment(3, created=2)], {"wait for the new replicas": THIRD} | opt_in()),
+    Scene("scaling-up", [deployment(3, created=2)], {"get the new replicas to start": THIRD} | opt_in()),
     # With 1 of 2 Ready the pod is also the only Ready one, but a second replica exists already.
     Scene(
         "short-of-replicas",
@@ -378,11 +508,28 @@ SCENES = [
         [hog(running_for=60)],
         {"wait": wait(60)} | setting("lower eviction.minPodAge", "1m") | opt_in(),
     ),
-    *variants(
+    Scene(
+        "min-pod-age",
+        [change(ready_since=None, running_since=NOW - 60), key("eviction.protect.unsettledWorkloads", False)],
+        {"get it Ready": change(ready_since=NOW - 120)} | opt_in(),
+    ),
+    Scene(
         "label-scope",
-        {"every label in eviction.scope.labels and none in": change(labels={"tier": "web"})} | opt_in(),
-        key("eviction.scope.labels", {"tier": "web"}),
-        key("eviction.scope.excludeLabels", {"app": "hog"}),
+        [key("eviction.scope.labels", {"tier": "web"})],
+        {"every label in eviction.scope.labels": change(labels={"tier": "web"})} | opt_in(),
+    ),
+    Scene(
+        "label-scope",
+        [key("eviction.scope.excludeLabels", {"app": "hog"})],
+        {"no label that is in eviction.scope.excludeLabels": change(labels={})} | opt_in(),
+    ),
+    Scene(
+        "namespace-scope",
+        [
+            key("eviction.scope.excludeNamespaceLabels", {"tier": "gold"}),
+            known(namespaces={"default": {"tier": "gold"}}),
+        ],
+        {"no label that is in eviction.scope.excludeNamespaceLabels": known(namespaces={"default": {}})},
     ),
     Scene(
         "priority-scope",
@@ -394,12 +541,8 @@ SCENES = [
         [annotate("karpenter.sh/do-not-disrupt", "true")],
         unprotect("ecosystemAnnotations"),
     ),
-    *variants(
-        "disruption-budget",
-        {"exactly one PodDisruptionBudget cover it, and allow": guards(1)},
-        guards(0),
-        guards(1, 1),
-    ),
+    Scene("disruption-budget", [guards(0)], {"let its PodDisruptionBudget allow a disruption": guards(1)}),
+    Scene("disruption-budget", [guards(1, 1)], {"let only one PodDisruptionBudget cover it": guards(1)}),
     Scene(
         "awaiting-outcome",
         [earlier_move(State.TAKEN, starved=False), do("review")],
@@ -410,38 +553,46 @@ SCENES = [
         [known(ledger=Ledger(back_offs={HOG: BackOff(1, NOW + 600)}))],
         {"back-off to end": wait(600)},
     ),
-    Scene("refused", [recorded(State.REFUSED, until=NOW + 30)], {"wait for the next try": wait(30)}),
+    Scene(
+        "refused",
+        [recorded(State.REFUSED, until=NOW + 30, refusal="a webhook denied it")],
+        {"wait for the next try": wait(30)},
+    ),
     *(
         Scene("cannot-surge", [ALONE, SURGE, cause], {words: cure})
         for cause, words, cure in [
-            (deployment(1, allows_overlap=False), "a strategy that stops the old pod first", deployment(1)),
-            (deployment(1, rolling_out=True), "an unfinished rollout", deployment(1)),
-            (volume(single_node=True), "a ReadWriteOnce volume", volume()),
+            (deployment(1, allows_overlap=False), "the strategy RollingUpdate", deployment(1)),
+            (deployment(1, rolling_out=True), "get the rollout to finish", deployment(1)),
+            (volume(single_node=True), "a ReadWriteMany volume", volume()),
         ]
     ),
-    Scene("no-destination", [FULL], ADD_NODE),
-    Scene("pinned", [deployment(node_name="hot")], {"a nodeName": deployment()}),
+    *NO_DESTINATION,
+    Scene("pinned", [deployment(node_name="hot")], {"take nodeName out": deployment()}),
     Scene(
         "pinned",
         [hog(constraints=Constraints(node_selector=selector_for({HOST: "hot"})))],
-        {"a selector or affinity": hog()},
+        {"selector or affinity match more nodes": hog()},
     ),
     Scene(
         "pinned",
         [volume(required_nodes=only_on("gone"))],
-        {"a volume that no other node can reach": volume()},
+        {"a volume that more nodes can reach": volume()},
     ),
     Scene(
         "pinned",
         [volume(single_node=True), do("add_pod", "backup", claims=("data",))],
-        {"a ReadWriteOnce claim that it shares": change("backup", claims=())},
+        {"a claim that no other pod uses": change("backup", claims=())},
     ),
-    Scene("not-replaceable", [quota("pods", 2, 2)], {RAISE_QUOTA: quota("pods", 3, 2)}),
-    Scene("not-replaceable", [quota("limits.memory", 8, 0)], {RAISE_QUOTA: hog(limits={"memory": 1})}),
+    Scene("not-replaceable", [quota("pods", 2, 2)], {"raise its ResourceQuota": quota("pods", 3, 2)}),
+    Scene(
+        "not-replaceable",
+        [quota("limits.memory", 8, 0)],
+        {"each request and limit": hog(limits={"memory": 1})},
+    ),
     Scene(
         "not-replaceable",
         [hog(priority_class="high"), known(priority_classes={"low"})],
-        {"restore the PriorityClass": known(priority_classes={"low", "high"})},
+        {"restore its PriorityClass": known(priority_classes={"low", "high"})},
     ),
     Scene(
         "unknown-constraint",

@@ -121,7 +121,10 @@ def test_where_a_boost_is_impossible_a_blocker_says_why(web, known, why):
 
 
 def test_a_namespace_that_is_out_of_scope_is_not_boosted_either():
-    assert why_not(starving(eviction={"scope": {"excludeNamespaces": ["default"]}})) == "namespace-scope"
+    assert (
+        why_not(starving(eviction={"scope": {"excludeNamespaces": ["default"]}}))
+        == "namespace-scope (its namespace default is in eviction.scope.excludeNamespaces)"
+    )
 
 
 @pytest.mark.parametrize(("reserved", "raised_to"), [(2.2, 0.8), (2.7, None)])

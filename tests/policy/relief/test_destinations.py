@@ -25,25 +25,32 @@ def wanting(**constraints):
 
 def complaint(world, pod="hog"):
     """About the one node that is left when the cordoned one has been counted."""
-    return (
-        world.blockers(pod).get("no-destination", "").partition(": ")[2].replace("1 cordoned", "").strip(", ")
-    )
+    counts = world.blockers(pod).get("no-destination", "").partition(": ")[2].partition(", and even")[0]
+    return counts.removeprefix("1 is cordoned and ").removesuffix(" and 1 is cordoned")
 
 
 @pytest.mark.parametrize(
     ("node", "pod", "expected"),
     [
         ({"load": 5}, {}, ""),
-        ({"load": 5.1}, {}, "1 with too little spare CPU"),
-        ({"load": 11}, {}, "1 under CPU pressure"),
-        ({"conditions": {"Ready": Condition("Unknown")}}, {}, "1 not Ready"),
-        ({"terminating": True}, {}, "1 not Ready"),
-        ({"cordoned": True}, {}, "2 cordoned"),
-        ({"taints": (TAINT,)}, {}, "1 with an untolerated taint"),
+        ({"load": 5.1}, {}, "1 has too little spare CPU"),
+        ({"load": 11}, {}, "1 is under CPU pressure"),
+        ({"conditions": {"Ready": Condition("Unknown")}}, {}, "1 is not Ready"),
+        ({"terminating": True}, {}, "1 is not Ready"),
+        ({"cordoned": True}, {}, "2 are cordoned"),
+        ({"taints": (TAINT,)}, {}, "1 has an untolerated taint (dedicated)"),
         ({"taints": (TAINT,)}, wanting(tolerations=(Toleration("dedicated", "Exists"),)), ""),
         ({"taints": (Taint("dedicated", "PreferNoSchedule"),)}, {}, ""),
-        ({}, wanting(node_selector=selector_for({"zone": "a"})), "1 outside its node selector or affinity"),
-        ({"labels": {"zone": "b"}}, wanting(required_nodes=IN_A), "1 outside its node selector or affinity"),
+        (
+            {},
+            wanting(node_selector=selector_for({"zone": "a"})),
+            "1 is outside its node selector or affinity",
+        ),
+        (
+            {"labels": {"zone": "b"}},
+            wanting(required_nodes=IN_A),
+            "1 is outside its node selector or affinity",
+        ),
         ({"labels": {"zone": "a"}}, wanting(required_nodes=(NodeTerm(), *IN_A)), ""),
         (
             {"labels": {"cores": "9"}},
@@ -55,13 +62,17 @@ def complaint(world, pod="hog"):
             wanting(
                 required_nodes=(NodeTerm(match_fields=(Requirement("metadata.name", "NotIn", ("other",)),)),)
             ),
-            "1 outside its node selector or affinity",
+            "1 is outside its node selector or affinity",
         ),
         ({"allocatable": ROOM}, {"requests": {"cpu": 0.1, "memory": 100}}, ""),
-        ({"allocatable": ROOM}, {"requests": {"cpu": 0.1, "memory": 101}}, "1 short of memory"),
-        ({}, {"requests": {"cpu": 0.1, "nvidia.com/gpu": 1}}, "1 short of nvidia.com/gpu"),
-        ({"allocatable": {**ROOM, "pods": 0}}, {}, "1 short of pods"),
-        ({"labels": {"zone": "b"}}, {"claims": ("data",)}, "1 outside the topology of volume disk"),
+        (
+            {"allocatable": ROOM},
+            {"requests": {"cpu": 0.1, "memory": 101}},
+            "1 has too little unrequested memory",
+        ),
+        ({}, {"requests": {"cpu": 0.1, "nvidia.com/gpu": 1}}, "1 has too little unrequested nvidia.com/gpu"),
+        ({"allocatable": {**ROOM, "pods": 0}}, {}, "1 is at the limit of pods"),
+        ({"labels": {"zone": "b"}}, {"claims": ("data",)}, "1 is outside the topology of volume disk"),
         ({"labels": {"zone": "a"}}, {"claims": ("data",)}, ""),
     ],
 )
@@ -76,7 +87,7 @@ def test_a_destination_must_be_able_to_take_the_pod(node, pod, expected):
 
 @pytest.mark.parametrize(
     ("report", "expected"),
-    [({"at": NOW - 181}, "1 with no fresh report"), ({"admitBound": 4}, "1 with too little spare CPU")],
+    [({"at": NOW - 181}, "1 has no fresh report"), ({"admitBound": 4}, "1 has too little spare CPU")],
 )
 def test_a_destination_is_judged_by_its_own_fresh_report(report, expected):
     world = World()
@@ -89,7 +100,7 @@ def test_a_destination_is_not_filled_to_where_it_would_evict_whatever_it_admits(
     world = World()
     world.add_hog(load=19)
     world.report("cool", admitBound=50)
-    assert complaint(world) == "1 that would turn Hard"
+    assert complaint(world) == "1 would turn Hard"
 
 
 def test_the_coolest_node_is_chosen_counting_pods_that_are_not_measured_yet():
@@ -110,19 +121,19 @@ def test_the_replacement_is_costed_as_its_victim_whatever_its_siblings_take():
 
 
 NEAR_DB = wanting(pod_affinity=(PodTerm("zone", app("db")),))
-APART = "1 barred by a pod anti-affinity"
+APART = "1 is barred by a pod anti-affinity"
 SPREAD = wanting(spreads=(Spread("zone", 1, app("hog")),))
 
 
 @pytest.mark.parametrize(
     ("pod", "resident", "expected"),
     [
-        ({"cpu": 0.1}, {"cpu": 9.95}, "1 short of cpu"),
-        ({"host_ports": (("TCP", 80),)}, {"host_ports": (("TCP", 80),)}, "1 with its host port in use"),
+        ({"cpu": 0.1}, {"cpu": 9.95}, "1 has too little unrequested cpu"),
+        ({"host_ports": (("TCP", 80),)}, {"host_ports": (("TCP", 80),)}, "1 has its host port in use"),
         ({"host_ports": (("TCP", 80),)}, {"host_ports": (("UDP", 80),)}, ""),
         (NEAR_DB, {"app": "db"}, ""),
-        (NEAR_DB, {"app": "db", "namespace": "elsewhere"}, "1 outside its pod affinity"),
-        (wanting(pod_affinity=(PodTerm("zone", app("hog")),)), {}, "1 outside its pod affinity"),
+        (NEAR_DB, {"app": "db", "namespace": "elsewhere"}, "1 is outside its pod affinity"),
+        (wanting(pod_affinity=(PodTerm("zone", app("hog")),)), {}, "1 is outside its pod affinity"),
         (wanting(pod_anti_affinity=(PodTerm("zone", app("db")),)), {"app": "db"}, APART),
         (wanting(pod_anti_affinity=(PodTerm("rack", app("db")),)), {"app": "db"}, ""),
         (wanting(pod_anti_affinity=(PodTerm("zone", app("hog")),)), {}, ""),
@@ -134,9 +145,9 @@ SPREAD = wanting(spreads=(Spread("zone", 1, app("hog")),))
         ({}, wanting(pod_anti_affinity=(PodTerm("zone", app("hog")),)), APART),
         ({}, {"namespace": "x", **wanting(pod_anti_affinity=(PodTerm("zone", app("hog")),))}, ""),
         (SPREAD, {}, ""),
-        (SPREAD, {"app": "hog"}, "1 beyond its topology spread"),
+        (SPREAD, {"app": "hog"}, "1 is beyond its topology spread"),
         (wanting(spreads=(Spread("zone", 2, app("hog")),)), {"app": "hog"}, ""),
-        (wanting(spreads=(Spread("rack", 1, app("hog")),)), {}, "1 beyond its topology spread"),
+        (wanting(spreads=(Spread("rack", 1, app("hog")),)), {}, "1 is beyond its topology spread"),
     ],
 )
 def test_the_pods_already_there_must_allow_it(pod, resident, expected):
@@ -221,7 +232,7 @@ def test_a_workload_is_not_sent_back_to_the_node_that_just_evicted_it():
     world.wait(120)
     world.background["cool"] = 20
     world.wait(10)
-    assert "1 that just evicted its workload" in world.blockers("hog-new", "cool")["no-destination"]
+    assert "1 just evicted its workload" in world.blockers("hog-new", "cool")["no-destination"]
     world.wait(170)
     assert world.destinations() == ["hot"]
 

@@ -38,7 +38,10 @@ def test_a_budget_returns_as_its_window_slides():
     world = crowded(budgets={"cluster": 2, "window": "100s"})
     world.evict()
     world.wait(99)
-    assert world.blockers() == {"cluster-budget": "at most 2 moves in 100s"}
+    assert world.blockers() == {
+        "cluster-budget": "the cluster has used its 2 moves for these 100 seconds, "
+        "and the next is possible at 08:01:40 UTC on 2027-01-15"
+    }
     assert world.plan().planning.budgets.left_for_cluster == 0
     world.wait(1)
     assert world.pods_to_move() == ["a-1"]
@@ -116,5 +119,6 @@ def test_a_sizeable_node_group_has_a_breaker_of_its_own(size, tripped):
     world.add_node("hot", 20, labels={GROUP: "big"})
     for index in range(1, size):
         world.add_node(f"big-{index}", 12 if index < 3 else 0, labels={GROUP: "big"})
-    expected = {"circuit-breaker": f"3 of 5 nodes are Soft or Hard in {GROUP}=big"}
+    count = f"3 of 5 nodes are Soft or Hard in {GROUP}=big"
+    expected = {"circuit-breaker": f"too many nodes are overloaded: {count}, and moves stop above 50%"}
     assert world.blockers() == (expected if tripped else {})

@@ -48,9 +48,9 @@ def test_a_claim_that_a_neighbour_keeps_attached_pins_the_pod(single_node, neigh
         ({"hot": {"ebs": 2}, "cool": {"ebs": 2}}, ""),
         ({"hot": {"ebs": 2}, "cool": {"ebs": None}}, ""),
         ({}, ""),
-        ({"cool": {"ebs": 1}}, "1 at the volume limit of ebs"),
-        ({"hot": {"ebs": 2}, "cool": {"efs": None}}, "1 without the storage driver ebs"),
-        ({"hot": {"vault": None}}, "1 without the storage driver vault"),
+        ({"cool": {"ebs": 1}}, "1 is at the volume limit of ebs"),
+        ({"hot": {"ebs": 2}, "cool": {"efs": None}}, "1 lacks the storage driver ebs"),
+        ({"hot": {"vault": None}}, "1 lacks the storage driver vault"),
     ],
 )
 def test_a_destination_must_be_able_to_attach_the_volumes(drivers, complaint):
@@ -60,7 +60,7 @@ def test_a_destination_must_be_able_to_attach_the_volumes(drivers, complaint):
     world.add_hog(claims=("mine",), inline_drivers=("vault",))
     for name in "ab":
         world.add_pod(name, "cool", claims=("theirs", "shared"))
-    assert world.blockers("hog").get("no-destination", "").partition("cordoned, ")[2] == complaint
+    assert world.blockers("hog").get("no-destination", "").partition("cordoned and ")[2] == complaint
 
 
 def test_the_last_attachment_is_promised_once_in_this_pass_and_in_later_ones():
@@ -109,7 +109,7 @@ def test_another_architecture_is_a_destination_once_a_sibling_is_ready_on_it():
     for name in ("arm", "arm-too"):
         world.add_node(name, labels={"kubernetes.io/arch": "arm64"})
     world.add_hog()
-    assert "2 of an OS or architecture" in world.blockers("hog")["no-destination"]
+    assert "2 are of an OS or architecture" in world.blockers("hog")["no-destination"]
     world.add_pod("sibling", "arm-too", 1, app="hog")
     assert world.destinations() == ["arm"]
 
@@ -118,7 +118,7 @@ def test_a_kubelet_under_pressure_is_no_destination():
     world = World()
     world.add_node("cool", conditions={"Ready": Condition("True"), "DiskPressure": Condition("True")})
     world.add_hog()
-    assert "1 under disk" in world.blockers("hog")["no-destination"]
+    assert "1 is under disk" in world.blockers("hog")["no-destination"]
 
 
 @pytest.mark.parametrize(

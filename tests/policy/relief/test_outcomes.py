@@ -160,7 +160,7 @@ def test_a_dry_run_goes_on_as_if_its_victim_had_moved(world):
     world.add_hog("next", 4)
     world.set(ledger=Ledger().confirm(*world.plan().moves, NOW, State.REHEARSED))
     world.wait(599)
-    assert world.blockers() == {"mode": "a dry run would evict default/hog"}
+    assert world.blockers() == {"mode": "this is a dry run, which would evict default/hog"}
     world.wait(1)
     assert (world.pods_to_move(), world.snapshot.ledger) == (["hog"], Ledger())
 

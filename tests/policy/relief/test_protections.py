@@ -164,14 +164,14 @@ def test_a_pod_whose_deletion_would_take_other_pods_with_it_is_protected():
     world = World()
     world.add_hog()
     world.add_pod("executor", "home", owner=Owner("Pod", "hog", "hog"))
-    assert world.blockers("hog") == {"depended-on": "it owns other pods"}
+    assert world.blockers("hog") == {"depended-on": "it owns other pods, which would go with it"}
 
 
 def test_a_replica_that_waits_for_a_node_shows_that_an_unread_workload_is_short():
     world = World()
     world.add_hog()
     waiting = world.add_pod("waiting", "", app="hog")
-    assert world.blockers("hog") == {"short-of-replicas": "2 of 3 are ready"}
+    assert world.blockers("hog") == {"short-of-replicas": "its workload has 2 of its 3 replicas Ready"}
     world.cluster.drop_pod(waiting)
     assert world.pods_to_move() == ["hog"]
 

@@ -10,16 +10,19 @@ from extender.policy.model.pod import EVICT_ANNOTATION, Owner
 from extender.policy.model.workload import Workload
 from extender.policy.relief.blockers import Reason
 from extender.policy.relief.ledger import State
-from extender.policy.relief.planner import Plan
 from tests.support.advice import (
+    ACCOMPANYING,
     ALONE,
     HOSTS,
     SCENES,
     SURGE,
     background,
+    beside_a_job,
     deployment,
+    explained,
     hog,
     known,
+    obstacle_in,
     only_on,
     recorded,
     volume,
@@ -35,15 +38,9 @@ ONLY_EXPLAINED = {
 # Only a Fleet models limits, containers and a demand that must be guessed. Each has a test of its own.
 IN_A_FLEET = {"harmless", "insatiable", "cannot-boost"}
 IN_A_PACKED_FLEET = {"cannot-shield", "scale-up-pending", "scale-up-halted"}
-# It comes with another blocker, which is the main one.
-ACCOMPANYING = {"cannot-surge"}
 # After their advice, no pod is left that needs an action.
 SETTLED = {"recovering", "unknown-constraint"}
 SET = "default/StatefulSet/hog"
-
-
-def explained(scene):
-    return Plan(scene.snapshot() if isinstance(scene, Fleet) else scene.snapshot, scene.now).examine("hot")
 
 
 def plans(world):
@@ -56,7 +53,7 @@ def obstacle(scene):
 
 
 def test_the_keys_that_remedies_name_exist():
-    remedies = " ".join(reason.remedy for reason in Reason)
+    remedies = " ".join(found.remedy for found in (*Reason, *map(obstacle_in, SCENES)))
     named = set(re.findall(r"\b(?:eviction|load|placement)(?:\.\w+)+", remedies))
     assert named
     assert named <= {key.path for key in keys(Config())}
@@ -68,11 +65,10 @@ def test_every_blocker_has_a_scene_unless_its_text_only_explains():
     ) == sorted(Reason)
 
 
-def test_every_alternative_that_a_text_offers_is_followed():
-    for reason in {each.reason for each in SCENES}:
-        followed = [words for each in SCENES if each.reason == reason for words in each.ways]
-        for alternative in re.split(", or,? ", Reason(reason).remedy):
-            assert any(words in alternative for words in followed), (reason, alternative)
+@pytest.mark.parametrize("scene", SCENES, ids=lambda scene: scene.reason)
+def test_a_remedy_offers_only_what_is_shown_to_work_in_its_own_case(scene):
+    for alternative in re.split(", or,? ", obstacle_in(scene).remedy):
+        assert any(words in alternative for words in scene.ways), alternative
 
 
 @pytest.mark.parametrize(
@@ -85,7 +81,7 @@ def test_following_the_advice_lifts_the_obstacle(scene, words):
         assert not plan.steps
         if scene.reason in ACCOMPANYING:
             assert scene.reason in plan.reasons
-            assert words in Reason(scene.reason).remedy
+            assert words in obstacle_in(scene).remedy
         else:
             assert plan.main_obstacle.reason == scene.reason
             assert words in plan.main_obstacle.remedy
@@ -97,10 +93,10 @@ def test_following_the_advice_lifts_the_obstacle(scene, words):
         assert plan.steps or scene.reason in SETTLED
 
 
-def test_a_disk_that_no_other_node_reaches_is_got_past_by_moving_the_data():
+def test_a_disk_that_no_other_node_reaches_is_got_past_only_by_moving_the_data():
     world = world_after(HOSTS, volume(local=True, required_nodes=only_on("hot")))
-    assert world.blockers("hog").keys() == {"local-volume"}
-    assert Reason.LOCAL_VOLUME.remedy.startswith("move its data to a volume that is not local")
+    found = world.plan().hard[0].main_obstacle
+    assert (found.reason, found.remedy) == ("local-volume", "move its data to a volume that is not local")
     volume()(world)
     assert world.pods_to_move() == ["hog"]
 
@@ -124,18 +120,6 @@ def test_a_limit_ends_the_overload_of_an_insatiable_pod():
     fleet.change("hog", cpu_limit=0.5)
     assert "insatiable" not in explained(fleet.run(120)).reasons
     assert (fleet.plan().hard, fleet.starved()) == ([], set())
-
-
-def beside_a_job(replicas=1, eviction=None, **web):
-    """The cluster cannot resize pods, so no boost stands in for the advice."""
-    fleet = Fleet({"hot": 4, "idle": 16, "spare": 16}, eviction={"protect": {}, **(eviction or {})})
-    fleet.known["can_resize"] = False
-    fleet.add_deployment("web", replicas)
-    for index in range(replicas):
-        fleet.add(f"web-{index}", "hot", 1.5, app="web", **web)
-    fleet.add("job", "hot", 0.1, 8, cpu=1, kind="Job")
-    fleet.run(30).set_need("job", 8)
-    return fleet.run(60, evicting=False)
 
 
 def test_a_pod_that_cannot_be_boosted_is_served_by_a_request_of_its_own():

@@ -118,7 +118,9 @@ def test_the_cool_down_starts_when_the_eviction_succeeds(world):
     world.remove("first")
     world.review()
     world.wait(59)
-    assert world.blockers() == {"cool-down": "1s left"}
+    assert world.blockers() == {
+        "cool-down": "the node cools down until 08:01:10 UTC on 2027-01-15, after the move of default/first"
+    }
     world.wait(1)
     assert world.pods_to_move() == ["second"]
 
@@ -126,7 +128,7 @@ def test_the_cool_down_starts_when_the_eviction_succeeds(world):
 def test_a_refusal_starts_no_cool_down_and_is_tried_again_later(world):
     (intent,) = world.plan().moves
     world.set(ledger=world.snapshot.ledger.record([intent.refused("a webhook", NOW, 30)]))
-    assert world.blockers("first") == {"refused": "a webhook"}
+    assert world.blockers("first") == {"refused": "the API server refused to evict it (a webhook)"}
     assert (world.pods_to_move(), world.plan().planning.budgets.left_for_cluster) == (["second"], 20)
     world.wait(30)
     assert (world.pods_to_move(), world.states()) == (["first"], {})

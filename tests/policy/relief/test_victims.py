@@ -96,8 +96,9 @@ def test_a_blocked_victim_gives_way_to_the_next_and_the_evidence_says_so():
     assert "cool has room for it (projected demand 5.00 CPUs, of 10.00 allowed)" in text
     assert "Caused by: default/daemon-of-hot. Starved: default/mounting, default/next" in text
     assert text.endswith(
-        "Considered first, but blocked: default/daemon-of-hot (load 20.0): daemonset; "
-        "default/mounting (load 8.0): host-path."
+        "Considered first, but blocked: default/daemon-of-hot (load 20.0): "
+        "daemonset (its DaemonSet daemon-of-hot would put it back on this node); "
+        "default/mounting (load 8.0): host-path (its hostPath volume may hold data that only this node has)."
     )
 
 
@@ -105,7 +106,7 @@ def test_the_blockers_of_many_pods_are_tallied():
     world = World()
     for index in range(8):
         world.add_hog(f"single-{index}", 5, siblings=0)
-    assert "only-replica; 4 more pods: 4 only-replica." in why_left_alone(world.plan().hard[0])
+    assert "); 4 more pods: 4 only-replica." in why_left_alone(world.plan().hard[0])
 
 
 def test_the_worst_pool_that_has_a_victim_is_relieved():
