@@ -94,8 +94,11 @@ class MoveJudge:
         matters = finding.starved or finding.taken >= least
         return is_outranked and matters and self._is_kept_off(pod) and not self._pool.is_leaving(pod.uid)
 
-    def why_pointless(self, finding: Finding) -> Iterator[Blocker]:
-        """Yields the reasons why this pod has no part in the overload that would justify its move."""
+    def why_pointless(self, finding: Finding, with_figures: bool = False) -> Iterator[Blocker]:
+        """Yields the reasons why this pod has no part in the overload that would justify its move.
+
+        Most pods of a hot node have one, so the figures are written out only for a person to read.
+        """
         status, is_down = self._pool.status, self._pool.symptoms_of(finding).down
         by_load = self._config.victim_order == "highest-load"
         own, whole = finding.load, status.load
@@ -104,13 +107,13 @@ class MoveJudge:
         # A request is no promise of CPU that goes outside pods.
         is_denied = is_down or (finding.starved and self._pool.diagnosis.outside)
         if own <= finding.request and not is_denied:
-            yield Blocker(
-                Reason.WITHIN_REQUEST, f"it takes {own:.2f} CPUs, within its request of {finding.request:g}"
-            )
+            detail = with_figures and f"it takes {own:.2f} CPUs, within its request of {finding.request:g}"
+            yield Blocker(Reason.WITHIN_REQUEST, detail or "")
         # Such a pod uses little only because it is given little.
         is_held_back = finding.starved or (finding.cause and finding.demand.cpus > finding.taken)
         if whole and own / whole < self._config.min_load_share and (by_load or not is_held_back):
-            yield Blocker(Reason.MINOR_LOAD, f"it takes only {own / whole:.1%} of what the node's pool uses")
+            detail = with_figures and f"it takes only {own / whole:.1%} of what the node's pool uses"
+            yield Blocker(Reason.MINOR_LOAD, detail or "")
         if not (by_load or is_down) and self._is_harmless_filler(finding):
             yield Blocker(Reason.HARMLESS, "it requests no CPU, and takes only what the other pods leave")
 
@@ -119,7 +122,7 @@ class MoveJudge:
     ) -> tuple[Blocker, ...]:
         # A pod that has no part in the overload may make room, but only if that costs it no replica.
         is_of_use = action.overlaps and self.may_make_room(finding)
-        pointless = () if is_of_use else tuple(self.why_pointless(finding))
+        pointless = () if is_of_use else tuple(self.why_pointless(finding, with_figures=thorough))
         if pointless and not thorough:
             return pointless
         pod, symptoms = finding.pod, self._pool.symptoms_of(finding)
