@@ -141,6 +141,6 @@ def _our_part(situation: Situation, node: str) -> tuple[str, str]:
         planned = answers.steps_in_words([RecordedStep.of(step) for _, step in plan.steps], past=False)
         sentences.append(f"We {'will' if acting else 'would'} {planned}.")
     if plan and (obstacle := plan.main_obstacle):
-        sentences.append(f"{answers.hindrance(obstacle, obstacle.pod)}.")
+        sentences.append(f"{answers.hindrance(obstacle, obstacle.pod, in_full=True)}.")
         remedy = obstacle.remedy
     return " ".join(sentences), remedy

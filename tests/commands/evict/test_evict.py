@@ -158,8 +158,8 @@ def test_a_volumes_zone_and_a_local_volume_are_read_from_the_cluster(hot):
     hot.start_evict()
 
     hot.wait_for_blocker(
-        "2 outside the topology of volume zonal",
-        "2 outside the topology of volume labelled",
+        "2 are outside the topology of volume zonal",
+        "2 are outside the topology of volume labelled",
         "default/local (load 6.0): local-volume",
     )
     hot.client.patch(NODES.path("cool-1"), {"metadata": {"labels": {zone: "c"}}})

@@ -68,7 +68,7 @@ def test_a_known_custom_controller_loses_a_pod_only_when_it_has_its_replicas(
     hot.background["hot"] = 20
     hot.add_hog("web", 5, owner=owner, labels={"rollouts-pod-template-hash": "abc"})
     hot.start_evict()
-    hot.wait_for_blocker("short-of-replicas (2 of 3 are ready)")
+    hot.wait_for_blocker("short-of-replicas (its workload has 2 of its 3 replicas Ready)")
     cluster.client.patch(f"{path}/web", {"spec": {"replicas": 2}, "status": observed(2)})
     hot.wait_for_eviction("web")
 
@@ -95,10 +95,11 @@ def test_what_cannot_come_back_is_recognised_in_real_objects(cluster):
     hot.wait_for_report("hot", 36)
     hot.start_evict()
     hot.wait_for_blocker(
-        "job (it runs to completion), unknown-controller (Workflow.argoproj.io)",
-        "gang (scheduling.k8s.io/group-name)",
-        "pinned (backup keeps their ReadWriteOnce claim data on this node)",
-        "not-replaceable (the ResourceQuota few would refuse the replacement's pods)",
+        "job (it runs to completion, and would lose its work)",
+        "unknown-controller (its controller, the Workflow.argoproj.io ",
+        "gang (it is in a group of pods that would fail together (scheduling.k8s.io/group-name)",
+        "pinned (it shares the ReadWriteOnce claim data with backup on this node)",
+        "not-replaceable (the ResourceQuota few has no room for a new pod, with ",
     )
     assert hot.ledger().moves == []
 

@@ -81,7 +81,7 @@ def test_workloads_that_cannot_spare_a_pod_are_named_with_their_protection(hot, 
     hot.wait_for_blocker(
         f"{single.name} (load 5.0): only-replica",
         f"{rolling.name} (load 5.0): rolling-out",
-        f"{growing.name} (load 5.0): short-of-replicas (2 of 3 are ready)",
+        f"{growing.name} (load 5.0): short-of-replicas (its workload has 2 of its 3 replicas Ready)",
         f"{pinned.name} (load 5.0): pinned (its template sets nodeName",
     )
     assert hot.ledger().moves == []

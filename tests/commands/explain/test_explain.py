@@ -141,7 +141,7 @@ def test_a_pods_cost_names_where_it_came_from(cluster):
         "stranger": "Expected demand 2.00 CPUs: its CPU request",
         "modest": "Expected demand 0.25 CPUs: placement.defaultCost",
         "logs": "so none is refused",
-        "bare": "no-destination add a node",
+        "bare": "no-destination add a larger node",
     }.items():
         assert phrase in words(inspect(cluster, "explain", "pod", f"default/{name}").stdout)
 

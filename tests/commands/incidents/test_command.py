@@ -143,7 +143,7 @@ def test_pods_and_workloads_that_have_gone_are_explained_for_a_month(cluster, mo
     ]
     what, why, to_do = lines("pod", "shop/web-0")
     assert what.startswith("Pod shop/web-0 has gone. It was short of CPU on b 24 hours ago, for 60 seconds")
-    assert "The obstacle was only-replica, for batch/encoder-0." in why
+    assert "batch/encoder-0 could not be moved, as no other replica could stand in for it" in why
     assert to_do == "To do: raise its CPU request from 0.1 to 0.55 CPUs."
     assert "has no pod on a node, and 3 incidents on record" in lines("workload", "shop/Deployment/web")[0]
     assert (

@@ -182,7 +182,7 @@ def test_the_replay_counts_the_requests_of_pods_that_it_did_not_read():
     assert "to a node that an autoscaler adds" in replay_lines(with_a_new_node.replay)[1]
     (episode,) = assess(*pods, eviction={"scaleUp": False}).episodes
     assert episode.replay.moves == []
-    assert any("short of cpu" in each.detail for each in episode.replay.blockers)
+    assert any("too little unrequested cpu" in each.detail for each in episode.replay.blockers)
 
 
 def test_the_replay_surges_an_only_replica_and_boosts_a_service_that_a_job_starves():

@@ -5,6 +5,7 @@ from extender.policy.config.document import from_document, to_document
 from extender.policy.config.grouping import Grouping
 from extender.policy.model.constraints import Constraints, Toleration
 from extender.policy.model.node import Condition, Taint
+from extender.policy.relief.blockers import moment
 from extender.policy.relief.planner import Plan
 from extender.policy.relief.signals import TAINT_KEY, plan_signals
 from tests.support.placing import Scene
@@ -204,7 +205,7 @@ def test_a_node_that_is_no_longer_ours_loses_our_condition():
 def test_an_unmanaged_node_is_no_destination():
     world = world_of(group("rest", managed=False))
     world.add_node("cool", labels={"group": "rest"})
-    assert "1 unmanaged" in world.blockers("hog")["no-destination"]
+    assert "1 is unmanaged" in world.blockers("hog")["no-destination"]
 
 
 def test_a_group_has_protections_and_a_cool_down_of_its_own_which_the_ledger_outlasts():
@@ -214,7 +215,8 @@ def test_a_group_has_protections_and_a_cool_down_of_its_own_which_the_ledger_out
     world.add_hog("next")
     world.wait(301)
     world.wait(3000)
-    assert world.blockers() == {"cool-down": "299s left"}
+    assert world.blockers().keys() == {"cool-down"}
+    assert f"until {moment(world.now + 299)}" in world.blockers()["cool-down"]
 
 
 @pytest.mark.parametrize("ours", [(), (Taint(TAINT_KEY, "NoSchedule"),)])
@@ -225,7 +227,7 @@ def test_the_breaker_counts_the_nodes_that_the_pod_could_go_to(ours):
     for index in range(8):
         world.add_node(f"batch-{index}", 12, taints=(Taint("batch", "NoSchedule"), *ours))
     assert world.pods_to_move() == ["web"]
-    assert world.blockers("batch")["circuit-breaker"] == "9 of 11 nodes are Soft or Hard in the cluster"
+    assert "9 of 11 nodes are Soft or Hard in the cluster, and" in world.blockers("batch")["circuit-breaker"]
 
 
 def test_an_entry_is_a_group_for_the_breaker_and_the_label_groups_the_rest():

@@ -117,7 +117,7 @@ def test_a_victim_needs_a_node_with_room_for_what_it_uses_and_that_room_is_promi
         world.add_hog(name, 3, node, requests={"cpu": 0.1, "memory": 1})
         world.report(node, memory=50, working_sets={name: 30})
     world.report("cool", memory=61)
-    assert "1 short of free memory" in world.blockers("first")["no-destination"]
+    assert "1 is short of free memory" in world.blockers("first")["no-destination"]
     world.report("cool", memory=40)
     assert world.evict() == ["first"]
     assert "short of free memory" in world.blockers("second", "hot-too")["no-destination"]
