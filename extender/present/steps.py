@@ -43,10 +43,10 @@ def step_for_event(plan: NodePlan, step: Step, audience: Audience) -> str:
     """Says what is done, why, and what the pod's owner can do. The caller puts a verb in front."""
     action, recorded = ACTIONS[step.action], RecordedStep.of(step)
     causes = cause_workloads(plan.pool.findings, plan.pool.diagnosis.outside)
-    own = (finding for finding in plan.pool.findings if finding.pod.uid == step.uid)
-    need = next(map(Need.of_finding, own), Need.of_step(recorded))._replace(
-        bystander=recorded.is_of_a_bystander
+    own = (
+        Need.of_finding(found, plan.pool.objects) for found in plan.pool.findings if found.pod.uid == step.uid
     )
+    need = next(own, Need.of_step(recorded))._replace(bystander=recorded.is_of_a_bystander)
     sentences = [
         f"{action.describe(step)}.",
         why_acted(recorded, causes, audience),

@@ -62,7 +62,7 @@ def test_text_stays_text_on_a_page():
     page = render_page(HOSTILE, [*DOCUMENT, Figures([(HOSTILE, HOSTILE)])])
     assert page.startswith("<!doctype html>")
     assert "<q>" not in page
-    assert unescape(re.sub("<[^>]*>", "", page)).count(AS_TEXT) == 15
+    assert unescape(re.sub("<[^>]*>", "", page)).count(AS_TEXT) == 16
     assert page.replace("\n", "").isprintable()
 
 

@@ -66,8 +66,8 @@ def a_step(pod, at=NOW, **fields):
 def an_incident(node="hot", serial=1, start=NOW, seconds=60, result=Result.RELIEVED, **fields):
     end = second_of(start + seconds)
     fields = {
-        "causes": (a_party("batch/Deployment/encoder"),),
-        "sufferers": (a_party("shop/Deployment/web", request=0.1, usage=0.3, demand=0.5),),
+        "causes": (a_party("batch/Deployment/encoder", replicas=1),),
+        "sufferers": (a_party("shop/Deployment/web", request=0.1, usage=0.3, demand=0.5, earlier_usage=0.5),),
         "starved_seconds": seconds,
         "settled": result != Result.OPEN,
         **fields,

@@ -58,6 +58,8 @@ spec:
                       demand: {type: number}
                       earlierUsage: {type: number, description: Before the shortage.}
                       siblingsUsage: {type: number, description: The mean of the other replicas that were served.}
+                      replicas: {type: integer}
+                      autoscaled: {type: boolean, description: An autoscaler goes by its CPU request.}
                       seconds: {type: integer, description: In this role.}
                       starvedSeconds: {type: integer, description: Only of a cause that starved too. It is not among the sufferers.}
                       seenAt: {type: string, format: date-time, description: When it last had this role.}

@@ -1,14 +1,15 @@
 """What the cluster says today, which patches must fit. All of it is optional."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from typing import Any
 
 from extender.adapters.history.managers import ManagedMetadata, manager_of
 from extender.adapters.kube.admission import QUOTAS
-from extender.adapters.kube.client import Client, ignoring
+from extender.adapters.kube.client import Client, Params, ignoring
 from extender.adapters.kube.nodes import NODES
+from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.resource import ApiStruct, Resource
 from extender.errors import ApiError
 from extender.policy.assess.admission import AdmissionRules, LimitRange
@@ -33,6 +34,10 @@ def _resource(group: str, plural: str) -> Resource[_Object]:
     return Resource(group, plural, _Object, lambda wire, _: wire)
 
 
+_HPAS = _resource("/apis/autoscaling/v2", "horizontalpodautoscalers")
+_VPAS = _resource("/apis/autoscaling.k8s.io/v1", "verticalpodautoscalers")
+
+
 def nodes_today(client: Client) -> list[Node]:
     try:
         return list(NODES.list(client))
@@ -51,7 +56,7 @@ class LiveCluster:
         with ThreadPoolExecutor(_CALLS_AT_ONCE) as pool:
             found = zip(known, pool.map(self._template, known), strict=True)
         templates = {workload: template for workload, template in found if template}
-        for workload, name in self._vertical_autoscalers() if templates else ():
+        for workload, name in self._vertical_autoscalers({key.partition("/")[0] for key in templates}):
             if workload in templates:
                 vpa = f"the VerticalPodAutoscaler {name}"
                 templates[workload] = templates[workload]._replace(managed_by=vpa)
@@ -70,26 +75,50 @@ class LiveCluster:
         if not (spec := reduce(lambda part, key: part.get(key) or {}, POD_SPECS[kind][1:], live.spec)):
             return None
         return Template(
-            _containers(spec),
+            containers := _containers(spec),
             from_cluster=True,
             has_pod_level_cpu="cpu" in str(spec.get("resources")),
             priority_class=spec.get("priorityClassName", ""),
             has_deadline="activeDeadlineSeconds" in spec,
             replicas=live.spec.get("replicas"),
             managed_by=manager_of(live.metadata),
+            injected=self._injected(live, containers),
         )
 
-    def _vertical_autoscalers(self) -> Iterator[tuple[str, str]]:
-        """Yields the workload and the name of each that sets the CPU requests of new pods."""
-        with ignoring(403, 404):
-            for vpa in _resource("/apis/autoscaling.k8s.io/v1", "verticalpodautoscalers").list(self._client):
-                if _sets_cpu(vpa.spec):
-                    yield _target_of(vpa, "targetRef"), vpa.metadata.name
+    def _injected(self, live: _Object, template: Mapping[str, Resources]) -> dict[str, Resources]:
+        """Returns the containers that one of the workload's pods has beyond those of its template."""
+        labels = (live.spec.get("selector") or {}).get("matchLabels") or {}
+        query: Params = {"labelSelector": ",".join(map("=".join, labels.items())), "limit": 1}
+        with ignoring(403):
+            pods = (
+                self._client.get(PODS.path(namespace=live.metadata.namespace), query)["items"]
+                if labels
+                else ()
+            )
+            for pod in pods:
+                return {name: own for name, own in _containers(pod["spec"]).items() if name not in template}
+        return {}
 
-    def autoscalers(self) -> dict[str, Hpa] | None:
+    def _vertical_autoscalers(self, namespaces: Iterable[str]) -> Iterator[tuple[str, str]]:
+        """Yields the workload and the name of each that sets the CPU requests of new pods."""
+        for namespace in sorted(namespaces):
+            try:
+                found = list(_VPAS.list(self._client, namespace))
+            except ApiError as error:
+                if error.status == 404:  # the cluster has no such kind
+                    return
+                self._note(
+                    f"VerticalPodAutoscalers could not be read (HTTP {error.status}). One would undo a patch."
+                )
+                continue
+            yield from (
+                (_target_of(vpa, "targetRef"), vpa.metadata.name) for vpa in found if _sets_cpu(vpa.spec)
+            )
+
+    def autoscalers(self, namespaces: Iterable[str] = ("",)) -> dict[str, Hpa] | None:
         """Returns the HPAs that scale on CPU utilization, by workload, or None if they cannot be read."""
         try:
-            found = list(_resource("/apis/autoscaling/v2", "horizontalpodautoscalers").list(self._client))
+            found = [hpa for namespace in namespaces for hpa in _HPAS.list(self._client, namespace)]
         except ApiError as error:
             self._note(f"The cluster's HorizontalPodAutoscalers could not be read (HTTP {error.status}).")
             return None

@@ -85,7 +85,16 @@ class CurrentWorkloads:
 
 def _requests(workload: str, parts: Sequence[Part], replicas: int) -> Iterator[Recommendation]:
     sightings = [
-        Sighting(role.pod.name, role.cause, need, role.earlier, role.siblings, episode.start, episode.seconds)
+        Sighting(
+            role.pod.name,
+            role.cause,
+            need,
+            role.earlier,
+            role.siblings,
+            episode.start,
+            episode.seconds,
+            role.usage,
+        )
         for episode, role, need in parts
     ]
     usual, node_cpus = usual_need(workload, sightings, replicas), max(part.episode.cpus for part in parts)

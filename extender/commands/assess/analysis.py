@@ -76,7 +76,9 @@ def analyse(question: Question, sources: Sources, progress: Callable[[str], None
     causes, sufferers = _causes(cases), rank_sufferers([case.roles for _, case in cases])
 
     progress("Working out what to change")
-    parts = _parts_by_workload(episodes, whole, (*causes, *sufferers))
+    parts = _parts_by_workload(
+        episodes, {at: whole[at] for at in whole if episodes[at].end > since}, (*causes, *sufferers)
+    )
     advice = workloads.advice(parts, list(recommend_limits(held)))
 
     rooms = []

@@ -16,21 +16,25 @@ def advice_on(workloads: Sequence[str], incidents: Sequence[Incident], cluster: 
     """Follows the order of `workloads`. `incidents` must be in order of time."""
     sightings, node_cpus = defaultdict[str, list[Sighting]](list), defaultdict[str, float](float)
     latest: dict[str, Resources] = {}
-    for incident in incidents:
-        for part, sighting in sightings_in(incident):
-            sightings[part.workload].append(sighting)
-            latest[part.workload] = Resources(part.request, part.limit)
-            node_cpus[part.workload] = max(node_cpus[part.workload], incident.cpus)
+    replicas: dict[str, int] = {}
+    for incident, part, sighting in sightings_in(incidents):
+        sightings[part.workload].append(sighting)
+        latest[part.workload] = Resources(part.request, part.limit)
+        node_cpus[part.workload] = max(node_cpus[part.workload], incident.cpus)
+        if part.replicas:
+            replicas[part.workload] = part.replicas
     workloads = [workload for workload in workloads if workload in latest]
     if not workloads:
         return Advice([], [], [])
     templates = cluster.templates(workloads)
-    replicas = {name: template.replicas for name, template in templates.items() if template.replicas}
+    replicas |= {name: template.replicas for name, template in templates.items() if template.replicas}
     needs = [
         recommend_request(
             name, usual_need(name, sightings[name], replicas.get(name)), latest[name], node_cpus[name]
         )
         for name in workloads
     ]
-    rules = cluster.rules(sorted({workload.partition("/")[0] for workload in workloads}))
-    return Adviser(templates, cluster.autoscalers(), replicas, rules).advise(needs)
+    namespaces = sorted({workload.partition("/")[0] for workload in workloads})
+    return Adviser(templates, cluster.autoscalers(namespaces), replicas, cluster.rules(namespaces)).advise(
+        needs
+    )

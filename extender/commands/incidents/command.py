@@ -41,7 +41,7 @@ from extender.runtime.times import parse_time
     multiple=True,
     callback=split_patterns,
     metavar="NAME",
-    help="Only those that this namespace caused, or suffered from.",
+    help="Only those that this namespace caused or suffered from, or in which we moved one of its pods.",
 )
 @click.option(
     "--workload",

@@ -148,10 +148,13 @@ def _part_in(
         if step.took_place and step.workload == workload
     )
     done = [f"{ACTIONS[name].words.past} {plural(steps[name], 'time')}" for name in ACTIONS if steps[name]]
+    parts = (cause for found in caused for cause in found.causes if cause.workload == workload)
+    itself = [cause for cause in parts if cause.starved_seconds is not None]
     bystanding = len(incidents) - len({found.name for found in (*starved, *caused)})
     facts = {
         "Starved by others": plural(len(starved), "incident") if starved else "",
         "Caused": plural(len(caused), "incident") if caused else "",
+        "Starved itself in": plural(len(itself), "incident") if itself else "",
         "Only made room in": plural(bystanding, "incident") if bystanding else "",
         "What we did to it": ", ".join(done) or "nothing",
     }

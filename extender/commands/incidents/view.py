@@ -64,10 +64,12 @@ class Sections:
         totals = self._report.summary
         if totals.sufferers:
             about = "Others made them wait for a CPU, which their users feel as slowness. The longest first."
-            yield self._workload_table("Who starved", about, "Starved for", totals.sufferers, most_rows)
+            yield self._workload_table("Who starved", about, ["Starved for"], totals.sufferers, most_rows)
         if totals.causes:
-            about = "They used more than they request while services starved, perhaps they themselves."
-            yield self._workload_table("Who caused it", about, "Starving caused", totals.causes, most_rows)
+            about = "They used more than they request while services starved, which may include themselves."
+            yield self._workload_table(
+                "Who caused it", about, ["Starving caused", "Starved itself"], totals.causes, most_rows
+            )
 
     def obstacles(self) -> Document:
         totals = self._report.summary
@@ -82,26 +84,36 @@ class Sections:
             )
 
     def _the_worst(self) -> Iterator[str]:
-        if not self._worst_first or not (seconds := self._selection.starved_seconds(self._worst_first[0])):
-            return
-        worst = self._worst_first[0]
-        starved = sorted(worst.sufferers or worst.starved, key=lambda part: -part.seconds)
-        own = [part for part in starved if self._selection.has_workload(part.workload)]
-        who = some([part.workload for part in own or starved], 1) or "services"
-        where = f"from {when(worst.start)} on {worst.node}"
-        yield f"In the worst, {who} starved for {duration(seconds)}, {where}."
+        for worst in self._worst_first[:1]:
+            own = [part for part in worst.starved if self._selection.has_workload(part.workload)]
+            seconds, who = self._selection.starved_seconds(worst), "services"
+            if longest := max(own or worst.starved, key=lambda part: part.seconds, default=None):
+                seconds, who = min(seconds, longest.seconds), longest.workload
+            where = f"from {when(worst.start)} on {worst.node}"
+            if seconds:
+                yield f"In the worst, {who} starved for {duration(seconds)}, {where}."
 
     def _table(self, incidents: Sequence[Incident], most_rows: int) -> list[Block]:
         table = incident_table(incidents[:most_rows], self._selection.starved_seconds, self._anchors)
         return [table, *and_more(len(incidents) - most_rows, "-o json")]
 
     def _workload_table(
-        self, title: str, about: str, time: str, workloads: Sequence[WorkloadTotals], most_rows: int | None
+        self,
+        title: str,
+        about: str,
+        times: list[str],
+        workloads: Sequence[WorkloadTotals],
+        most_rows: int | None,
     ) -> Section:
         rows: list[list[Text]] = [
             [
                 Span(totals.workload, link=self._anchors.get(totals.workload)),
                 duration(totals.starved_seconds),
+                *(
+                    [duration(own) if own else NOTHING]
+                    if (own := totals.own_starved_seconds) is not None
+                    else []
+                ),
                 f"{totals.incidents:,}",
                 cpus(totals.demand),
                 cpus(totals.request) if totals.request else NOTHING,
@@ -109,7 +121,7 @@ class Sections:
             ]
             for totals in workloads
         ]
-        headers = ["Workload", time, "Incidents", "CPUs needed", "CPUs requested", "CPUs to request"]
+        headers = ["Workload", *times, "Incidents", "CPUs needed", "CPUs requested", "CPUs to request"]
         return table_section(
             title, f"{about} The CPUs are those of its worst pod, as a median.", headers, rows, most_rows
         )
@@ -124,7 +136,7 @@ def _missing(report: IncidentReport) -> Iterator[str]:
 def _totals_in_words(report: IncidentReport, selection: Selection) -> str:
     totals = report.summary
     if not totals.incidents:
-        return _no_incident(report)
+        return _no_incident(report, selection)
     share = f"{totals.relieved:,} of {plural(totals.incidents, 'incident')}"
     text = f"{share} ({100 * totals.relieved // totals.incidents}%) relieved"
     if totals.median_seconds_to_relief is not None:
@@ -137,10 +149,14 @@ def _totals_in_words(report: IncidentReport, selection: Selection) -> str:
     return f"{text}. Services starved for {starved} in all."
 
 
-def _no_incident(report: IncidentReport) -> str:
+def _no_incident(report: IncidentReport, selection: Selection) -> str:
     period = (report.until - report.since).total_seconds()
     if report.unwatched is None:
         return "No incident is on record, but there is no telling whether anything was recording."
+    if not report.unwatched and selection.nodes:
+        return (
+            "No incident is on record for such a node. We know only that the cluster as a whole was watched."
+        )
     if not report.unwatched:
         return f"There was no incident in these {duration(period)}, all of which were watched."
     if period <= sum(gap.seconds for gap in report.unwatched if not gap.partial):

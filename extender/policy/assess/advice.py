@@ -13,7 +13,7 @@ from extender.policy.assess.patches import POD_SPECS, Field, patch_command
 from extender.policy.assess.recommendations import Recommendation, is_worth_changing, rounded_up
 from extender.policy.assess.series import JsonRecord, Resources
 from extender.policy.model.pod import MESH_PROXIES, Container, Pod, PodSpec, main_container
-from extender.policy.words import cpus_in_words
+from extender.policy.words import about_cpus, cpus_in_words
 
 _SCALABLE = ("Deployment", "StatefulSet", "ReplicaSet", "Rollout")
 
@@ -29,6 +29,7 @@ class Template(NamedTuple):
     replicas: int | None = None
     managed_by: str = ""  # what would undo a patch, such as "the Helm release shop"
     is_gone: bool = False
+    injected: Mapping[str, Resources] = {}  # the containers that its pods have beyond these, such as a proxy
 
 
 class Change(JsonRecord, frozen=True):
@@ -80,6 +81,7 @@ class Adviser:
         # Of each namespace's quotas.
         self._quota_used: defaultdict[tuple[str, Field], float] = defaultdict(float)
         self._remarks: list[str] = []
+        self._reasons: dict[str, str] = {}  # why a workload gets no higher request
 
     def advise(self, needs: Sequence[Recommendation]) -> Advice:
         """Follows the largest recommendation of each container and field, in the given order."""
@@ -90,7 +92,7 @@ class Adviser:
                 largest[key] = need
         changes = list(filter(None, map(self._change, largest.values())))
         raised = {workload for workload, _ in self._raised}
-        reasons = {need.workload: need.instead for need in needs if need.instead}
+        reasons = {need.workload: need.instead for need in needs if need.instead} | self._reasons
         no_changes = [
             NoChange(workload=workload, reason=reason)
             for workload, reason in reasons.items()
@@ -107,7 +109,9 @@ class Adviser:
         main = main_container(
             [Container(name, own.request, sidecar=own.sidecar) for name, own in running.items()]
         )
-        others = sum(own.request for name, own in running.items() if name != main.name)
+        others = sum(
+            own.request for name, own in {**template.injected, **running}.items() if name != main.name
+        )
         return need._replace(container=main.name, cpus=need.cpus - others, past_resources=running[main.name])
 
     def _change(self, need: Recommendation) -> Change | None:
@@ -116,18 +120,24 @@ class Adviser:
         current = now.request if need.field == "requests" else now.limit or math.inf
         if not is_worth_changing(current, min(need.cpus, wanted)):
             return None
+        template = self._templates.get(need.workload, Template({}))
+        if need.field == "requests" and (why := _why_no_request(need, template)):
+            self._reasons[need.workload] = why
+            return None
         most, bound_by = self._ceiling(need, now, containers)
         suggested = min(wanted, math.floor(round(most * 1000, 3)) / 1000 if most < math.inf else most)
         capped = f"It should have {cpus_in_words(wanted)}, but a {need.field[:-1]} cannot exceed {bound_by}."
         if not is_worth_changing(current, suggested):
             if need.field == "limits":
                 self._remarks.append(f"{need.workload}, container {need.container}, has no patch. {capped}")
+            else:
+                self._reasons[need.workload] = f"{capped} Raise that first."
             return None
         command, obstacle = self._command(need, now, containers.values(), suggested)
         replicas, is_request = self._replicas_of(need), need.field == "requests"
         if is_request:
             self._raised[need.workload, need.container] = suggested
-        running = {need.container: now, **containers}
+        running = {**template.injected, need.container: now, **containers}
         before = {name: own.request for name, own in running.items() if not own.runs_first}
         after = {name: self._raised.get((need.workload, name), cpus) for name, cpus in before.items()}
         warnings = [
@@ -242,6 +252,17 @@ class Adviser:
                 yield f"Its HPA is managed by {hpa.managed_by}, so change the target there."
 
 
+def _why_no_request(need: Recommendation, template: Template) -> str:
+    if template.is_gone:
+        return "It is not in the cluster now."
+    if _kind(need) == "DaemonSet":
+        return (
+            f"It needed {about_cpus(need.measured or need.cpus)}, but a DaemonSet's request must fit on "
+            "every node. Consider a limit, or raise it by what your smallest node can spare."
+        )
+    return ""
+
+
 def _why_no_patch(need: Recommendation, template: Template) -> str | None:
     if template.is_gone:
         return "It is not in the cluster now, so there is no patch."
@@ -255,8 +276,6 @@ def _why_no_patch(need: Recommendation, template: Template) -> str | None:
         injected = need.container in MESH_PROXIES
     if injected:
         return "This container is not in the workload's template. Change it where it is injected."
-    if _kind(need) == "DaemonSet" and need.field == "requests":
-        return "A DaemonSet's request must fit on every node, so there is no patch. Consider a limit."
     if template.has_pod_level_cpu:
         return "Its pods have CPU resources as a whole, so there is no patch. Raise those with it."
     if template.managed_by:

@@ -26,52 +26,71 @@ class Sighting(NamedTuple):
     siblings: float | None = None  # what the other replicas used, of those that were served
     start: float = 0.0
     seconds: float = 0.0
+    usage: float = 0.0
+
+    @property
+    def ordinary_use(self) -> float | None:
+        """What such a pod takes when there is no shortage."""
+        return self.siblings if self.earlier is None else self.earlier
 
 
 class UsualNeed(NamedTuple):
     cpus: float  # 0 if it is not known
-    peak: float  # what the pods in the shortages needed
-    exception: str = ""  # why that is not what is usual, as a clause with its figures
+    exception: str = ""  # why the pods in the shortages needed more, as a clause with its figures
     remedy: str = ""  # what to do about the exception, in place of a higher request
 
 
-def usual_need(workload: str, sightings: Sequence[Sighting], replicas: int | None) -> UsualNeed:
-    """`replicas` is None if it is not known."""
+def usual_need(
+    workload: str, sightings: Sequence[Sighting], replicas: int | None, has_past: bool = True
+) -> UsualNeed:
+    """`replicas` is None if it is not known. Unless it `has_past`, earlier occasions may be missing."""
     peak, occasions = _upper_quartile([sighting.need for sighting in sightings]), _occasions(sightings)
-    cpus = _upper_quartile([seen.need if seen.siblings is None else seen.siblings for seen in sightings])
-    most_pods = max(len({sighting.pod for sighting in occasion}) for occasion in occasions)
-    hot = f"{plural(most_pods, 'replica')} needed {about_cpus(peak)}"
-    uneven = "find out why its load is uneven"
-    # The shards of a StatefulSet are never compared, as each has work of its own.
-    are_few = "/StatefulSet/" in workload if replicas is None else 2 * most_pods <= replicas
-    if are_few and all(sighting.cause and sighting.siblings is None for sighting in sightings):
-        unseen = f"{hot}, and what the others need was not seen"
-        return UsualNeed(0.0, peak, unseen, "compare the use of its replicas")
-    usual = UsualNeed(cpus, peak)
+    is_job = workload.split("/")[1] in ("Job", "CronJob")
+    hot = _most_at_once([sighting for sighting in sightings if sighting.cause] or sightings)
+    hot_ones = f"{plural(hot, 'replica')} needed {about_cpus(peak)}"
+    # A cause speaks for the other replicas only if most of them are causes, and none was seen to differ.
+    are_most_hot = is_job if replicas is None else 2 * hot > replicas
+    speaks_for_all = are_most_hot and all(sighting.siblings is None for sighting in sightings)
+    typical = [
+        sighting.need if sighting.siblings is None else sighting.siblings
+        for sighting in sightings
+        if sighting.siblings is not None or speaks_for_all or not sighting.cause
+    ]
+    if not typical:
+        unseen = f"{hot_ones}, and what any others need was not seen"
+        return UsualNeed(0.0, unseen, "compare the use of its replicas")
+    usual = UsualNeed(cpus := _upper_quartile(typical))
     if cpus < ABOUT * peak:
-        usual = UsualNeed(cpus, peak, f"{hot} while the others needed {about_cpus(cpus)}", uneven)
-    if len(occasions) >= _OCCASIONS or sum(map(_length, occasions)) >= _LONG_SECONDS:
+        uneven = f"{hot_ones} while the others needed {about_cpus(cpus)}"
+        usual = UsualNeed(cpus, uneven, "find out why its load is uneven")
+    if is_job or len(occasions) >= _OCCASIONS or sum(map(_length, occasions)) >= _LONG_SECONDS:
         return usual
-    ordinary = [use for sighting in sightings if (use := _ordinary_use(workload, sighting)) is not None]
-    if ordinary and median(ordinary) >= ABOUT * cpus:
+    ordinary = [use for sighting in sightings if (use := sighting.ordinary_use) is not None]
+    # A victim was not driving the shortage, so what it got even then is the least that it usually needs.
+    floor = median(ordinary or [sighting.usage for sighting in sightings if not sighting.cause] or [0.0])
+    if floor >= ABOUT * cpus:
         return usual
-    seldom = f"it needed {about_cpus(peak)} on {plural(len(occasions), 'occasion')}"
+    how_often = f"on {plural(len(occasions), 'occasion')}" if has_past else "this time"
+    seldom = f"it needed {about_cpus(peak)} {how_often}"
     if ordinary:
-        seldom += f", and {about_cpus(median(ordinary))} before"
-    return UsualNeed(median(ordinary or [0.0]), peak, seldom, "see whether this recurs")
+        seldom += f", and {about_cpus(floor)} before"
+    remedy = "see whether this recurs" if has_past else "see in the record of incidents whether this recurs"
+    return UsualNeed(floor, seldom, remedy)
+
+
+def _most_at_once(sightings: Sequence[Sighting]) -> int:
+    """Counts the pods that were in shortages at one time, as a pod that is replaced has another name."""
+    most, ongoing = 0, dict[str, float]()  # until when, by pod
+    for sighting in sorted(sightings, key=lambda sighting: sighting.start):
+        ongoing = {pod: end for pod, end in ongoing.items() if end > sighting.start}
+        ongoing[sighting.pod] = max(ongoing.get(sighting.pod, 0.0), sighting.start + sighting.seconds)
+        most = max(most, len(ongoing))
+    return most
 
 
 def _upper_quartile(needs: Sequence[float]) -> float:
     """A median would leave the pods short in half of the cases."""
     return sorted(needs)[(len(needs) - 1) * 3 // 4]
-
-
-def _ordinary_use(workload: str, sighting: Sighting) -> float | None:
-    """Returns what the pod takes when there is no shortage. A run of a job has no such time."""
-    if workload.split("/")[1] in ("Job", "CronJob"):
-        return sighting.need
-    known = (sighting.earlier, sighting.siblings, None if sighting.cause else sighting.need)
-    return next((cpus for cpus in known if cpus is not None), None)
 
 
 def _occasions(sightings: Sequence[Sighting]) -> list[list[Sighting]]:

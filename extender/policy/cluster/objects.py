@@ -49,6 +49,11 @@ class Objects(Struct, frozen=True, kw_only=True):
         """Where we have not read its Deployment or Rollout, the ReplicaSet stands in."""
         return self.workloads.get(pod.workload) or self.workloads.get(_owner_key(pod))
 
+    def replicas_of(self, pod: Pod) -> int | None:
+        """Returns how many pods its workload wants, or None if that is not known."""
+        workload = self.workload_of(pod)
+        return workload.replicas if workload else None if pod.owner else 1
+
     def template_of(self, pod: Pod) -> Workload | None:
         """Prefers its own controller, as a Deployment's template may be of a revision that is held back."""
         return self.workloads.get(_owner_key(pod)) or self.workloads.get(pod.workload)

@@ -1,7 +1,7 @@
 """The request that a pod of an incident should have, and how to tell its owner."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from extender.policy.assess.recommendations import is_worth_changing, request_for, rounded_up
@@ -14,17 +14,26 @@ from extender.policy.incidents.record import Incident, Participant, RecordedStep
 from extender.policy.words import cpus_in_words
 
 
-def sightings_in(incident: Incident) -> list[tuple[Participant, Sighting]]:
+def sightings_in(record: Sequence[Incident]) -> Iterator[tuple[Incident, Participant, Sighting]]:
     """Leaves out the victims of processes outside pods, as no request would help them."""
-    is_outside_alone = [cause.workload for cause in incident.causes] == [OUTSIDE_PODS]
-    parts = [(cause, True) for cause in incident.causes if cause.workload != OUTSIDE_PODS]
-    parts += [] if is_outside_alone else [(sufferer, False) for sufferer in incident.sufferers]
-    start, seconds = incident.start.timestamp(), incident.seconds
-    return [
-        (part, Sighting(pod, cause, part.demand, part.earlier_usage, part.siblings_usage, start, seconds))
-        for part, cause in parts
-        for pod in part.pods
-    ]
+    # The replacement of a pod that we moved is the same replica, though both may run for a while.
+    first_names: dict[str, str] = {}
+    for step in (step for incident in record for step in incident.actions):
+        if step.replacement:
+            name = step.pod.partition("/")[2]
+            first_names[step.replacement] = first_names.get(name, name)
+    for incident in record:
+        causes = [cause for cause in incident.causes if cause.workload != OUTSIDE_PODS]
+        victims = incident.sufferers if len(causes) == len(incident.causes) else ()
+        times = incident.start.timestamp(), incident.seconds
+        for part in (*causes, *victims):
+            figures = part.demand, part.earlier_usage, part.siblings_usage
+            for pod in part.pods:
+                yield (
+                    incident,
+                    part,
+                    Sighting(first_names.get(pod, pod), part in causes, *figures, *times, part.usage),
+                )
 
 
 class Need(NamedTuple):
@@ -46,7 +55,6 @@ class Need(NamedTuple):
     @classmethod
     def of_finding(cls, finding: Finding, objects: Objects | None = None) -> "Need":
         pod, taken = finding.pod, finding.consumption
-        workload = objects.workload_of(pod) if objects else None
         return cls(
             workload=pod.workload_name,
             cause=finding.cause,
@@ -57,7 +65,7 @@ class Need(NamedTuple):
             guessed=finding.demand.evidence == Evidence.GUESS,
             earlier=taken.earlier if taken else None,
             siblings=taken.siblings if taken else None,
-            replicas=workload.replicas if workload else None,
+            replicas=objects.replicas_of(pod) if objects else None,
             autoscaled=bool(objects and objects.autoscaler_of(pod)),
         )
 
@@ -72,6 +80,8 @@ class Need(NamedTuple):
             limit=participant.limit,
             earlier=participant.earlier_usage,
             siblings=participant.siblings_usage,
+            replicas=participant.replicas,
+            autoscaled=bool(participant.autoscaled),
         )
 
     @classmethod
@@ -101,15 +111,16 @@ class Need(NamedTuple):
         """
         if self.bystander:
             return "nothing, as it was not at fault"
-        if list(causes) == [OUTSIDE_PODS]:
+        if OUTSIDE_PODS in causes and not self.cause:
             return "find out what takes the node's CPUs outside pods, as no request helps against that"
         cap = "give it a CPU limit" if self.limit is None else "lower its CPU limit"
         if self.cause and "/DaemonSet/" in self.workload:  # its request must fit every node
             return cap
-        found = (pair for incident in record for pair in sightings_in(incident))
-        sightings = [sighting for part, sighting in found if part.workload == self.workload]
-        own = Sighting("", self.cause, self.demand, self.earlier, self.siblings)
-        usual = usual_need(self.workload, sightings or [own], self.replicas)
+        found = [(part, seen) for _, part, seen in sightings_in(record) if part.workload == self.workload]
+        sightings = [sighting for _, sighting in found]
+        own = Sighting("", self.cause, self.demand, self.earlier, self.siblings, usage=self.usage)
+        replicas = self.replicas or (found[-1][0].replicas if found else None)
+        usual = usual_need(self.workload, sightings or [own], replicas, has_past=bool(sightings))
         better = min(request_for(usual, node_cpus), self.limit or math.inf)
         if not is_worth_changing(self.request, better):
             if usual.exception:
@@ -120,6 +131,6 @@ class Need(NamedTuple):
             return f"nothing, as it requests {cpus_in_words(request)} by now"
         better = min(rounded_up(better), self.limit or math.inf)
         change = f"raise its CPU request from {round(request, 3):g} to {cpus_in_words(better)}"
-        if self.autoscaled:
+        if self.autoscaled or (found and found[-1][0].autoscaled):
             change += " and lower its autoscaler's target in proportion"
         return f"{change}, or {cap}" if self.cause else change

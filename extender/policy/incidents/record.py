@@ -41,6 +41,8 @@ class Participant(_Part, frozen=True, kw_only=True):
     demand: float = 0.0
     earlier_usage: float | None = None  # before the shortage
     siblings_usage: float | None = None  # the mean of the other replicas that were served
+    replicas: int | None = None
+    autoscaled: bool | None = None  # an autoscaler goes by its CPU request
     seconds: int = 0  # in this role
     starved_seconds: int | None = None  # only of a cause that is a service, and starved too
     seen_at: datetime  # when it was last seen in this role

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from extender.policy.cluster.node_state import NodeState
+from extender.policy.cluster.objects import Objects
 from extender.policy.diagnose.causes import OUTSIDE_PODS
 from extender.policy.diagnose.diagnosis import Finding, cause_workloads, findings_of, starves_a_service
 from extender.policy.incidents.record import MOST_CAUSES, MOST_PODS, MOST_SUFFERERS, Participant
@@ -31,18 +32,18 @@ class Shortage(NamedTuple):
         return cause_workloads(self.findings, self.outside)
 
     def causes_with(
-        self, earlier: Iterable[Participant], now: datetime, seconds: int
+        self, earlier: Iterable[Participant], now: datetime, seconds: int, objects: Objects
     ) -> tuple[Participant, ...]:
         """Adds the present causes to the `earlier` ones, which were noted `seconds` ago."""
-        found = [_participant(finding, now) for finding in self.findings if finding.cause]
+        found = [_participant(finding, now, objects) for finding in self.findings if finding.cause]
         if cpus := round(self.outside, _DIGITS):
             found.append(Participant(workload=OUTSIDE_PODS, usage=cpus, demand=cpus, seen_at=now))
         return _merged(earlier, found, seconds, lambda cause: cause.usage - cause.request)[:MOST_CAUSES]
 
     def sufferers_with(
-        self, earlier: Iterable[Participant], now: datetime, seconds: int
+        self, earlier: Iterable[Participant], now: datetime, seconds: int, objects: Objects
     ) -> tuple[Participant, ...]:
-        found = (_participant(finding, now) for finding in self.sufferers if not finding.cause)
+        found = (_participant(finding, now, objects) for finding in self.sufferers if not finding.cause)
         merged = _merged(earlier, found, seconds, lambda sufferer: sufferer.demand - sufferer.usage)
         return merged[:MOST_SUFFERERS]
 
@@ -63,7 +64,7 @@ def _lack(finding: Finding) -> float:
     return finding.demand.cpus - finding.taken
 
 
-def _participant(finding: Finding, now: datetime) -> Participant:
+def _participant(finding: Finding, now: datetime, objects: Objects) -> Participant:
     taken = finding.consumption
     return Participant(
         workload=finding.pod.workload_name,
@@ -74,6 +75,8 @@ def _participant(finding: Finding, now: datetime) -> Participant:
         demand=round(finding.demand.cpus, _DIGITS),
         earlier_usage=_rounded(taken.earlier) if taken else None,
         siblings_usage=_rounded(taken.siblings) if taken else None,
+        replicas=objects.replicas_of(finding.pod),
+        autoscaled=bool(objects.autoscaler_of(finding.pod)),
         starved_seconds=0 if finding.cause and finding.suffers else None,
         seen_at=now,
     )

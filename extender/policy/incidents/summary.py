@@ -52,6 +52,7 @@ class WorkloadTotals(Struct, frozen=True, kw_only=True, rename="camel"):
     incidents: int
     seconds: int  # in this role
     starved_seconds: int  # in which services starved, as far as that is within the selection
+    own_starved_seconds: int | None  # for which a cause starved itself; None for a sufferer
     request: float  # the latest
     usage: float
     demand: float
@@ -159,6 +160,7 @@ def _totals_by_workload(
             incidents=len(parts),
             seconds=sum(part.seconds for part in parts),
             starved_seconds=starved[workload],
+            own_starved_seconds=_own_starving(parts, selection.since) if cause else None,
             request=parts[-1].request,
             usage=median(part.usage for part in parts),
             demand=median(part.demand for part in parts),
@@ -167,3 +169,7 @@ def _totals_by_workload(
         for workload, parts in found.items()
     )
     return sorted(totals, key=lambda total: (-total.starved_seconds, -total.incidents, total.workload))
+
+
+def _own_starving(causes: Iterable[Participant], since: float) -> int:
+    return sum(_within(cause.starved_seconds or 0, cause.seen_at, since) for cause in causes)

@@ -76,8 +76,8 @@ class IncidentUpdate:
         gap = int((now - incident.starved_at).total_seconds())
         seconds = gap if shortage and incident.starving and 0 < gap <= _LONGEST_GAP else 0
         if shortage:
-            causes = shortage.causes_with(incident.causes, now, seconds)
-            sufferers = shortage.sufferers_with(incident.sufferers, now, seconds)
+            causes = shortage.causes_with(incident.causes, now, seconds, self._snapshot.objects)
+            sufferers = shortage.sufferers_with(incident.sufferers, now, seconds, self._snapshot.objects)
             incident = replace(incident, causes=causes, sufferers=sufferers)
         return replace(
             incident,

@@ -101,7 +101,7 @@ class Reason(StrEnum):
     CIRCUIT_BREAKER = (
         "circuit-breaker",
         Kind.LASTING,
-        "too many nodes are overloaded at once",
+        "too many nodes are hot at once",
         "add nodes like this one, or raise eviction.breaker.maxHotShare",
     )
     CLUSTER_BUDGET = (

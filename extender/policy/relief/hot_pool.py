@@ -82,6 +82,7 @@ class HotPool:
             raise ValueError(f"the node {state.name} is unknown, so it has no pool to plan for")
         self.node, self.report, self.config = state.node, state.report, state.rules.config
         self.diagnosis, self.status = diagnosis, diagnosis.status
+        self.objects = snapshot.cluster.objects
         self._state = state
         self._now = now
         self._contended_for = now - diagnosis.contended_since

@@ -122,7 +122,7 @@ def test_cleanup_removes_all_that_we_wrote_and_nothing_else(hot, cluster):
 
     assert result.returncode == 0, result.stderr
     counts = re.findall(r"Removed (.+: [1-9]\d*)", result.stdout)
-    assert len(counts) == 8
+    assert len(counts) == 9
     assert re.findall(r"Would remove (.+: [1-9]\d*)", listed) == counts
     assert {"  hot", "  cool-1: CPUPressureRelieved", "  pressure-extender/serve-1"} < {*listed.splitlines()}
     assert [line.split()[1] for line in result.stdout.splitlines() if "schedulerName:" in line] == [

@@ -22,7 +22,12 @@ def add_starved_web(cluster, **metadata):
         for name in ("istio-proxy", "app")
     ]
     for name in ("web", "api"):
-        body = deployment_object(name, 4, containers=containers)
+        body = deployment_object(name, 4, containers=containers[1:])  # the proxy is injected
+        pod = {
+            "metadata": {"name": name, **body["spec"]["template"]["metadata"]},
+            "spec": {"containers": containers},
+        }
+        cluster.client.create("/api/v1/namespaces/default/pods", pod)
         cluster.client.create(DEPLOYMENTS, body | {"metadata": body["metadata"] | metadata})
     web = a_party("default/Deployment/web", request=0.2, usage=0.3, demand=1.0)
     api = a_party("default/Deployment/api", request=0.2, siblings_usage=0.15)
@@ -55,7 +60,7 @@ def test_a_patch_has_its_cost_and_the_new_target_of_the_hpa(cluster):
     for command in (change["command"], change["hpaTargets"][0]["command"]):
         assert (done := kubectl(cluster.plane, command)).returncode == 0, done.stderr
     containers = cluster.client.get(f"{DEPLOYMENTS}/web")["spec"]["template"]["spec"]["containers"]
-    assert [container["resources"]["requests"]["cpu"] for container in containers] == ["100m", "1"]
+    assert [container["resources"]["requests"]["cpu"] for container in containers] == ["1"]
     metrics = cluster.client.get(f"{HPAS}/web")["spec"]["metrics"]
     assert [metric["resource"]["target"]["averageUtilization"] for metric in metrics] == [90, 16]
     assert inspect_json(cluster, "incidents")["changes"] == []

@@ -1,10 +1,11 @@
 import time
+from functools import partial
 
 import pytest
 
 from extender.adapters.kube.incidents import INCIDENTS, read_incidents, write_incident
 from extender.adapters.kube.watched import read_watched, write_watched
-from extender.policy.incidents.record import Result
+from extender.policy.incidents.record import Result, second_of
 from extender.policy.incidents.watched import Stretch, Watched
 from extender.policy.relief.blockers import Obstacle
 from extender.sandbox.children import wait_for
@@ -181,3 +182,13 @@ def test_cleanup_removes_the_record_only_when_told_to(cluster, month):
     assert read_incidents(cluster.client) == month
     assert "Removed PressureIncidents: 3" in inspect(cluster, "cleanup", "--purge").stdout
     assert (read_incidents(cluster.client), read_watched(cluster.client)) == ([], Watched())
+
+
+def test_the_headline_gives_a_workload_only_its_own_time(cluster):
+    start = time.time() - 900
+    part = partial(a_party, seen_at=second_of(start + 600))
+    cause, victim = part("a/Deployment/hot", starved_seconds=600), part("a/Deployment/web", seconds=13)
+    write_incident(cluster.client, an_incident("n", 1, start, 600, causes=(cause,), sufferers=(victim,)))
+    assert "In the worst, a/Deployment/hot starved for 10 minutes" in inspect(cluster, "incidents").stdout
+    own = inspect(cluster, "incidents", "--workload", victim.workload).stdout
+    assert "In the worst, a/Deployment/web starved for 13 seconds" in own

@@ -43,7 +43,13 @@ def month(now):
         yield an_incident(node, serial, start, seconds, **fields)
     start = now - 25 * DAY
     gateway = a_party(
-        GATEWAY, request=0.1, usage=0.3, demand=1.0, seconds=10800, seen_at=second_of(start + 10800)
+        GATEWAY,
+        request=0.1,
+        usage=0.3,
+        demand=1.0,
+        earlier_usage=1.0,
+        seconds=10800,
+        seen_at=second_of(start + 10800),
     )
     yield an_incident("edge", 1, start, 10800, Result.ENDED, sufferers=(gateway,))
 

@@ -128,7 +128,7 @@ def test_a_move_is_explained_when_events_ledger_and_processes_have_gone(hot, clu
     what, why, to_do = first_lines(cluster, "pod", "default/web")
     assert what.startswith("Pod default/web was evicted ")
     assert why.startswith("It was starving there because of batch/Job/cruncher: it got 0.7")
-    assert to_do.startswith("To do: raise its CPU request from 0.1 to")
+    assert to_do.startswith("To do: find out why its load is uneven")
     assert inspect_json(cluster, "explain", "pod", "default/web")["evicted"]["replacement"] == "web-new"
 
 

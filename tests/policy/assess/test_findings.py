@@ -293,7 +293,6 @@ def test_a_week_of_contention_is_one_episode_with_unseen_edges():
         (WEB, "app", Resources(0.1), 1.0, "costs 9 CPUs more for its 10 replicas"),
         (WEB, "istio-proxy", Resources(0.1), 1.0, "where it is injected"),
         ("a/Job/once", "app", Resources(0.1), 1.0, "no patch for a Job"),
-        ("a/DaemonSet/logs", "app", Resources(0.1), 1.0, "must fit on every node"),
     ],
 )
 def test_advice_fits_the_container_as_it_is_now(workload, container, now, suggested, says):
@@ -305,6 +304,20 @@ def test_advice_fits_the_container_as_it_is_now(workload, container, now, sugges
     )
     assert change.suggested == suggested
     assert says in str(list(details_of(change)))
+
+
+@pytest.mark.parametrize(
+    ("workload", "template", "says"),
+    [
+        ("a/DaemonSet/logs", Template({"app": Resources(0.1)}), "must fit on every node"),
+        (WEB, Template({}, is_gone=True), "not in the cluster now"),
+        (WEB, Template({"app": Resources(0.1, 0.1)}), "cannot exceed the limit"),
+    ],
+)
+def test_a_request_that_cannot_be_raised_is_no_change_with_its_reason(workload, template, says):
+    need = Recommendation(workload, "app", "requests", 0.98, Resources(0.1), "")
+    advice = Adviser({workload: template}, {}, {}, AdmissionRules()).advise([need])
+    assert (advice.changes, says in advice.no_changes[0].reason) == ([], True)
 
 
 def test_a_recorded_parent_beats_a_guess_from_the_name():

@@ -108,16 +108,31 @@ def test_only_the_starving_within_the_period_counts():
         ({"autoscaled": True}, None, "to 1.1 CPUs and lower its autoscaler's target in proportion"),
         ({"cause": True, "earlier": 0.95}, None, "from 0.1 to 1.1 CPUs, or give it a CPU limit"),
         ({"cause": True, "earlier": 0.5, "limit": 2}, None, "to 0.55 CPUs, or lower its CPU limit"),
-        ({"cause": True, "earlier": 0.05}, None, "about 1 CPU on 1 occasion, and about 0.05 CPUs before"),
+        ({"cause": True, "earlier": 0.05}, None, "about 1 CPU this time, and about 0.05 CPUs before"),
         ({"cause": True, "siblings": 0.05}, None, "while the others needed about 0.05 CPUs"),
         ({"cause": True, "workload": "a/DaemonSet/b", "usage": 3}, None, "give it a CPU limit"),
     ],
 )
 def test_advice_fits_the_pod(fields, request_now, advice):
-    need = Need("a/Deployment/b", False, 0.1, 0.6, 1.0)._replace(**fields)
+    need = Need("a/Deployment/b", False, 0.1, 0.6, 1.0, earlier=1.0, replicas=1)._replace(**fields)
     said = need.to_do(["c/Job/d"], 4, request_now)
     assert said.endswith(advice)
     assert said.startswith("raise") == ("to " in advice)
+
+
+def test_a_hot_pod_that_we_moved_and_its_replacement_are_one_replica():
+    def night(day):
+        start, step = NOW + day * 86400, a_step("batch/encoder-0", replacement="encoder-new")
+        old, new = (
+            a_party("batch/Deployment/encoder", pods=(pod,), replicas=3)
+            for pod in ("encoder-0", "encoder-new")
+        )
+        yield an_incident("a", day, start, 600, causes=(old,), actions=(step,))
+        yield an_incident("b", day, start + 100, causes=(new,))
+
+    record = [incident for day in range(4) for incident in night(day)]
+    said = Need.of_step(record[0].actions[0]).to_do([], 8, record=record)
+    assert said.endswith("1 replica needed about 4 CPUs, and what any others need was not seen")
 
 
 def test_advice_to_one_pod_goes_by_the_whole_record():
