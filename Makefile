@@ -11,11 +11,15 @@ demo: $(VENV)/.demo
 	$(BIN)/pressure-extender demo $(ARGS)
 
 # Tests on the control plane mostly wait, so there are more workers than cores.
-test: lint
+test: programs-for-test lint
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
-test-quick: lint
+test-quick: programs-for-test-quick lint
 	$(BIN)/pytest -n auto --dist worksteal --quick $(ARGS)
+
+# Fetches the programs that a target's tests run, or stops with the packages to install.
+programs-for-%: $(VENV)/.dev
+	@$(BIN)/python -m tests.support.programs $*
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -35,10 +39,10 @@ soak: bench-soak
 fuzz: $(VENV)/.fuzz
 	$(BIN)/python -m tests.fuzz $(ARGS)
 
-test-node: $(VENV)/.dev
+test-node: programs-for-test-node
 	$(BIN)/pytest -m node $(ARGS)
 
-test-image: $(VENV)/.dev
+test-image: programs-for-test-image
 	$(BIN)/pytest -m image -s $(ARGS)
 
 manifests/components/monitoring/rules.yaml: monitoring/alerts.yaml

@@ -5,10 +5,12 @@ from hypothesis import HealthCheck, settings
 
 from extender.sandbox.control_plane import ControlPlane
 from tests.support.cluster import Cluster
+from tests.support.programs import use_fetched_programs
 from tests.support.real_node import RealNode
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+use_fetched_programs()
 
 # A background job ignores SIGINT, and so would every child. A handler is not inherited.
 if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
@@ -18,6 +20,7 @@ if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
 _SLOW_DOORS = (
     "extender.sandbox.programs.fetch",
     "tests.support.history.backfill",
+    "tests.support.history.promtool_program",
     "tests.support.history.victoria_metrics_with",
     "playwright.sync_api.sync_playwright",
 )

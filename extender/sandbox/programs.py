@@ -5,6 +5,8 @@ import fcntl
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from extender.errors import ExtenderError
@@ -22,9 +24,24 @@ def fetch(*packages: str) -> Path:
     """Returns the `bin` folder of an environment that holds these conda-forge packages."""
     if sys.platform != "linux":
         raise ExtenderError("the Kubernetes control plane is built for Linux only")
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pressure-extender"
-    prefix = cache / re.sub(r"[^\w.]+", "-", " ".join(packages).replace(".*", ""))
-    done = prefix / ".complete"
+    with locked_cache() as cache:
+        prefix = cache / re.sub(r"[^\w.]+", "-", " ".join(packages).replace(".*", ""))
+        done = prefix / ".complete"
+        if not done.exists():
+            print(f"Fetching {', '.join(packages)} from conda-forge into {cache}", file=sys.stderr)
+            asyncio.run(_install(packages, prefix, cache))
+            done.touch()
+    return prefix / "bin"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pressure-extender"
+
+
+@contextmanager
+def locked_cache() -> Iterator[Path]:
+    """Yields the cache's folder, which no other process changes meanwhile."""
+    cache = cache_folder()
     try:
         cache.mkdir(parents=True, exist_ok=True)
         lock = (cache / ".lock").open("w")
@@ -32,11 +49,7 @@ def fetch(*packages: str) -> Path:
         raise ExtenderError(f"cannot write to {cache}: {error.strerror}; set $XDG_CACHE_HOME") from error
     with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not done.exists():
-            print(f"Fetching {', '.join(packages)} from conda-forge into {cache}", file=sys.stderr)
-            asyncio.run(_install(packages, prefix, cache))
-            done.touch()
-    return prefix / "bin"
+        yield cache
 
 
 async def _install(packages: tuple[str, ...], prefix: Path, cache: Path) -> None:

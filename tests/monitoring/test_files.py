@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -7,6 +6,7 @@ import pytest
 import yaml
 
 from extender.sandbox.programs import kubernetes_programs
+from tests.support.history import promtool_program
 from tests.support.kustomize import kustomize
 
 ROOT = Path(__file__).parents[2]
@@ -17,13 +17,12 @@ def read(name):
     return yaml.safe_load((MONITORING / name).read_text())
 
 
-@pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not on the PATH; .ci/run installs it")
 @pytest.mark.parametrize(
     "arguments", [("check", "rules", "alerts.yaml"), ("test", "rules", "alerts.test.yaml")]
 )
 def test_promtool_accepts_the_alerts(arguments):
     done = subprocess.run(
-        ["promtool", *arguments], cwd=MONITORING, capture_output=True, text=True, timeout=300
+        [promtool_program(), *arguments], cwd=MONITORING, capture_output=True, text=True, timeout=300
     )
     assert done.returncode == 0, done.stdout + done.stderr
 

@@ -1,12 +1,12 @@
 """A page in a real browser, offline."""
 
-import shutil
 from contextlib import contextmanager
 from io import BytesIO
 
-import pytest
 from playwright.sync_api import sync_playwright
 from pypdf import PdfReader
+
+from tests.support.programs import find_browser, require
 
 OVERLAPS = """svg => {
     const boxes = [...svg.querySelectorAll('text')].map(each => each.getBoundingClientRect());
@@ -51,9 +51,8 @@ def browsing():
         "--disable-component-update",
     ]
     with sync_playwright() as playwright:
-        if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-            pytest.fail("this test needs chromium on the PATH")
-        browser = playwright.chromium.launch(executable_path=program, args=flags)
+        require("chromium")
+        browser = playwright.chromium.launch(executable_path=find_browser(), args=flags)
         page, troubles = browser.new_page(offline=True, viewport={"width": DESK, "height": 900}), []
         page.on(
             "request",

@@ -11,6 +11,7 @@ import urllib3
 from extender.commands.assess.model import MINUTE, serve
 from extender.sandbox.children import Child, free_port
 from tests.support.monitoring import prometheus_program
+from tests.support.programs import require
 from tests.support.tools import run_tool
 
 USE = "container_cpu_usage_seconds_total"
@@ -126,6 +127,11 @@ def without_honor_labels(series, **target):
     return series._replace(labels=own | target)
 
 
+def promtool_program():
+    require("promtool")
+    return "promtool"
+
+
 def backfill(folder, model, series):
     """Writes Prometheus's blocks, with promtool."""
     with (folder / "history.txt").open("w") as file:
@@ -136,7 +142,7 @@ def backfill(folder, model, series):
             times, values = (part.tolist() for part in each.samples(model))
             file.writelines(f"{each.name}{{{labels}}} {v} {t}\n" for t, v in zip(times, values, strict=True))
         file.write("# EOF\n")
-    command = ["promtool", "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=48h"]
+    command = [promtool_program(), "tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=48h"]
     run_tool([*command, folder / "history.txt", folder / "tsdb"])
 
 
@@ -163,6 +169,7 @@ def prometheus_on(folder, *flags, host="127.0.0.1"):
 @contextmanager
 def victoria_metrics_with(folder, model, series):
     """Yields its URL."""
+    require("victoria-metrics")
     address = f"127.0.0.1:{free_port()}"
     flags = [f"-storageDataPath={folder / 'victoria'}", f"-httpListenAddr={address}", "-search.disableCache"]
     child, url = Child(["victoria-metrics", *flags], folder / "victoria.log"), f"http://{address}"

@@ -2,17 +2,14 @@
 
 import json
 import os
-import shutil
 import signal
-from pathlib import Path
 
 from extender.adapters.kube.nodes import NODES
 from extender.errors import ExtenderError
 from tests.support.busybox import BUSYBOX
 from tests.support.network import NODE_IP
+from tests.support.programs import CNI_PLUGINS, NODE_PROGRAMS, require
 from tests.support.tools import run_tool
-
-_CNI_PLUGINS = Path("/usr/lib/cni")
 
 # The first process of the node's PID namespace: when it dies, so does every container.
 _INIT = """
@@ -67,7 +64,7 @@ class Kubelet:
         folder = self.folder
         (folder / "cni").mkdir()
         (folder / "cni/10-pods.conflist").write_text(json.dumps(self._pod_network()))
-        config = _CONTAINERD.format(folder=folder, sandbox_image=BUSYBOX, cni_plugins=_CNI_PLUGINS)
+        config = _CONTAINERD.format(folder=folder, sandbox_image=BUSYBOX, cni_plugins=CNI_PLUGINS)
         (folder / "containerd.toml").write_text(config)
         # With the death signal, even a killed test run leaves no container behind.
         private = ["setpriv", "--pdeathsig=KILL", "unshare", "--mount", "--pid", "--ipc", "--mount-proc"]
@@ -138,6 +135,4 @@ class Kubelet:
 def check_machine():
     if os.geteuid() != 0:
         raise ExtenderError("real kubelets need root")
-    needed = ("containerd", "runc", "busybox", "ip", _CNI_PLUGINS / "ptp")
-    if missing := [str(program) for program in needed if not shutil.which(program)]:
-        raise ExtenderError(f"real kubelets need {', '.join(missing)}; .ci/run names the packages")
+    require(*NODE_PROGRAMS)
