@@ -19,6 +19,7 @@ class Verdict(NamedTuple):
     followed: set[int]  # every seat that shared a node with the incident
     suffering: set[int]  # at the end of the watch
     downed: set[str]  # services that met the incident only at a destination, and starved there to 0 Ready
+    seconds_suffered: float  # for which any of its services starved or was down
 
 
 class Action(NamedTuple):
@@ -34,9 +35,13 @@ def verdict(overload: Overload, moments: Sequence[Moment], others: Collection[Ov
     incident = _Incident(overload, others)
     began = calm_since = None
     reliefs = []  # when each began
+    suffered, last_seen = 0.0, overload.start
     for moment in moments:
         if not overload.start <= moment.time <= overload.end:
             continue
+        if incident.suffering and began is not None:
+            suffered += moment.time - last_seen
+        last_seen = moment.time
         incident.see(moment)
         if began is None and incident.starved:
             began = moment.time
@@ -52,7 +57,7 @@ def verdict(overload: Overload, moments: Sequence[Moment], others: Collection[Ov
     seconds = reliefs[0] - began if reliefs else None
     result = "no incident" if began is None else _result(seconds, calm)
     seats = incident.starved, incident.followed, incident.suffering, incident.downed
-    return Verdict(result, seconds, calm and len(reliefs) == 1, *seats)
+    return Verdict(result, seconds, calm and len(reliefs) == 1, *seats, suffered)
 
 
 class _Incident:
@@ -131,7 +136,10 @@ def _result(seconds: float | None, calm_at_end: bool) -> str:
 
 
 def actions(versions: Sequence[Version]) -> Iterator[Action]:
-    """Yields the product's. Nobody else resizes, rolls, or evicts from a node that is not being removed."""
+    """Yields the product's, or the descheduler's.
+
+    Nobody else resizes, rolls, or evicts from a node that is not being removed.
+    """
     live: dict[str, Version] = {}
     for new in versions:
         old = live.pop(new.uid, None)

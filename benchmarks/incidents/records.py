@@ -47,6 +47,7 @@ def incident_record(
         "kind": overload.kind,
         "result": verdict.result,
         "seconds": verdict.seconds and round(verdict.seconds),
+        "seconds suffered": round(verdict.seconds_suffered),
         "unbroken": verdict.unbroken,
         "node": overload.node,
         "start": timestamp(overload.start),

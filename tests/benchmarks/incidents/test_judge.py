@@ -138,3 +138,8 @@ def test_the_judge_imports_nothing_of_the_product():
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parents[3], text=True)
     packages = {name.partition(".")[0] for name in loaded.split()}
     assert packages & {"benchmarks", "extender"} == {"benchmarks"}
+
+
+def test_suffering_is_timed_across_a_move_and_a_relapse():
+    story = {0: [WEB], 20: [STARVING], 50: [VACANT], 70: [MOVED], 230: [STARVING], 240: [STARVING]}
+    assert verdict(OVERLOAD, moments(story)).seconds_suffered == 60
