@@ -1,4 +1,4 @@
-"""metrics.k8s.io for the real autoscaler, behind the API server's aggregation layer."""
+"""metrics.k8s.io for the real autoscaler and descheduler, behind the API server's aggregation layer."""
 
 import json
 import ssl
@@ -15,18 +15,21 @@ from extender.sandbox.objects import Json, timestamp
 
 _GROUP = "metrics.k8s.io/v1beta1"
 _RESOURCE = {"name": "pods", "kind": "PodMetrics", "namespaced": True, "verbs": ["get", "list"]}
+_NODE_RESOURCE = {"name": "nodes", "kind": "NodeMetrics", "namespaced": False, "verbs": ["get"]}
 
 # Takes the label `app`, or an empty text for all. Yields each pod's namespace, name and CPUs by container.
 UsageOf = Callable[[str], Iterable[tuple[str, str, dict[str, float]]]]
+# Returns the CPUs in use, by node.
+NodeUsage = Callable[[], dict[str, float]]
 
 
 @contextmanager
-def metrics_api(plane: ControlPlane, usage_of: UsageOf) -> Iterator[None]:
+def metrics_api(plane: ControlPlane, usage_of: UsageOf, node_usage: NodeUsage = dict) -> Iterator[None]:
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
 
         def do_GET(self) -> None:
-            document = _answer(usage_of, self.path)
+            document = _answer(usage_of, node_usage, self.path)
             body = json.dumps(document).encode()
             self.send_response(200 if document else 404)
             self.send_header("Content-Type", "application/json")
@@ -50,31 +53,40 @@ def metrics_api(plane: ControlPlane, usage_of: UsageOf) -> Iterator[None]:
             server.shutdown()
 
 
-def _answer(usage_of: UsageOf, url: str) -> Json:
+def _answer(usage_of: UsageOf, node_usage: NodeUsage, url: str) -> Json:
     path, query = urlsplit(url)[2:4]
     if path == f"/apis/{_GROUP}":
         return {
             "kind": "APIResourceList",
             "apiVersion": "v1",
             "groupVersion": _GROUP,
-            "resources": [_RESOURCE],
+            "resources": [_RESOURCE, _NODE_RESOURCE],
         }
-    if not path.endswith("/pods"):
+    parent, _, name = path.rpartition("/")
+    if parent.endswith("/nodes") and (cpus := node_usage().get(name)) is not None:
+        return _reading("NodeMetrics", name=name) | {"usage": _usage(cpus)}
+    if parent.endswith("/pods"):
+        return next((_pod_metrics(*pod) for pod in usage_of("") if pod[1] == name), {})
+    if name != "pods":
         return {}
     [selector] = parse_qs(query).get("labelSelector", [""])
-    items = [
-        {
-            "metadata": {"name": name, "namespace": namespace},
-            "timestamp": timestamp(time.time()),
-            "window": "15s",
-            "containers": [
-                {"name": container, "usage": {"cpu": f"{round(1000 * cpus)}m"}}
-                for container, cpus in usage.items()
-            ],
-        }
-        for namespace, name, usage in usage_of(selector.removeprefix("app="))
-    ]
+    items = [_pod_metrics(*pod) for pod in usage_of(selector.removeprefix("app="))]
     return {"kind": "PodMetricsList", "apiVersion": _GROUP, "metadata": {}, "items": items}
+
+
+def _pod_metrics(namespace: str, name: str, usage: dict[str, float]) -> Json:
+    containers = [{"name": container, "usage": _usage(cpus)} for container, cpus in usage.items()]
+    return _reading("PodMetrics", name=name, namespace=namespace) | {"containers": containers}
+
+
+def _reading(kind: str, **metadata: str) -> Json:
+    when = {"timestamp": timestamp(time.time()), "window": "15s"}
+    return {"kind": kind, "apiVersion": _GROUP, "metadata": metadata, **when}
+
+
+def _usage(cpus: float) -> Json:
+    """The descheduler refuses a reading without memory."""
+    return {"cpu": f"{round(1000 * cpus)}m", "memory": "1Mi"}
 
 
 def _register(plane: ControlPlane, port: int) -> None:
