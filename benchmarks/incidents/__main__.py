@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from benchmarks.incidents.descheduler import Tuning
 from benchmarks.incidents.report import print_table, summary
 from benchmarks.incidents.rows import ROWS
 from benchmarks.incidents.run import Run, run_cluster
@@ -59,32 +60,53 @@ def _json_object(text: str) -> dict:
     help="The folder kwok/charts/crds of its source.",
 )
 @click.option("--cluster-autoscaler", type=_PROGRAM, help="The program, to run in place of the model.")
+@click.option("--descheduler", type=_PROGRAM, help="The program, for the rows that are named after it.")
+@click.option(
+    "--descheduler-policy",
+    type=_json_object,
+    default="{}",
+    metavar="JSON",
+    help="Arguments in place of ours, under LowNodeUtilization or DefaultEvictor, and top-level settings.",
+)
+@click.option(
+    "--descheduler-interval", type=click.IntRange(1, 60), default=15, help="Seconds between its passes."
+)
+@click.option(
+    "--picture",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Draw one overload in the first two rows, which then begin with the same placement. Needs --logs.",
+)
 def main(
     rows: tuple[str, ...],
     seeds: tuple[int, ...],
     clusters: int | None,
     overloads: int | None,
     eviction: dict,
+    descheduler: Path | None,
+    descheduler_policy: dict,
+    descheduler_interval: int,
+    picture: Path | None,
     **options,
 ) -> None:
     """Run a cluster for each row and seed, side by side, and end with one JSON line."""
-    if not (options["product"] / "extender").is_dir():
-        raise click.BadParameter("it is no checkout", param_hint="--product")
-    if options["karpenter"] and not options["karpenter_crds"]:
-        raise click.UsageError("--karpenter needs --karpenter-crds")
-    if options["karpenter"] and [name for _, name in socket.if_nameindex()] != ["lo"]:
-        raise click.UsageError(
-            "Karpenter listens on every interface, so run this in a network namespace: "
-            "unshare -rn sh -c 'ip link set lo up && COMMAND'"
-        )
+    rows = tuple(dict.fromkeys(rows))
+    options["descheduler"] = descheduler and Tuning(descheduler, descheduler_interval, descheduler_policy)
+    _check_usage(rows, picture, options)
     configs = {name: ROWS[name].config(eviction) for name in rows or ROWS if rows or ROWS[name].clusters}
     runs = []
     for name, config in configs.items():
         print(f"{name}: {json.dumps(config) if config else 'without the product'}", flush=True)
         row = ROWS[name]
+        if row.descheduler:
+            print(
+                f"{name}: a pass every {descheduler_interval} s, overrides {json.dumps(descheduler_policy)}"
+            )
+        twin_of = rows[0] if picture and name == rows[1] else None
         count = overloads if overloads and row.overloads else row.overloads
         own_seeds = dict.fromkeys(seeds) or range(_FIRST_SEED, _FIRST_SEED + (clusters or row.clusters or 1))
-        runs += [Run(name, seed, count, config=config, **options) for seed in own_seeds]
+        runs += [Run(name, seed, count, config=config, twin_of=twin_of, **options) for seed in own_seeds]
+    if picture:
+        _prepare_twins(runs)
     # Inherited by the workers, so that each stops its own cluster.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     with _processes.Pool(len(runs), signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
@@ -98,6 +120,44 @@ def main(
         print(json.dumps({name: {"config": configs[name], **figures} for name, figures in found.items()}))
     if failed := [f"{run.row}-{run.seed}" for run, result in zip(runs, results, strict=True) if not result]:
         raise click.ClickException(f"these clusters failed, and are not in the figures: {', '.join(failed)}")
+    if picture:
+        from benchmarks.incidents.picture import draw  # only now, so that no worker holds matplotlib
+
+        print(
+            draw(
+                *(
+                    [incident for result in finished[row] for incident in result["incidents"]]
+                    for row in rows[:2]
+                ),
+                picture,
+            )
+        )
+
+
+def _check_usage(rows: tuple[str, ...], picture: Path | None, options: dict) -> None:
+    if not (options["product"] / "extender").is_dir():
+        raise click.BadParameter("it is no checkout", param_hint="--product")
+    if options["karpenter"] and not options["karpenter_crds"]:
+        raise click.UsageError("--karpenter needs --karpenter-crds")
+    if options["karpenter"] and [name for _, name in socket.if_nameindex()] != ["lo"]:
+        raise click.UsageError(
+            "Karpenter listens on every interface, so run this in a network namespace: "
+            "unshare -rn sh -c 'ip link set lo up && COMMAND'"
+        )
+    if any(ROWS[name].descheduler for name in rows) and not options["descheduler"]:
+        raise click.UsageError("the descheduler's rows need --descheduler")
+    if picture and (len(rows) < 2 or any(ROWS[name].packed for name in rows[:2]) or not options["logs"]):
+        raise click.UsageError("--picture needs --logs, and two roomy rows first, such as roomy roomy-stock")
+
+
+def _prepare_twins(runs: list[Run]) -> None:
+    """Makes sure that each twin has a cluster to copy, and finds no placement from an earlier run."""
+    clusters = {(run.row, run.seed) for run in runs}
+    for run in runs:
+        if run.twin_of:
+            if (run.twin_of, run.seed) not in clusters:
+                raise click.UsageError("--picture needs the same seeds in both rows: give --clusters")
+            run.placement_file(run.twin_of).unlink(missing_ok=True)
 
 
 def _attempt(run: Run) -> dict | None:

@@ -1,7 +1,7 @@
 """The clusters' results, by row."""
 
 from collections import Counter
-from statistics import median
+from statistics import mean, median
 
 from rich.console import Console
 from rich.table import Table
@@ -30,6 +30,8 @@ def summary(clusters: list[dict]) -> dict:
 
     in_time = sum(incident["result"] in ("relieved", "relapsed") for incident in incidents)
     unbroken = sum(incident["result"] == "relieved" and incident["unbroken"] for incident in incidents)
+    unrelieved = sum(incident["result"] in ("unrelieved", "relapsed") for incident in incidents)
+    suffered = [incident["seconds suffered"] for incident in incidents]
     return {
         "causes": {name: _share(group) for name, group in groups.items()},
         "results": Counter(each["result"] for each in drawn),
@@ -39,6 +41,10 @@ def summary(clusters: list[dict]) -> dict:
         "figures": {
             "relieved within 3 minutes, whatever came later": in_time,
             "relieved within 3 minutes, with no break after": unbroken,
+            "unrelieved when the overload ended": (
+                f"{unrelieved} of {len(incidents)}, {unrelieved / len(incidents):.0%}" if incidents else None
+            ),
+            "mean seconds with a service starved or down": round(mean(suffered)) if incidents else None,
             "pods restarted by our actions": total("restarted"),
             "... for each incident": round(total("restarted") / len(incidents), 1) if incidents else None,
             "resizes": total("resizes"),
@@ -65,7 +71,8 @@ def summary(clusters: list[dict]) -> dict:
             "cores a cluster, at most": round(max(sum(each["cores"].values()) for each in clusters), 2),
         },
         "clusters": [
-            {key: each[key] for key in ("seed", "room", "cores", "to 0 Ready")} for each in clusters
+            {key: each[key] for key in ("seed", "room", "cores", "to 0 Ready", "descheduler")}
+            for each in clusters
         ],
     }
 

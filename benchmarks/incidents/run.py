@@ -22,6 +22,7 @@ from benchmarks.incidents.agreement import compare
 from benchmarks.incidents.autoscalers import ClusterAutoscaler, Karpenter
 from benchmarks.incidents.cloud import ModelledCloud
 from benchmarks.incidents.costs import Costs
+from benchmarks.incidents.descheduler import Descheduler, Tuning
 from benchmarks.incidents.history import Overload
 from benchmarks.incidents.kwok import RealClusterAutoscaler, RealKarpenter
 from benchmarks.incidents.manifests import manifests, node_manifest
@@ -29,6 +30,8 @@ from benchmarks.incidents.overloads import MIX, Draw, draw, kinds
 from benchmarks.incidents.population import NAMESPACES, Workload, pod_count, populate
 from benchmarks.incidents.records import incident_record, snapshot
 from benchmarks.incidents.rows import ROWS
+from benchmarks.incidents.timelines import Timelines
+from benchmarks.incidents.twins import bind_as_placed, save_placement
 from benchmarks.incidents.world import World
 from extender.policy.config import Config
 from extender.sandbox.children import Child, wait_for
@@ -56,6 +59,11 @@ class Run(NamedTuple):
     karpenter: Path | None  # the real program, in place of the model
     karpenter_crds: Path | None
     cluster_autoscaler: Path | None
+    descheduler: Tuning | None
+    twin_of: str | None  # the row whose first placement this cluster copies
+
+    def placement_file(self, row: str) -> Path:
+        return self.logs / f"{row}-{self.seed}" / "placement.json"
 
 
 class _Watched(NamedTuple):
@@ -84,6 +92,8 @@ class _Plane(ControlPlane):
 
 def run_cluster(run: Run, building: AbstractContextManager) -> dict:
     """`building` is held while the cluster is built, which takes far more CPU than to run it."""
+    if run.twin_of:
+        wait_for(f"{run.twin_of} to place its pods", run.placement_file(run.twin_of).exists, timeout=900)
     with ExitStack() as exits:
         with building:
             trial = _Trial(run, exits.enter_context(_Plane(run.product)), exits)
@@ -106,7 +116,11 @@ class _Trial:
         self._incidents: list[dict] = []
         self._not_drawn = 0
         self._lags = []
-        exits.enter_context(metrics_api(plane, self._usage_of))
+        self._exits = exits
+        self._descheduler: Descheduler | None = None
+        self._timelines = Timelines(self._world)
+        self._placement = run.twin_of and json.loads(run.placement_file(run.twin_of).read_text())
+        exits.enter_context(metrics_api(plane, self._usage_of, lambda: self._world.cpus_used))
         if self._logs:
             self._logs.mkdir(parents=True, exist_ok=True)
             (self._logs / "incidents.jsonl").write_text("")
@@ -125,9 +139,7 @@ class _Trial:
         plane.start_controllers(
             "--controllers=horizontalpodautoscaling,persistentvolume-binder", "--kube-api-qps=100"
         )
-        scheduler = plane.start_scheduler(None)
-        for batch in self._batches():
-            self._deploy(batch)
+        scheduler = self._place_first_pods()
         world.building = False
         for pod in world.pods.values():
             pod.seat.scale = 1.0
@@ -143,6 +155,10 @@ class _Trial:
                 plane.children.remove(scheduler)
                 plane.start_scheduler(serve.url)
             world.start_agents(Config())
+        if self._row.descheduler:
+            self._pass(STEP_SECONDS)  # or its averages would start from the idle pods of the build
+            self._descheduler = Descheduler(plane, world, self._run.descheduler)
+            self._exits.enter_context(self._descheduler.running())
         if self._real_autoscaler:
             self._real_autoscaler.begin()
         elif self._row.autoscaler:
@@ -151,6 +167,8 @@ class _Trial:
     def play(self) -> dict:
         run = self._run
         self._pass(_LEAD_IN)
+        if self._descheduler:
+            self._descheduler.check()
         began, spent, room = self._now, self._cpu_seconds(), self._room()
         self._say(f"begins with {room}")
         self._costs.begin()
@@ -174,6 +192,7 @@ class _Trial:
             "longest lag": max(self._lags),
             "late steps": sum(lag > 1 for lag in self._lags),
             "the record": self._agreement(self._incidents) if run.config else {},
+            "descheduler": self._descheduler and self._descheduler.check(),
             "tracebacks": sum(child.log().count("Traceback") for child in self._plane.children),
         }
         if self._logs:
@@ -209,6 +228,15 @@ class _Trial:
 
         wait_for("the first nodes to join", joined, timeout=300, interval=0)
 
+    def _place_first_pods(self) -> Child:
+        """Returns the stock scheduler, which a twin starts only once its pods are in place."""
+        scheduler = None if self._placement else self._plane.start_scheduler(None)
+        for batch in self._batches():
+            self._deploy(batch)
+        if self._logs:
+            save_placement(self._world, self._run.placement_file(self._run.row))
+        return scheduler or self._plane.start_scheduler(None)
+
     def _batches(self) -> list[list[Workload]]:
         if not self._row.packed:
             # Jobs come to a cluster that is in use. In an empty one they would all take the largest nodes.
@@ -231,7 +259,9 @@ class _Trial:
 
         def started() -> bool:
             self._pass(STEP_SECONDS)
-            if not self._real_autoscaler:
+            if self._placement:
+                bind_as_placed(self._client, self._placement)
+            elif not self._real_autoscaler:
                 builder.provision()
             ready = Counter(pod.workload.name for pod in world.pods.values() if pod.ready)
             return all(ready[workload.name] >= pod_count(workload, self._nodes) for workload in workloads)
@@ -252,6 +282,7 @@ class _Trial:
                 seat = drawn.seat and drawn.seat.number
                 overload = Overload(kind, drawn.node, seat, self._now, self._now + self._run.watch)
                 self._overloads.append(overload)
+                self._timelines.begin(overload)
                 self._pass(STEP_SECONDS)
                 self._watched.append(_Watched(drawn, overload, snapshot(world)))
                 return
@@ -263,6 +294,7 @@ class _Trial:
         verdict = judge.verdict(overload, [*world.moments, world.look_ahead()], others)
         record = {"row": self._run.row, "seed": self._run.seed}
         record |= incident_record(world, overload, drawn.facts, verdict, at_onset)
+        record["timeline"] = self._timelines.end(planned)
         self._burden(drawn, 0.0)
         self._incidents.append(record)
         self._say(f"{overload.node}, {overload.kind}: {verdict.result}")
@@ -286,6 +318,10 @@ class _Trial:
             self._cloud.step()
             if self._autoscaler:
                 self._autoscaler.step(self._now)
+            if self._descheduler:
+                self._descheduler.step()
+            if self._logs:
+                self._timelines.step()
             self._costs.step()
             while self._watched and self._now >= self._watched[0].overload.end:
                 self._end_overload(*self._watched.pop(0))

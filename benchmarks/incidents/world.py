@@ -48,6 +48,7 @@ class World(ModelledCluster):
         super().__init__(client)
         self.burned = defaultdict(float)  # by node, the CPUs that an overload takes outside pods
         self.building = True  # meanwhile pods need nothing, and start as if they had run for a day
+        self.cpus_used: dict[str, float] = {}  # by node, in the last step
         self.moments: list[Moment] = []
         self.versions: list[Version] = []
         self._seed = seed
@@ -80,6 +81,11 @@ class World(ModelledCluster):
         for node, pods in self.pods_by_node().items():
             self._resize(node, pods)
         super().run_pods(seconds)
+        self.cpus_used = {
+            node: self.cpus_outside_pods(node) + sum(sum(pod.usage) for pod in pods)
+            for node, pods in self.pods_by_node().items()
+            if self.nodes[node].cpus
+        }
         self.moments.append(self._moment({pod for pod in self.pods.values() if pod.starving}))
 
     def look_ahead(self) -> Moment:
