@@ -1,4 +1,4 @@
-# The steps of a release, which .github/workflows/release.yaml runs on a tag. docs/releasing.md describes them.
+# The steps of a release, which .github/workflows/release.yaml runs on a tag. docs/contributing.md describes them.
 
 # One with the dev extra.
 RELEASE_PYTHON ?= .venv/bin/python

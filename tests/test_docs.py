@@ -1,54 +1,33 @@
-"""Run this file to rewrite the tables of docs/configuration.md: `python -m tests.test_docs`."""
+"""Run this file to rewrite the generated tables of the manual: `python -m tests.test_docs`."""
 
 import re
-from itertools import groupby
 from pathlib import Path
 
 import pytest
 
+from extender.commands.serve.waker import CONDITION
 from extender.policy.config import Config
 from extender.policy.config.document import keys
-from extender.policy.config.groups import NodeGroup
+from tests.doc_tables import event_meanings, with_current_tables
 
 ROOT = Path(__file__).parents[1]
-REFERENCE = ROOT / "docs/configuration.md"
-MARKER = "<!-- Generated from extender/policy/config by `python -m tests.test_docs`. -->\n"
+WITH_TABLES = [ROOT / "docs/configuration.md", ROOT / "docs/reference.md"]
 
 
-def in_short(allowed):
-    """The default beside it shows the type."""
-    ranges = "a (whole )?number from |a duration with its unit, from |one of "
-    return re.sub(
-        f"^({ranges}|(true or false|a string|a list of strings|a mapping of strings to strings)$)",
-        "",
-        allowed,
-    )
+@pytest.mark.parametrize("page", WITH_TABLES, ids=lambda page: page.name)
+def test_the_generated_tables_match_the_code(page):
+    text = page.read_text()
+    assert text.count("<!-- Generated: ") == text.count("<!-- End -->") > 0
+    assert text == with_current_tables(text), __doc__
 
 
-def current_reference():
-    lines = []
-    entry = (key._replace(path=f"nodeGroups.{key.path}") for key in keys(NodeGroup()) if "." not in key.path)
-    every = sorted([*keys(Config()), *entry], key=lambda key: "." in key.path)
-    for section, group in groupby(
-        every, lambda key: key.path.split(".")[0] if "." in key.path else "Top level"
-    ):
-        lines += ["", f"## {section}", "", "| Key | Default | Allowed | Meaning |", "|---|---|---|---|"]
-        for key in group:
-            cells = (
-                f"`{key.path.split('.', 1)[-1]}`",
-                f"`{key.default}`",
-                in_short(key.allowed),
-                key.description,
-            )
-            lines.append(
-                "| " + " | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in cells) + " |"
-            )
-    return REFERENCE.read_text().partition(MARKER)[0] + MARKER + "\n".join(lines) + "\n"
-
-
-def test_the_config_reference_matches_the_code():
-    assert REFERENCE.read_text() == current_reference(), __doc__
+def test_every_config_key_has_a_description():
     assert [key.path for key in keys(Config()) if not key.description] == []
+
+
+def test_the_table_of_events_has_every_reason_in_the_code():
+    code = "".join(path.read_text() for path in ROOT.glob("extender/**/*.py"))
+    assert set(re.findall(r'"(CPUPressure\w+)"', code)) - {CONDITION} == event_meanings().keys()
 
 
 def anchors(page):
@@ -66,5 +45,13 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
+def test_the_pages_that_the_product_names_exist():
+    folders = ("extender", "charts", "manifests", "monitoring", "examples", "scheduler-config")
+    files = (path for folder in folders for path in (ROOT / folder).rglob("*"))
+    text = "".join(path.read_text() for path in files if path.suffix in (".py", ".yaml", ".txt", ".tpl"))
+    assert [name for name in re.findall(r"\bdocs/[\w-]+\.md", text) if not (ROOT / name).exists()] == []
+
+
 if __name__ == "__main__":
-    REFERENCE.write_text(current_reference())
+    for page in WITH_TABLES:
+        page.write_text(with_current_tables(page.read_text()))

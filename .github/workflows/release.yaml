@@ -1,4 +1,4 @@
-# This has not been run. actionlint checks it, and docs/releasing.md says which of its steps are tested.
+# This has not been run. actionlint checks it, and docs/contributing.md says which of its steps are tested.
 name: release
 
 on:

@@ -1,4 +1,4 @@
-"""The two promises, checked against the rules of docs/eviction.md and not against the planner."""
+"""The two promises, checked against the rules of docs/relief.md and not against the planner."""
 
 from collections.abc import Iterator
 

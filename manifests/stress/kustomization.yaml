@@ -1,4 +1,4 @@
-# Makes one node Hard, with a pod on it that can be evicted. docs/steering.md has the timeline.
+# Makes one node Hard, with a pod on it that can be evicted. docs/start.md has the timeline.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: pressure-extender-stress

@@ -25,7 +25,7 @@ def test_the_documented_commands_adopt_a_kustomize_install_with_its_ledger(insta
         "values.yaml": installation.plane.write("values", {"mode": "evict"}),
     }
 
-    for program, *words in documented_commands("gitops.md", "Adopt a Kustomize install"):
+    for program, *words in documented_commands("install.md", "Adopt a Kustomize install"):
         if program == "kubectl":
             installation.kubectl(*words)
         else:

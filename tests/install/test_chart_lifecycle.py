@@ -294,7 +294,7 @@ def test_the_crds_are_upgraded_and_history_outlives_a_rollback_and_a_move_until_
     moved = Release(installation, "moved")
     names = {"OLD": release.namespace, "NEW": moved.namespace, "charts/pressure-extender": str(CHART)}
     names |= {"peaks.yaml": str(tmp_path / "peaks.yaml"), "values.yaml": str(CHART / "values.yaml")}
-    for program, *words in documented_commands("uninstall.md", "Install it again"):
+    for program, *words in documented_commands("install.md", "Install it again"):
         words = [re.sub("|".join(names), lambda found: names[found[0]], word) for word in words]
         if program == "helm":
             moved.helm(*words)

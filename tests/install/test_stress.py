@@ -18,11 +18,11 @@ from extender.policy.relief.planner import Plan
 from extender.policy.relief.signals import TAINT_KEY
 from extender.sandbox.children import wait_for
 from extender.sandbox.objects import node_object, running_status
-from tests.support.installing import ROOT, STRESS_NAMESPACE
+from tests.support.installing import ROOT, STRESS_NAMESPACE, documented_commands
 from tests.support.planning import with_fields
 from tests.support.wire import shared_out
 
-BACKGROUND = 0.3  # the load for each CPU that docs/steering.md allows the other node
+BACKGROUND = 0.3  # the load for each CPU that docs/start.md allows the other node
 
 
 def threads(installation, workload, cpus, folder):
@@ -113,7 +113,8 @@ def test_stress_is_evicted_to_the_other_node_at_any_size_once_its_neighbour_has_
 
 def test_stress_that_has_opted_in_is_evicted_under_the_second_scheduler(installation, tmp_path):
     installation.apply("crd")
-    pods, other = schedule(installation, "stress-second-scheduler")
+    (*_, folder), *_ = documented_commands("start.md", "Watch it work")
+    pods, other = schedule(installation, folder.removeprefix("manifests/"))
     run_for(installation, pods, 125)
 
     found = planned(installation, "second-scheduler", pods, other, 4, tmp_path)

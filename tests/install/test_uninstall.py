@@ -21,7 +21,7 @@ def test_the_documented_order_of_uninstalling_leaves_only_the_history_of_any_ste
     evict = RunningPod(installation, pod, **quick_config()).children["evict"]
     wait_for("the marks", lambda: hot.taints("hot") and hot.condition("hot"), 120)
     installation.plane.start_controllers("--controllers=namespace")
-    stop, clean, *removals = documented_commands("kustomize.md", "Uninstall")
+    stop, clean, *removals = documented_commands("install.md", "Uninstall with Kustomize")
 
     # Out of order, `cleanup` refuses, as the evictor would undo it.
     assert "evict is running" in installation.run(*clean[1:]).stderr
@@ -44,7 +44,7 @@ def test_the_documented_order_of_uninstalling_leaves_only_the_history_of_any_ste
     left = installation.kubectl("get", kinds, "-o=name", f"--namespace={NAMESPACE}").stdout.split()
     assert [name for name in left if not name.startswith("pod/")] == KEPT_CONFIG_MAPS
 
-    purge, *removals = documented_commands("uninstall.md", "Remove its history too")
+    purge, *removals = documented_commands("install.md", "Remove its history too")
     assert installation.run(*purge[1:]).returncode == 0
     assert history_left(installation.client) == (False, False)
     for _, *words in removals:

@@ -225,10 +225,15 @@ def patient_extenders(config, url):
     return [each | {"urlPrefix": url, "httpTimeout": "60s"} for each in config["extenders"]]
 
 
+def documented_code(page, heading, language):
+    """The text of the code blocks in one language under a heading of a page in docs/."""
+    section = (ROOT / "docs" / page).read_text().partition(f"# {heading}\n")[2].partition("\n## ")[0]
+    return "".join(re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL))
+
+
 def documented_commands(page, heading):
     """The lines of the shell blocks under a heading of a page in docs/, as argument lists."""
-    section = (ROOT / "docs" / page).read_text().partition(f"# {heading}\n")[2].partition("\n## ")[0]
-    script = "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL)).replace("\\\n", "")
+    script = documented_code(page, heading, "sh").replace("\\\n", "")
     return [words for line in script.splitlines() if (words := shlex.split(line, comments=True))]
 
 

@@ -10,7 +10,7 @@ from extender.present.records import Record
 
 Status = Literal["ok", "info", "warn", "fail"]
 
-INSTALL = "install the Helm chart, or a Kustomize step: see docs/install.md"
+INSTALL = "install the Helm chart, or a Kustomize step: see docs/start.md"
 
 
 class CheckResult(Record, frozen=True, kw_only=True):

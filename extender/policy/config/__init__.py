@@ -23,13 +23,15 @@ class Config(Section, frozen=True):
         Annotated[
             ModeName,
             about(
-                "`observe` only measures, `shadow` logs what steering would do, `steer` steers and taints, "
-                "and `evict` also evicts."
+                "How far we may go. `observe` only measures, `shadow` also logs how it would steer, `steer` "
+                "steers new pods, and `evict` also takes the actions. Null means `evict`. With the chart, "
+                "set the value `mode` instead, which defaults to `observe`."
             ),
         ]
         | None
     ) = None
     node_groups: Annotated[
-        tuple[NodeGroup, ...], about("Sets of nodes with settings of their own. The first match wins.")
+        tuple[NodeGroup, ...],
+        about("Sets of nodes with settings of their own. A node is in the first that matches it."),
     ] = ()
     incidents: IncidentsConfig = IncidentsConfig()

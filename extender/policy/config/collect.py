@@ -34,12 +34,26 @@ def _check(key: str, value: str, pattern: re.Pattern[str], allowed: str) -> None
 class QueriesConfig(Section, frozen=True):
     """Null is the built-in query on cAdvisor's series, and an empty string is no query."""
 
-    node_usage: Annotated[str, about("PromQL for the CPUs in use on each node.")] | None = None
+    node_usage: (
+        Annotated[
+            str,
+            about(
+                "PromQL for the CPUs in use on each node. For every query, null means the built-in one, and "
+                "an empty string switches it off."
+            ),
+        ]
+        | None
+    ) = None
     pod_usage: Annotated[str, about("PromQL for the CPUs in use by each `namespace` and `pod`.")] | None = (
         None
     )
-    node_waiting: Annotated[str, about("PromQL for each node's CPU PSI `some`, from 0 to 1.")] | None = None
-    pod_waiting: Annotated[str, about("PromQL for each pod's CPU PSI `some`.")] | None = None
+    node_waiting: (
+        Annotated[str, about("PromQL for the share of time in which threads wait on each node (PSI `some`).")]
+        | None
+    ) = None
+    pod_waiting: (
+        Annotated[str, about("PromQL for the share of time in which each pod's threads wait.")] | None
+    ) = None
     sample_time: Annotated[str, about("PromQL for when each node was read, in Unix seconds.")] | None = None
     node_memory: Annotated[str, about("PromQL for each node's working set, in bytes.")] | None = None
     pod_memory: Annotated[str, about("PromQL for each pod's working set, in bytes.")] | None = None
@@ -51,14 +65,17 @@ class QueriesConfig(Section, frozen=True):
 
 class PrometheusConfig(Section, frozen=True):
     url: Annotated[str, about("Where `/api/v1/query` is served. `--prometheus-url` overrides it.")] = ""
-    node_label: Annotated[str, about("The label with a node's name or address; `$node` in queries.")] = (
-        "instance"
-    )
+    node_label: Annotated[
+        str, about("The label that holds a node's name or address. It is `$node` in queries.")
+    ] = "instance"
     match_labels: Annotated[
-        Mapping[str, str], about("Labels that series must have; `$match` in queries.")
+        Mapping[str, str], about("Labels that every series must have. They are `$match` in queries.")
     ] = {}
     window: Annotated[
-        float, duration(1, 3600, "How far back to look for a series' last two samples; `$window` in queries.")
+        float,
+        duration(
+            1, 3600, "How far back a query looks, which must span two scrapes. It is `$window` in queries."
+        ),
     ] = 180.0
     queries: QueriesConfig = QueriesConfig()
     bearer_token_file: Annotated[str, about("A file with a bearer token, read at every poll.")] = ""

@@ -14,10 +14,16 @@ class ProtectConfig(Section, frozen=True):
     host_path: Annotated[bool, about("Protect pods with a hostPath volume.")] = True
     local_volumes: Annotated[bool, about("Protect pods with a local PersistentVolume.")] = True
     empty_dir: Annotated[
-        bool, about("Protect pods with an emptyDir or an ephemeral volume. Meshes put one in every pod.")
+        bool,
+        about(
+            "Protect every pod with an emptyDir or an ephemeral volume. With a service mesh, that is "
+            "every pod."
+        ),
     ] = False
     jobs: Annotated[bool, about("Protect pods that run to completion, as those of Jobs do.")] = True
-    only_replica: Annotated[bool, about("Protect a workload's only ready replica.")] = True
+    only_replica: Annotated[
+        bool, about("Never evict a workload's only Ready replica. It may still be surged.")
+    ] = True
     unsettled_workloads: Annotated[
         bool, about("Protect workloads that are rolling out, scaling up or short of ready replicas.")
     ] = True
@@ -31,21 +37,24 @@ class ProtectConfig(Section, frozen=True):
 
 class ScopeConfig(Section, frozen=True):
     namespaces: Annotated[
-        tuple[str, ...], about("Evict only in these namespaces; empty is all. `*` is any text.")
+        tuple[str, ...], about("Act only in these namespaces. Empty means all, and `*` is a wildcard.")
     ] = ()
     exclude_namespaces: Annotated[
-        tuple[str, ...], about("Never evict in these namespaces; `*` is any text.")
+        tuple[str, ...], about("Never act in these namespaces. `*` is a wildcard.")
     ] = ()
-    labels: Annotated[Mapping[str, str], about("Evict only pods that have all of these labels.")] = {}
-    exclude_labels: Annotated[Mapping[str, AnyOf], about("Protect pods that have any of these labels.")] = {}
+    labels: Annotated[Mapping[str, str], about("Act only on pods that have all of these labels.")] = {}
+    exclude_labels: Annotated[
+        Mapping[str, AnyOf],
+        about("Never act on pods that have any of these labels. Each takes a value or a list of them."),
+    ] = {}
     max_priority: (
-        Annotated[int, between(-(2**31), 2**31 - 1, "Evict only pods of at most this priority.")] | None
+        Annotated[int, between(-(2**31), 2**31 - 1, "Act only on pods of at most this priority.")] | None
     ) = None
     namespace_labels: Annotated[
-        Mapping[str, str], about("Evict only in namespaces that have all of these labels.")
+        Mapping[str, str], about("Act only in namespaces that have all of these labels.")
     ] = {}
     exclude_namespace_labels: Annotated[
-        Mapping[str, AnyOf], about("Never evict in namespaces that have any of these labels.")
+        Mapping[str, AnyOf], about("Never act in namespaces that have any of these labels.")
     ] = {}
 
 
@@ -53,7 +62,7 @@ class BudgetConfig(Section, frozen=True):
     window: Annotated[float, duration(1, _DAY, "The sliding window in which moves are counted.")] = 600.0
     cluster: (
         Annotated[
-            int, between(0, 300, "The most moves in a window. Unset, it is 3 for each node, from 20 to 150.")
+            int, between(0, 300, "The most moves in a window. Null means 3 for each node, from 20 to 150.")
         ]
         | None
     ) = None
@@ -63,8 +72,8 @@ class BudgetConfig(Section, frozen=True):
             between(
                 0,
                 300,
-                "The most moves in a window from one namespace. Unset, it is twice the namespace's share of "
-                "the cluster's budget, by pods, and at least 10.",
+                "The most moves in a window from one namespace. Null means 10, or more for a namespace with "
+                "many of the cluster's pods.",
             ),
         ]
         | None
@@ -75,8 +84,8 @@ class BudgetConfig(Section, frozen=True):
             between(
                 0,
                 300,
-                "The most moves in a window from one workload, and the most shields for it. Unset, it is 2, "
-                "or for surges the number of replicas if that is more.",
+                "The most moves in a window from one workload, and the most shields for it. Null means 2, "
+                "but allows one surge for each replica.",
             ),
         ]
         | None
@@ -86,7 +95,7 @@ class BudgetConfig(Section, frozen=True):
 class BreakerConfig(Section, frozen=True):
     max_hot_share: Annotated[
         float,
-        between(0, 1, "Evict nothing while more than this share of the measured nodes is Soft or Hard."),
+        between(0, 1, "Move nothing while more than this share of the measured nodes is hot."),
     ] = 0.5
     min_group_size: Annotated[
         int, between(2, 100_000, "A node group with this many measured nodes has its own circuit breaker.")
@@ -102,7 +111,7 @@ class OutcomeConfig(Section, frozen=True):
         duration(
             1,
             _DAY,
-            "How long a workload is protected after an eviction that did not help. Doubles each time.",
+            "How long a workload is left alone after a move that did not help. It doubles each time.",
         ),
     ] = 600.0
     max_back_off: Annotated[float, duration(1, 7 * _DAY, "The longest back-off.")] = 21600.0
@@ -116,10 +125,11 @@ class OutcomeConfig(Section, frozen=True):
 
 class TaintConfig(Section, frozen=True):
     effect: Annotated[
-        Literal["None", "NoSchedule", "PreferNoSchedule"], about("The taint for Soft and Hard nodes.")
+        Literal["None", "NoSchedule", "PreferNoSchedule"],
+        about("The effect of the taint that hot nodes get. With `None`, only shields taint a node."),
     ] = "None"
     hold: Annotated[
-        float, duration(0, _DAY, "How long a node keeps its taint or shield once it has no need of it.")
+        float, duration(0, _DAY, "How long a node keeps its taint or shield after the need for it has ended.")
     ] = 300.0
     max_share: (
         Annotated[
@@ -127,8 +137,8 @@ class TaintConfig(Section, frozen=True):
             between(
                 0.01,
                 1,
-                "The most nodes tainted or shielded, as a share of the cluster and of each node group. "
-                "Unset, it is half of up to 36 nodes, and three times the square root of more.",
+                "The largest share of the nodes that may be tainted or shielded, in the cluster and in each "
+                "group. Null allows half of a small cluster, and 30 nodes of 100.",
             ),
         ]
         | None
@@ -136,14 +146,16 @@ class TaintConfig(Section, frozen=True):
 
 
 class EvictionConfig(Section, frozen=True):
-    enabled: Annotated[bool, about("Off takes no action, and keeps conditions and taints.")] = True
+    enabled: Annotated[
+        bool, about("If false, no action is taken, but hot nodes still get their condition and taint.")
+    ] = True
     cool_down: Annotated[
         float,
         duration(
             0,
             _DAY,
-            "The least time between evictions from one node. "
-            "With `victimOrder: highest-load` the default is 120s.",
+            "The least time between moves from one node. With `victimOrder: highest-load` the default "
+            "is 120s.",
         ),
     ] = 30.0
     min_pod_age: Annotated[float, duration(0, _DAY, "Pods Ready for less than this are protected.")] = 120.0
@@ -156,20 +168,20 @@ class EvictionConfig(Section, frozen=True):
         ),
     ] = 10
     grace_period_seconds: Annotated[
-        int, between(-1, _DAY, "An evicted pod's grace period; -1 is the pod's own.")
+        int, between(-1, _DAY, "An evicted pod's grace period. -1 keeps the pod's own.")
     ] = -1
     victim_order: Annotated[
         Literal["priority", "highest-load"],
         about(
-            "`priority` evicts the fewest pods that help, lowest priority first. `highest-load` evicts those "
-            "with the highest load over the last `load.ringSize` samples."
+            "Which pods are moved. `priority` takes the fewest that help, lowest priority first. "
+            "`highest-load` takes those with the highest load, which are often the victims."
         ),
     ] = "priority"
     min_load_share: Annotated[
         float,
         between(0, 1, "A pod with less than this share of its pool's usage stays, unless it is starved."),
     ] = 0.05
-    require_destination: Annotated[bool, about("Evict only if another node can take the pod.")] = True
+    require_destination: Annotated[bool, about("Move a pod only if another node can take it.")] = True
     scale_up: Annotated[
         bool,
         about("Surge a pod for which no node has room, so that an autoscaler adds one."),
@@ -178,12 +190,17 @@ class EvictionConfig(Section, frozen=True):
         float, duration(1, _DAY, "How long a workload is kept off a node that it was evicted from.")
     ] = 300.0
     scheduler_names: Annotated[
-        tuple[str, ...], about("The schedulers that consult the extender; empty is all.")
+        tuple[str, ...],
+        about(
+            "The schedulers that call the extender. Other schedulers' pods are moved only off a "
+            "shielded or tainted node. Empty means all, and the chart sets it for you."
+        ),
     ] = ()
     node_group_label: Annotated[
         str,
         about(
-            "The label that groups nodes for the circuit breaker and `taint.maxShare`; empty is no groups."
+            "Nodes in no entry of `nodeGroups` are grouped by this label, for the circuit breaker and "
+            "`taint.maxShare`. Empty means no such groups."
         ),
     ] = "node.kubernetes.io/instance-type"
     protect: ProtectConfig = ProtectConfig()
@@ -193,9 +210,13 @@ class EvictionConfig(Section, frozen=True):
     outcome: OutcomeConfig = OutcomeConfig()
     taint: TaintConfig = TaintConfig()
     replacing_kinds: Annotated[
-        tuple[str, ...], about("More controllers that replace an evicted pod, as `Kind` or `Kind.group`.")
+        tuple[str, ...],
+        about(
+            "Your own controllers that replace an evicted pod, as `Kind` or `Kind.group`. We know the "
+            "built-in ones, Argo Rollouts and OpenKruise."
+        ),
     ] = ()
     actions: Annotated[
         tuple[Literal["evict", "surge", "boost", "shield"], ...],
-        about("What mode `evict` may do. An action for which a right is missing is passed over."),
+        about("What mode `evict` may do. An action is skipped if we lack a right that it needs."),
     ] = ("evict", "surge", "boost", "shield")

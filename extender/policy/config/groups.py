@@ -46,15 +46,29 @@ OVERRIDABLE = {
 class NodeGroup(Section, frozen=True):
     """An entry of `nodeGroups`. Its sections hold every key: the group's own, or else the top level's."""
 
-    name: Annotated[str, about("Its name in `top`, `explain` and Events.")] = ""
+    name: Annotated[str, about("The group's name in `top`, `explain` and Events.")] = ""
     selector: Annotated[
-        Mapping[str, str], about("Labels that a node must all have; `{}` is every node.")
+        Mapping[str, str], about("The labels that a node must all have. `{}` matches every node.")
     ] = {}
     managed: (
-        Annotated[bool, about("`false` leaves its nodes alone. Null does so for Windows and virtual nodes.")]
+        Annotated[
+            bool,
+            about(
+                "If false, the group's nodes are left alone and are no destination. Null means false for "
+                "Windows and virtual nodes, and true for others."
+            ),
+        ]
         | None
     ) = None
-    mode: Annotated[ModeName, about("The mode of its nodes. Null takes the top-level one.")] | None = None
+    mode: (
+        Annotated[
+            ModeName,
+            about(
+                "The group's mode, which may be higher or lower than the top-level one. Null means the same."
+            ),
+        ]
+        | None
+    ) = None
     load: LoadConfig = LoadConfig()
     placement: PlacementConfig = PlacementConfig()
     eviction: EvictionConfig = EvictionConfig()

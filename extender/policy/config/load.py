@@ -21,11 +21,12 @@ class UseOnlyConfig(Section, frozen=True):
         between(
             0.01,
             0.99,
-            "For a source that measures no waiting: the soft bound, as a share of the pool's CPUs.",
+            "The soft bound for a source that sees no waiting, as the share of CPUs in use.",
         ),
     ] = 0.8
     upper_bound_share: Annotated[
-        float, between(0.01, 0.99, "For such a source: the hard bound, as a share of the pool's CPUs.")
+        float,
+        between(0.01, 0.99, "The hard bound for a source that sees no waiting, as the share of CPUs in use."),
     ] = 0.9
 
     def __post_init__(self) -> None:
@@ -38,15 +39,15 @@ class AdvisedConfig(Section, frozen=True):
     enable_reclaim: Annotated[
         bool,
         about(
-            "Set it if Katalyst reclaims idle CPUs. With reservedForAllocate at 0, Katalyst's bounds then "
-            "apply: no pool is under pressure while the shared pools can still grow."
+            "Only for nodes on which Katalyst reclaims idle CPUs. If `reservedForAllocate` is also 0, a "
+            "pool is not hot while Katalyst can still enlarge it."
         ),
     ] = False
     reserved_for_allocate: Annotated[
-        float, between(0, 10_000, "CPUs that Katalyst holds back. Above 0, the bounds come from the ratios.")
+        float, between(0, 10_000, "The CPUs that Katalyst holds back. Above 0, our usual bounds apply.")
     ] = 4.0
     reserved_for_reclaim: Annotated[
-        int, between(0, 10_000, "CPUs kept for the reclaim pool, split among the NUMA nodes.")
+        int, between(0, 10_000, "The CPUs that Katalyst keeps for its reclaim pool.")
     ] = 4
 
     @property
@@ -59,18 +60,15 @@ class ReclaimConfig(Section, frozen=True):
 
     qos_classes: Annotated[
         tuple[Literal["BestEffort", "Burstable"], ...],
-        about("Pods of these QoS classes go in the reclaim pool, so their load puts no node under pressure."),
+        about("Pods of these QoS classes are fillers, whose load makes no node hot."),
     ] = ()
     max_priority: (
-        Annotated[
-            int, between(-(2**31), 2**31 - 1, "Pods of at most this priority go in the reclaim pool too.")
-        ]
-        | None
+        Annotated[int, between(-(2**31), 2**31 - 1, "Pods of at most this priority are fillers too.")] | None
     ) = None
 
 
 class LoadConfig(Section, frozen=True):
-    enabled: Annotated[bool, about("Off clears all history and publishes nothing.")] = True
+    enabled: Annotated[bool, about("If false, the samples are forgotten and no report is published.")] = True
     sample_period: Annotated[float, duration(0.1, 120, "The time between samples.")] = 5.0
     ring_size: Annotated[int, between(1, 1000, "How many of the latest samples decide a pool's level.")] = 10
     lower_bound_ratio: Annotated[float, between(0.01, 100, "The soft bound, as load for each CPU.")] = 1.0
@@ -78,7 +76,10 @@ class LoadConfig(Section, frozen=True):
     threshold_met_percentage: Annotated[
         float, between(0.001, 1, "The share of those samples that must be over a bound to reach its level.")
     ] = 0.8
-    skip_pools: Annotated[tuple[str, ...], about("Pools whose pressure is ignored.")] = (
+    skip_pools: Annotated[
+        tuple[str, ...],
+        about("Pools that are not judged. Fillers are in `reclaim`, and pinned CPUs in `dedicated`."),
+    ] = (
         "reclaim",
         "dedicated",
         "fallback",
@@ -91,8 +92,8 @@ class LoadConfig(Section, frozen=True):
         duration(
             0,
             86400,
-            "A pool whose CPUs are full, with work waiting, turns Hard after this long even below the hard "
-            "bound. 0s is never.",
+            "A pool that is contended with full CPUs turns Hard after this long, even below the hard "
+            "bound. `0s` switches this off.",
         ),
     ] = 60.0
     reclaim: ReclaimConfig = ReclaimConfig()

@@ -11,7 +11,10 @@ from extender.policy.config.schema import Section, about
 class SchedulerConfig(Section, frozen=True):
     default_spread: Annotated[
         Mapping[str, Annotated[int, Meta(ge=1)]],
-        about("The scheduler's `DoNotSchedule` defaultConstraints, from each topologyKey to its maxSkew."),
+        about(
+            "If your scheduler has `defaultConstraints` with `DoNotSchedule`, map each `topologyKey` to "
+            "its `maxSkew` here."
+        ),
     ] = {}
     ignored_resources: Annotated[
         tuple[str, ...],

@@ -45,7 +45,7 @@ spec:
           startupProbe: {httpGet: {path: /healthz, port: metrics}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 150}
           livenessProbe: {httpGet: {path: /healthz, port: metrics}, periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 6}
           readinessProbe: {httpGet: {path: /readyz, port: metrics}, periodSeconds: 10, timeoutSeconds: 10}
-          # It requests nothing, so that it fits on a full node. On cgroup v1, request 50m of CPU: see docs/install.md.
+          # It requests nothing, so that it fits on a full node. On cgroup v1, request 50m of CPU: see docs/sources.md.
           # No CPU limit: throttling would delay the samples.
           resources:
             requests: {cpu: "0", memory: "0"}

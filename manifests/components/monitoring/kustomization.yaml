@@ -1,4 +1,4 @@
-# For the Prometheus operator: scraping, alerts and the dashboard. docs/kustomize.md shows how to add it.
+# For the Prometheus operator: scraping, alerts and the dashboard. Add it to an overlay: see docs/install.md.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
