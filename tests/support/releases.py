@@ -68,7 +68,7 @@ class Release:
         """One pod of each, ready by its own probes."""
         pods = {name: self.cluster.pod_of(name, node, self.namespace) for name in workloads}
         for name, pod in pods.items():
-            processes = RunningPod(self.cluster, pod, **quick_config(), **options)
+            processes = RunningPod(self.cluster, pod, **quick_config() | options)
             self.running[name] = pod["metadata"]["name"], processes
         for name, pod in pods.items():
             self.running[name][1].wait_until_ready()
