@@ -53,7 +53,7 @@ class Breaker:
             if hot > 1 and hot / known > config.max_hot_share:
                 too_many = f"moves stop above {config.max_hot_share:.0%}"
                 detail = f"{hot} of {known} nodes are Soft or Hard in {area}{caveat}"
-                detail = f"too many nodes are overloaded: {detail}, and {too_many}"
+                detail = f"too many nodes are hot: {detail}, and {too_many}"
                 blockers.append(Blocker(Reason.CIRCUIT_BREAKER, detail))
         return blockers
 

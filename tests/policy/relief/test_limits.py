@@ -120,5 +120,5 @@ def test_a_sizeable_node_group_has_a_breaker_of_its_own(size, tripped):
     for index in range(1, size):
         world.add_node(f"big-{index}", 12 if index < 3 else 0, labels={GROUP: "big"})
     count = f"3 of 5 nodes are Soft or Hard in {GROUP}=big"
-    expected = {"circuit-breaker": f"too many nodes are overloaded: {count}, and moves stop above 50%"}
+    expected = {"circuit-breaker": f"too many nodes are hot: {count}, and moves stop above 50%"}
     assert world.blockers() == (expected if tripped else {})

@@ -47,7 +47,7 @@ SENTENCES = {
     ),
     "start-up-burst": "Nothing was moved, as without 1 starting pod, the node's load would be 10.1.",
     "circuit-breaker": (
-        "Nothing was moved, as too many nodes are overloaded: 3 of 5 nodes are Soft or Hard in the cluster,"
+        "Nothing was moved, as too many nodes are hot: 3 of 5 nodes are Soft or Hard in the cluster,"
         " and moves stop above 50%."
     ),
     "cluster-budget": (
