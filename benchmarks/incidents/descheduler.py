@@ -19,15 +19,15 @@ from extender.sandbox.objects import Json
 _QUERY = "instance:node_cpu_utilisation:rate30s"
 _WINDOW_SECONDS = 30.0  # the shortest rate that scrapes every 15 s allow
 _PLUGINS = {
-    # No calm node is above 90%. From Prometheus it learns no pod's use, so the limit says how many go.
+    # Of four tunings, this gentle one did best. From Prometheus it learns no pod's use, so a limit is needed.
     "LowNodeUtilization": {
         "metricsUtilization": {"source": "Prometheus", "prometheus": {"query": _QUERY}},
         "thresholds": {"MetricResource": 60},
-        "targetThresholds": {"MetricResource": 90},
-        "evictionLimits": {"node": 2},
+        "targetThresholds": {"MetricResource": 97},
+        "evictionLimits": {"node": 1},
     },
     # As by default, it may evict a service's last replica, Jobs and pods with volumes.
-    "DefaultEvictor": {"nodeFit": True},
+    "DefaultEvictor": {"nodeFit": True, "minPodAge": "2m"},
 }
 # Its client for Prometheus reads a pod's CA file, so it gets one in a mount namespace of its own.
 _AS_IN_A_POD = """
