@@ -12,6 +12,8 @@ for _ in $(seq "$threads"); do
   timeout 600 sh -c 'while :; do :; done' &
 done
 wait
-# An exit would be restarted, and burn again.
-sleep infinity &
-wait
+# The Job ends here. The Deployment's pod would be restarted, and burn again.
+if [ "$1" = moves ]; then
+  sleep infinity &
+  wait
+fi

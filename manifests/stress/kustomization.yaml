@@ -1,8 +1,8 @@
-# Makes one node Hard, with a pod on it that can be evicted. docs/start.md has the timeline.
+# Overloads one node with a Job, beside a service that can be moved. docs/start.md has the timeline.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: pressure-extender-stress
-resources: [namespace.yaml, deployments.yaml]
+resources: [namespace.yaml, workloads.yaml]
 components: [../components/common]
 configMapGenerator:
   - name: burn

@@ -142,14 +142,14 @@ def test_stress_makes_its_node_hard_and_is_moved_to_another(node):
     labels = NODES.get(node.client, node.name).labels
     node.add_node("spare", cpus, {key: labels[key] for key in ("kubernetes.io/os", "kubernetes.io/arch")})
 
-    def evicted():
+    def surged():
         node.report("spare", 0.1, cpus)
-        return node.events("CPUPressureEviction")
+        return node.events("CPUPressureSurge")
 
     for what, happened in {
         "running": stress_pods,
         "Hard": lambda: REPORTS.get(node.client, node.name).status.level == "Hard",
-        "evicted": evicted,
+        "surged": surged,
         "replaced": lambda: any(pod.node == "spare" for pod in stress_pods()),
     }.items():
         wait_for(what, happened, 300, 1)

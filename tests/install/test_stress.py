@@ -1,7 +1,6 @@
 """The stress pods, really admitted and placed, with their script's thread counts, before the planner."""
 
 import os
-import re
 import subprocess
 import time
 
@@ -13,38 +12,52 @@ from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.snapshots import list_snapshot
 from extender.policy.config.document import from_document
+from extender.policy.relief.actions.shield import Shield
+from extender.policy.relief.actions.surge import Surge
 from extender.policy.relief.blockers import Reason
 from extender.policy.relief.planner import Plan
 from extender.policy.relief.signals import TAINT_KEY
 from extender.sandbox.children import wait_for
 from extender.sandbox.objects import node_object, running_status
-from tests.support.installing import ROOT, STRESS_NAMESPACE, documented_commands
+from tests.support.installing import ROOT, STRESS_NAMESPACE, documented_code
 from tests.support.planning import with_fields
 from tests.support.wire import shared_out
 
 BACKGROUND = 0.3  # the load for each CPU that docs/start.md allows the other node
 
 
-def threads(installation, workload, cpus, folder):
-    """The shipped script, with commands that only say what they would have burnt."""
-    for name, body in {"nproc": f"echo {cpus}", "timeout": "echo thread", "sleep": ""}.items():
+def stored(installation, pod):
+    return installation.client.get(PODS.path(pod.name, pod.namespace))
+
+
+def burn(installation, pod, cpus, folder):
+    """Runs the shipped script with commands that only say what they would have done, and returns that."""
+    for name, body in {"nproc": f"echo {cpus}", "timeout": "echo thread", "sleep": "echo asleep"}.items():
         (folder / name).write_text(f"#!/bin/sh\n{body}\n")
         (folder / name).chmod(0o755)
-    container = installation.workloads(STRESS_NAMESPACE)[workload]["spec"]["template"]["spec"]["containers"][
-        0
-    ]
+    (container,) = stored(installation, pod)["spec"]["containers"]
     command = [word.replace("/burn/", f"{ROOT}/manifests/stress/") for word in container["command"]]
     environment = {"PATH": f"{folder}:{os.environ['PATH']}"}
-    return len(re.findall(b"^thread$", subprocess.check_output(command, env=environment), re.MULTILINE))
+    return subprocess.check_output(command, env=environment, text=True).splitlines()
 
 
-def schedule(installation, stress):
+def apply_as_documented(installation):
+    plane = installation.plane
+    pipeline, *_ = documented_code("start.md", "Watch it work", "sh").replace("\\\n", "").splitlines()
+    environment = {
+        "PATH": f"{plane.programs}:{os.environ['PATH']}",
+        "KUBECONFIG": str(plane.kubeconfig),
+        "HOME": str(plane.folder),
+    }
+    done = subprocess.run(["sh", "-c", pipeline], cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def schedule(installation, scheduler):
     """Returns the pods by workload, and the node that they are not on."""
-    assert installation.apply(stress, as_documented=True).stderr == ""
     for name in "ab":
         installation.add_node(name, labels={"kubernetes.io/os": "linux"})
     installation.plane.start_controllers()
-    scheduler = "default-scheduler" if stress == "stress" else "pressure-extender"
     installation.plane.start_scheduler(None, profiles=[{"schedulerName": scheduler}])
 
     def bound():
@@ -62,14 +75,14 @@ def run_for(installation, pods, seconds):
         installation.client.patch(f"{PODS.path(pod.name, pod.namespace)}/status", status, STRATEGIC_PATCH)
     workloads = installation.workloads
     wait_for(
-        "both to be available",
+        "stress to be available",
         lambda: all(each["status"].get("readyReplicas") for each in workloads(STRESS_NAMESPACE).values()),
     )
 
 
 def planned(installation, step, pods, other, cpus, folder):
     config = from_document(yaml.safe_load((ROOT / "manifests" / step / "config.yaml").read_text()))
-    loads = {pod.uid: threads(installation, name, cpus, folder) for name, pod in pods.items()}
+    loads = {pod.uid: burn(installation, pod, cpus, folder).count("thread") for pod in pods.values()}
     assert sum(loads.values()) > config.load.upper_bound_ratio * cpus
     for name in "ab":
         status = {"status": node_object(name, cpus)["status"]}
@@ -86,15 +99,25 @@ def planned(installation, step, pods, other, cpus, folder):
 
 
 def moves(node_plan):
-    return [(move.name, move.destination) for move in node_plan.moves]
+    return [(type(move), move.name, move.destination) for move in node_plan.moves]
 
 
-def test_stress_is_evicted_to_the_other_node_at_any_size_once_its_neighbour_has_settled(
+def test_stress_is_surged_to_the_other_node_at_any_size_once_its_neighbour_has_settled(
     installation, tmp_path
 ):
     installation.apply("crd")
-    pods, other = schedule(installation, "stress")
-    expected = [(pods["stress"].name, other)]
+    apply_as_documented(installation)
+    pods, other = schedule(installation, "default-scheduler")
+    expected = [(Surge, pods["stress"].name, other)]
+
+    for pod in (stored(installation, pod) for pod in pods.values()):
+        assert pod["spec"]["containers"][0]["image"].startswith("registry.example.com/pressure-extender:")
+        # A mesh's proxy would also keep the Job from ending.
+        assert pod["metadata"]["labels"]["sidecar.istio.io/inject"] == "false"
+    # A service that stayed behind would starve on, and the incident would never be relieved.
+    assert pods["neighbour"].workload == f"{STRESS_NAMESPACE}/Job/neighbour"
+    assert "asleep" not in burn(installation, pods["neighbour"], 2, tmp_path)
+    assert "asleep" in burn(installation, pods["stress"], 2, tmp_path)
 
     run_for(installation, pods, 0)
     assert Reason.START_UP_BURST in planned(installation, "observe", pods, other, 2, tmp_path).reasons
@@ -105,18 +128,21 @@ def test_stress_is_evicted_to_the_other_node_at_any_size_once_its_neighbour_has_
     assert moves(planned(installation, "default-scheduler", pods, other, 4, tmp_path)) == expected
 
     for step in ("second-scheduler", "taints-only"):
-        assert Reason.OTHER_SCHEDULER in planned(installation, step, pods, other, 4, tmp_path).reasons
+        found = planned(installation, step, pods, other, 4, tmp_path)
+        assert [type(planned_step) for _, planned_step in found.steps] == [Shield, Surge]
+        assert moves(found) == expected
+        assert found.relieves
     installation.kubectl("taint", "node", pods["stress"].node, f"{TAINT_KEY}:NoSchedule")
     for step in ("taints-only", "autoscaler"):
         assert moves(planned(installation, step, pods, other, 4, tmp_path)) == expected
 
 
-def test_stress_that_has_opted_in_is_evicted_under_the_second_scheduler(installation, tmp_path):
+def test_stress_that_has_opted_in_is_surged_under_the_second_scheduler(installation, tmp_path):
     installation.apply("crd")
-    (*_, folder), *_ = documented_commands("start.md", "Watch it work")
-    pods, other = schedule(installation, folder.removeprefix("manifests/"))
+    assert installation.apply("stress-second-scheduler", as_documented=True).stderr == ""
+    pods, other = schedule(installation, "pressure-extender")
     run_for(installation, pods, 125)
 
     found = planned(installation, "second-scheduler", pods, other, 4, tmp_path)
 
-    assert moves(found) == [(pods["stress"].name, other)]
+    assert moves(found) == [(Surge, pods["stress"].name, other)]

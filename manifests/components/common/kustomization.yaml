@@ -7,4 +7,4 @@ labels:
     includeSelectors: true
 patches:
   - path: no-mesh.yaml
-    target: {group: apps}
+    target: {group: apps|batch}

@@ -36,18 +36,17 @@ spec:
           volumeMounts: [{name: burn, mountPath: /burn, readOnly: true}]
       volumes: [{name: burn, configMap: {name: burn}}]
 ---
-apiVersion: apps/v1
-kind: Deployment
+# It wants more CPUs than its node has. A service would starve for good, but a Job only takes longer, and is not moved.
+apiVersion: batch/v1
+kind: Job
 metadata: {name: neighbour}
 spec:
-  replicas: 1
-  selector:
-    matchLabels: {app.kubernetes.io/component: stress-neighbour}
+  backoffLimit: 0
   template:
     metadata:
       labels: {app.kubernetes.io/component: stress-neighbour}
-      annotations: {cpu.pressure-extender/evict: "false"}
     spec:
+      restartPolicy: Never
       serviceAccountName: stress
       priorityClassName: pressure-extender-stress
       affinity:
