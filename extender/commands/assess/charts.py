@@ -207,10 +207,13 @@ def _pod_line(axes: Axes, days: Floats, role: PodRole, colour: str) -> Line2D:
 
 
 def _time_axis(axes: Axes, most_ticks: int, formats: list[str] = _TICKS) -> None:
-    locator = AutoDateLocator("UTC", minticks=2, maxticks=most_ticks)  # type: ignore[no-untyped-call]
+    first_day, last_day = axes.get_xlim()
+    # Round dates would put the 31st beside the 1st, and the two would overprint.
+    at_round_times = last_day - first_day < 2
+    locator = AutoDateLocator("UTC", 2, most_ticks, at_round_times)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(
-        ConciseDateFormatter(locator, "UTC", formats, _ROUND_TICKS, show_offset=False)  # type: ignore[no-untyped-call]
+        ConciseDateFormatter(locator, "UTC", formats, zero_formats=_ROUND_TICKS, show_offset=False)  # type: ignore[no-untyped-call]
     )
 
 

@@ -88,7 +88,7 @@ class Adviser:
         largest: dict[tuple[str, str, Field], Recommendation] = {}
         for need in map(self._for_a_container, needs):
             key = need.workload, need.container, need.field
-            if need.cpus >= largest.get(key, need).cpus:
+            if key not in largest or need.cpus > largest[key].cpus:
                 largest[key] = need
         changes = list(filter(None, map(self._change, largest.values())))
         raised = {workload for workload, _ in self._raised}

@@ -50,10 +50,14 @@ def times_at_limit(
                 yield TimeAtLimit(pod.workload, pod.name, container.name, container.resources, seconds, share)
 
 
+def worst_first(found: Iterable[TimeAtLimit]) -> list[TimeAtLimit]:
+    return sorted(found, key=lambda held: -held.seconds * held.throttled)
+
+
 def held_workloads(found: Iterable[TimeAtLimit]) -> list[Held]:
     """Groups the containers by workload and name. The worst comes first."""
     grouped = defaultdict(list)
-    for held in sorted(found, key=lambda held: -held.seconds * held.throttled):
+    for held in worst_first(found):
         grouped[held.workload, held.container].append(held)
     return [
         Held(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from extender.policy.assess.held import TimeAtLimit
+from extender.policy.assess.held import TimeAtLimit, worst_first
 from extender.policy.assess.patches import Field
 from extender.policy.assess.roles import PodRole
 from extender.policy.assess.series import Resources
@@ -85,7 +85,8 @@ def worth_advising(roles: Sequence[PodRole]) -> Iterator[PodRole]:
 
 
 def recommend_limits(held_containers: Sequence[TimeAtLimit]) -> Iterator[Recommendation]:
-    for held in held_containers:
+    """Puts the worst replica first, as the advice gives the first one's reason."""
+    for held in worst_first(held_containers):
         if limit := held.resources.limit:
             reason = (
                 f"It was held at its limit of {cpus_in_words(limit)} for {duration(held.seconds)}, in "

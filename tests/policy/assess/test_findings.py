@@ -18,6 +18,7 @@ from extender.policy.assess.recommendations import Recommendation, by_container
 from extender.policy.assess.series import Grid, NodeFacts, NodeHistories, NodeHistory, Resources
 from extender.policy.assess.verdict import verdict_on
 from extender.policy.model.node import Taint
+from extender.policy.words import duration
 from extender.present.changes import details_of
 from tests.support.assessing import END, HOG, WEB, during, findings_of, model_of, pod
 from tests.support.values import a_config
@@ -342,3 +343,14 @@ def test_the_replay_shields_the_node_of_a_service_that_fits_nowhere_and_moves_it
     shield, move, *_ = replay_lines(replay)
     assert shield.startswith("Shield the node for shop/search")
     assert "to make room for the service that starves" in move
+
+
+@pytest.mark.parametrize("worse_node", ["a", "b"])
+def test_the_advice_on_a_limit_gives_the_same_time_as_the_table(worse_node):
+    replicas = [
+        pod(WEB, node, 0.5, during(30, 150 if node == worse_node else 60, 2, 0.1), limit=1) for node in "ab"
+    ]
+    found = assess(*replicas)
+    (held,), (change,) = found.held_at_limit, found.changes
+    assert held.seconds == pytest.approx(2 * 3600, abs=300)
+    assert f" for {duration(held.seconds)}," in change.reason
