@@ -15,9 +15,9 @@ from extender.policy.arrays import Flags, Floats
 from extender.policy.cluster.objects import Objects
 from extender.policy.config.grouping import Mode
 from extender.policy.measure.contention import NEARLY_FULL
-from extender.policy.model.constraints import Spread, Toleration
+from extender.policy.model.constraints import Toleration
 from extender.policy.model.node import HOSTNAME_LABEL, Node
-from extender.policy.model.pod import HASH_LABEL, Pod
+from extender.policy.model.pod import Pod
 from extender.policy.model.selectors import selects
 from extender.policy.model.volume import Volume
 from extender.policy.placement.ranking import Ranking
@@ -27,7 +27,7 @@ from extender.policy.relief.ledger import Move, State
 from extender.policy.relief.replacement import expected_replacement, why_unsteered
 from extender.policy.relief.signals import OUR_KEYS
 from extender.policy.relief.snapshot import Snapshot
-from extender.policy.scheduler.choices import likely_choices
+from extender.policy.scheduler.choices import counts_by_hash, left_out_of_spread, likely_choices
 from extender.policy.scheduler.filters import TAINTED, TOO_SMALL, Check, SchedulerFilters
 from extender.policy.scheduler.neighbours import minds_neighbours
 from extender.policy.scheduler.preemption import freed_by_preemption
@@ -149,7 +149,8 @@ class Destinations:
         best = int(np.argmin(np.where(left, fill_at_peak, np.inf)))
         if why_unsteered(old, self._snapshot):
             offered = (self._open_to(pod) & ~self._tainted) | left
-            best, *others = likely_choices(self._cluster, pod, ranking.nodes, offered)
+            left_out = left_out_of_spread(self._cluster, old, overlaps)
+            best, *others = likely_choices(self._cluster, pod, ranking.nodes, offered, left_out)
             if demand > pod.cpu_request:  # the scheduler will not see that it has filled the node
                 left &= ranking.projected <= NEARLY_FULL * ranking.nodes.bound
             if full := [names[at] for at in (best, *others) if not left[at]]:
@@ -175,7 +176,7 @@ class Destinations:
 
     def could_end_skewed(self, old: Pod) -> bool:
         """Whether a replacement that starts beside the pod could break a hard spread once that has gone."""
-        counting_it = tuple(spread for spread in old.spec.constraints.spreads if not _counts_by_hash(spread))
+        counting_it = tuple(spread for spread in old.spec.constraints.spreads if not counts_by_hash(spread))
         pod = old.with_spec(constraints=replace(old.spec.constraints, spreads=counting_it))
         beside_it = self._filters.spread_met(replace(pod, uid=f"after-{pod.uid}"))
         return bool(
@@ -355,14 +356,6 @@ class Destinations:
 
     def _zeros(self) -> Floats:
         return np.zeros(len(self._index.names))
-
-
-def _counts_by_hash(spread: Spread) -> bool:
-    """A released pod lacks that label, so such a spread does not count it."""
-    return HASH_LABEL in (
-        *spread.match_label_keys,
-        *(requirement.key for requirement in spread.selector or ()),
-    )
 
 
 def _attachments(pod: Pod, objects: Objects) -> Counter[str]:

@@ -4,6 +4,7 @@ It tells where a pod would go without us. Image locality is left out.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,8 +46,13 @@ class StockScores(NamedTuple):
         return self.complete and self.current
 
 
-def stock_scores(cluster: Cluster, pod: Pod, nodes: Candidates, packs: bool) -> StockScores:
-    """If the scheduler `packs`, it has the profile of scheduler-config/packing instead of the default."""
+def stock_scores(
+    cluster: Cluster, pod: Pod, nodes: Candidates, packs: bool, left_out: Sequence[Pod] = ()
+) -> StockScores:
+    """If the scheduler `packs`, it has the profile of scheduler-config/packing instead of the default.
+
+    `left_out` are replicas that its spreading does not count.
+    """
     cpu = (nodes.cpu_weighed + pod.cpu_weight) / nodes.cpus
     memory = (nodes.memory_weighed + pod.memory_weight) / nodes.memory
     balance = (cpu + memory) * (_REQUEST_POINTS / 2) if packs else _balance(cluster, pod, nodes, cpu, memory)
@@ -58,7 +64,7 @@ def stock_scores(cluster: Cluster, pod: Pod, nodes: Candidates, packs: bool) -> 
     complete, current = _selects_only_siblings(cluster, pod, nodes), True
     replicated = not (packs or pod.owner_kind in _NOT_SPREAD)
     if cluster.replicas.by_node(pod.workload) and (replicated or constraints.has_pod_preferences):
-        siblings = _Siblings(cluster, pod, nodes)
+        siblings = _Siblings(cluster, pod, nodes, left_out)
         # Once every node has a replica, there are none left to keep apart, only numbers to balance.
         wished = constraints.has_pod_preferences or not siblings.everywhere
         # The scheduler spreads each revision by itself, and we count them together.
@@ -90,7 +96,7 @@ def _balance(cluster: Cluster, pod: Pod, nodes: Candidates, cpu: Floats, memory:
 
 
 class _Siblings:
-    def __init__(self, cluster: Cluster, pod: Pod, nodes: Candidates) -> None:
+    def __init__(self, cluster: Cluster, pod: Pod, nodes: Candidates, left_out: Sequence[Pod]) -> None:
         by_zone, zones = cluster.replicas.by_zone(pod.workload), nodes.zone.astype(np.intp)
         offered = np.bincount(zones, minlength=1)
         # Zone 0 is that of nodes with no zone.
@@ -98,13 +104,22 @@ class _Siblings:
         self.on_node = on_node = cluster.rows.counts(nodes, cluster.replicas.by_node(pod.workload))
         self.everywhere = np.count_nonzero(on_node) == len(on_node)
         self._counts = {HOSTNAME_LABEL: on_node, ZONE_LABEL: in_zone.take(zones)}
+        self._spread_counts = self._counts
+        for replica in left_out:
+            zone = cluster.nodes[replica.node].zone
+            on_its_node = cluster.rows.counts(nodes, {replica.node: 1})
+            self._spread_counts = {
+                HOSTNAME_LABEL: self._spread_counts[HOSTNAME_LABEL] - on_its_node,
+                ZONE_LABEL: self._spread_counts[ZONE_LABEL] - ((zones == zone) & (zones > 0)),
+            }
         self._domains = {HOSTNAME_LABEL: len(zones), ZONE_LABEL: int(np.count_nonzero(offered[1:]))}
 
     def spread_points(self, spreads: tuple[Spread, ...]) -> Floats:
         crowding = np.zeros(self._domains[HOSTNAME_LABEL])
         for spread in spreads:
             if domains := self._domains[spread.topology_key]:
-                crowding += self._counts[spread.topology_key] * math.log(domains + 2) + (spread.max_skew - 1)
+                counts = self._spread_counts[spread.topology_key]
+                crowding += counts * math.log(domains + 2) + (spread.max_skew - 1)
         crowding = np.rint(crowding)
         points: Floats = crowding * (-_SPREAD_POINTS / max(highest(crowding), 1.0))
         return points
