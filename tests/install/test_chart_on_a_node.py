@@ -8,6 +8,7 @@ from charts.generate import CHART, project_version
 from extender.adapters.kube.heartbeats import list_heartbeats
 from extender.adapters.kube.nodes import NODES
 from extender.adapters.kube.reports import REPORTS
+from extender.adapters.kube.watched import WATCHED_NAME
 from extender.sandbox.children import wait_for
 from extender.sandbox.control_plane import CRDS
 from tests.support.helm import HELM_ENVIRONMENT, helm_program
@@ -47,7 +48,7 @@ def helm(node, *arguments):
     return done.stdout
 
 
-def test_its_pods_measure_steer_pass_helm_test_and_leave_nothing(node):
+def test_its_pods_measure_steer_pass_helm_test_and_leave_only_the_record(node):
     def ours(plural, group="/api/v1"):
         found = node.client.get(f"{group}/namespaces/{NAMESPACE}/{plural}")["items"]
         return [each["metadata"]["name"] for each in found if each["metadata"]["name"] != "kube-root-ca.crt"]
@@ -71,8 +72,9 @@ def test_its_pods_measure_steer_pass_helm_test_and_leave_nothing(node):
         node.kubectl("logs", "-n", NAMESPACE, "pressure-extender-doctor").count("has all that it needs") == 3
     )
 
+    wait_for("a record of the time watched", lambda: WATCHED_NAME in ours("configmaps"), 120)
     helm(node, "uninstall", "tuned")
 
     assert not marked()
-    assert ours("leases", "/apis/coordination.k8s.io/v1") + ours("configmaps") == []
+    assert ours("leases", "/apis/coordination.k8s.io/v1") + ours("configmaps") == [WATCHED_NAME]
     wait_for("its pods to go", lambda: not ours("pods"))
