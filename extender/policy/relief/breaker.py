@@ -8,15 +8,12 @@ import numpy as np
 from extender.policy.arrays import Flags
 from extender.policy.cluster.cluster import Cluster
 from extender.policy.diagnose.diagnosis import Diagnosis
-from extender.policy.model.constraints import Constraints, Toleration
+from extender.policy.model.constraints import Constraints
 from extender.policy.model.pod import Pod
 from extender.policy.model.volume import Volume
 from extender.policy.relief.blockers import Blocker, Reason
-from extender.policy.relief.signals import OUR_KEYS, group_name
+from extender.policy.relief.signals import TOLERATE_OUR_TAINTS, group_name
 from extender.policy.scheduler.node_index import Column, NodeIndex
-
-# Our taints mark the very nodes that are to be counted.
-_OUR_TAINTS = tuple(Toleration(key, "Exists") for key in OUR_KEYS)
 
 
 class Breaker:
@@ -31,7 +28,8 @@ class Breaker:
         reach = Constraints(
             node_selector=pod.spec.constraints.node_selector,
             required_nodes=pod.spec.constraints.required_nodes,
-            tolerations=pod.spec.constraints.tolerations + _OUR_TAINTS,
+            # Our taints mark the very nodes that are to be counted.
+            tolerations=pod.spec.constraints.tolerations + TOLERATE_OUR_TAINTS,
         )
         return self._cached_count(pod.node, reach, tuple(self._cluster.objects.volumes_of(pod)))
 

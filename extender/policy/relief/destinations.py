@@ -15,7 +15,6 @@ from extender.policy.arrays import Flags, Floats
 from extender.policy.cluster.objects import Objects
 from extender.policy.config.grouping import Mode
 from extender.policy.measure.contention import NEARLY_FULL
-from extender.policy.model.constraints import Toleration
 from extender.policy.model.node import HOSTNAME_LABEL, Node
 from extender.policy.model.pod import Pod
 from extender.policy.model.selectors import selects
@@ -25,7 +24,7 @@ from extender.policy.relief import no_destination as words
 from extender.policy.relief.blockers import Blocker, Reason
 from extender.policy.relief.ledger import Move, State
 from extender.policy.relief.replacement import expected_replacement, why_unsteered
-from extender.policy.relief.signals import OUR_KEYS
+from extender.policy.relief.signals import OUR_KEYS, TOLERATE_OUR_TAINTS
 from extender.policy.relief.snapshot import Snapshot
 from extender.policy.scheduler.choices import counts_by_hash, left_out_of_spread, likely_choices
 from extender.policy.scheduler.filters import TAINTED, TOO_SMALL, Check, SchedulerFilters
@@ -39,8 +38,6 @@ _ATTACHMENTS = "attachable-volumes-csi-"
 # An autoscaler sizes a new node by requests, so it has only about this many CPUs to spare.
 _SPARE_ON_A_NEW_NODE = 1.0
 _LOWEST_SERVED_PRIORITY = -10  # Cluster Autoscaler adds no node for a pod below it
-# A new node would come without our taints.
-_OUR_TAINTS = tuple(Toleration(key, "Exists") for key in OUR_KEYS)
 
 
 class Destination(NamedTuple):
@@ -197,7 +194,8 @@ class Destinations:
         models = index.ready & index.uncordoned & ~own
         models = models if models.any() else own
         most_demand = np.where(ranking.nodes.known, ranking.nodes.bound, index.allocatable("cpu"))
-        checks = self._filters.for_new_nodes(pod, self._objects.volumes_of(pod), _OUR_TAINTS)
+        # A new node would come without our taints.
+        checks = self._filters.for_new_nodes(pod, self._objects.volumes_of(pod), TOLERATE_OUR_TAINTS)
         most_memory = index.allocatable("memory")  # it is 0 where a node does not say
         is_large = (demand <= most_demand + ROUNDING) & ((memory <= most_memory) | (most_memory == 0))
         for complaint, passing in chain(checks, [(TOO_SMALL, is_large)]):

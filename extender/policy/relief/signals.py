@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from extender.policy.cluster.node_state import NodeState
 from extender.policy.config.grouping import Mode
+from extender.policy.model.constraints import Toleration
 from extender.policy.model.node import Node, Taint
 from extender.policy.model.report import SEVERITY, PoolStatus
 from extender.policy.relief.snapshot import Snapshot
@@ -21,6 +22,7 @@ SHIELD_TAINT = Taint(TAINT_KEY, "NoSchedule")
 # The scheduler counts a node's PreferNoSchedule taints, so with this second one it avoids a Hard node more.
 HARD_TAINT = Taint(f"{TAINT_KEY}-hard", "PreferNoSchedule")
 OUR_KEYS = (TAINT_KEY, HARD_TAINT.key)
+TOLERATE_OUR_TAINTS = tuple(Toleration(key, "Exists") for key in OUR_KEYS)
 
 
 class NodeCondition(NamedTuple):
