@@ -11,8 +11,8 @@ from extender.policy.relief.actions.shield import Shield
 from extender.policy.relief.ledger import Ledger, Move, Step
 from extender.policy.relief.planner import Plan
 from extender.policy.relief.review import Review, review
-from extender.policy.relief.signals import SHIELD_TAINT, our_taints, plan_signals
-from extender.policy.relief.snapshot import Snapshot
+from extender.policy.relief.signals import DETOUR_TAINT, SHIELD_TAINT, our_taints, plan_signals
+from extender.policy.relief.snapshot import AskedDetours, Snapshot
 
 # Gives a boosted pod these CPU requests, by the name of the container.
 Resize = Callable[[Boost, dict[str, float]], None]
@@ -26,9 +26,10 @@ class ReliefLoop:
         self.ledger = Ledger()
         self.concluded: list[Step] = []  # by all the reviews so far
         self._reviewed_at = 0.0
+        self._detours = AskedDetours()
 
     def snapshot_at(self, now: float) -> Snapshot:
-        return Snapshot(self.cluster, self.ledger)
+        return Snapshot(self.cluster, self.ledger, detours=self._detours)
 
     def run_pass(self, now: float, resize: Resize) -> Iterator[Move]:
         """Yields the moves. The caller carries out each before it asks for the next."""
@@ -41,6 +42,7 @@ class ReliefLoop:
                 self.end_surge(step)
             self.ledger = self.ledger.ended(step)
         plan = Plan(self.snapshot_at(now), now)
+        self._detours = plan.detours
         for step in self.take([step for node in plan.due for _, step in node.first_steps], now):
             if isinstance(step, Boost):
                 resize(step, {name: requests.wanted for name, requests in step.containers.items()})
@@ -48,7 +50,7 @@ class ReliefLoop:
                 self._mark(step.node, step.mark())
             elif isinstance(step, Move):
                 yield step
-        self._keep_taints_of_shields(now)
+        self._keep_taints(now)
 
     def end_surge(self, surge: Move) -> None:
         """A caller that leaves the end of a surge to the policy finishes or undoes it here."""
@@ -71,10 +73,16 @@ class ReliefLoop:
         if node := self.cluster.nodes[name].node:
             self._set_node(replace(node, shield=mark), () if mark is None else (SHIELD_TAINT,))
 
-    def _keep_taints_of_shields(self, now: float) -> None:
-        shielded = [state.node for state in self.cluster.nodes.values() if state.node and state.node.shield]
-        signals = plan_signals(self.snapshot_at(now), now) if shielded else None
-        for node in shielded:
+    def _keep_taints(self, now: float) -> None:
+        """Keeps those of shields and detours."""
+        nodes = (state.node for state in self.cluster.nodes.values() if state.node)
+        marked = [
+            node
+            for node in nodes
+            if node.shield or DETOUR_TAINT in node.taints or node.name in self._detours.nodes
+        ]
+        signals = plan_signals(self.snapshot_at(now), now) if marked else None
+        for node in marked:
             if signals and our_taints(node) != signals.taints_of(node.name):
                 self._set_node(node, signals.taints_of(node.name))
 

@@ -105,9 +105,10 @@ def for_more(node: str) -> str:
 
 def _destination(candidate: Candidate, move: Move) -> str:
     if to := candidate.destination:
+        detours = f". Detours first keep it off {some(to.detours)}" if to.detours else ""
         return (
             f"The scheduler will place its replacement, and {to.node} has room for it "
-            f"(projected demand {to.projected:.2f} CPUs, of {to.admit_bound:.2f} allowed)"
+            f"(projected demand {to.projected:.2f} CPUs, of {to.admit_bound:.2f} allowed){detours}"
         )
     if move.scale_up:
         return "No node has room for its replacement, so the autoscaler must add one"

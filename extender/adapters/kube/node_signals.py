@@ -33,9 +33,10 @@ def taints_patch(node: Any, taints: Iterable[Taint]) -> dict[str, Any]:
     It replaces the whole list, so it applies only to the version of the node that was read.
     """
     others = [taint for taint in node["spec"].get("taints", ()) if taint["key"] not in OUR_KEYS]
+    ours = [{"key": taint.key, "value": taint.value, "effect": taint.effect} for taint in taints]
     return {
         "metadata": {"resourceVersion": node["metadata"]["resourceVersion"]},
-        "spec": {"taints": others + [{"key": taint.key, "effect": taint.effect} for taint in taints]},
+        "spec": {"taints": others + ours},
     }
 
 

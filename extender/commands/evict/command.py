@@ -63,15 +63,18 @@ def evict(options: ProcessOptions, dry_run: bool, lift_taints: bool) -> None:
     metrics.LEADER.set_function(leadership.held)
     process.repeat_in_background("tend", tend, lambda: _LONGEST_PERIOD)
 
-    executor: Executor = DryRunExecutor(journal, announcer)
-    if not dry_run:
-        signaller = Signaller(client, feed, leadership)
-        process.repeat_in_background("signals", signaller.one_pass, period)
-        executor = ClusterExecutor(client, leadership, journal, announcer)
-    elif lift_taints:
-        process.repeat_in_background("signals", lambda: lift_abandoned_taints(client, feed), period)
+    executor: Executor = (
+        DryRunExecutor(journal, announcer)
+        if dry_run
+        else ClusterExecutor(client, leadership, journal, announcer)
+    )
     replacements = MissingReplacements(client, journal, announcer)
     evictor = Evictor(client, feed, leadership, journal, announcer, executor, replacements)
+    if not dry_run:
+        signaller = Signaller(client, feed, leadership, evictor.asked_detours)
+        process.repeat_in_background("signals", signaller.one_pass, period)
+    elif lift_taints:
+        process.repeat_in_background("signals", lambda: lift_abandoned_taints(client, feed), period)
     recorder = Recorder(client, leadership, lambda: evictor.latest_plan)
     process.repeat_in_background("incidents", recorder.one_pass, period)
     process.repeat_in_background("archive", recorder.write_pass, lambda: WRITE_PERIOD)

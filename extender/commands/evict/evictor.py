@@ -26,7 +26,7 @@ from extender.policy.relief.node_plan import NodePlan
 from extender.policy.relief.planner import Plan
 from extender.policy.relief.review import Review, review
 from extender.policy.relief.signals import with_imagined_taints
-from extender.policy.relief.snapshot import Snapshot
+from extender.policy.relief.snapshot import AskedDetours, Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +69,10 @@ class Evictor:
                 self.executor.end(step)
         self.replacements.look_into(plan.snapshot, plan.now)
 
+    def asked_detours(self) -> AskedDetours:
+        plan = self.latest_plan  # another thread asks too
+        return plan.detours if plan else AskedDetours()
+
     def _why_idle(self) -> str:
         if not self.leadership.held():
             return "standing by: not the leader"
@@ -80,7 +84,7 @@ class Evictor:
         snapshot = self.feed.take_snapshot(self.journal.stored)
         if isinstance(self.executor, DryRunExecutor):
             return with_imagined_taints(replace(snapshot, dry_run=True), self.client.clock.now())
-        return snapshot
+        return replace(snapshot, detours=self.asked_detours())
 
     def _announce(self, reviewed: Review) -> None:
         for step in reviewed.recovered:

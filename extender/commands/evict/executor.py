@@ -65,7 +65,7 @@ class ClusterExecutor:
     def carry_out(self, plan: NodePlan) -> None:
         """Stores the steps first, on the very version of the ledger that the plan was made on."""
         steps, term = [step for _, step in plan.first_steps], self._leadership.term
-        if not (self._is_still_due(steps[0]) and self._leadership.held(_LEAD_MARGIN)):
+        if not (steps and self._is_still_due(steps[0]) and self._leadership.held(_LEAD_MARGIN)):
             return
         if not self._journal.write(self._journal.stored.ledger.record(steps)):
             return

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from msgspec.structs import replace
+
 from extender.adapters.kube.actions import ADAPTERS, end_all
 from extender.adapters.kube.actions.adapter import Marked
 from extender.adapters.kube.client import Client
@@ -19,7 +21,8 @@ from extender.policy.model.node import Taint
 from extender.policy.model.report import UNKNOWN_AFTER
 from extender.policy.relief.actions import ON_NODES
 from extender.policy.relief.ledger import Ledger
-from extender.policy.relief.signals import CONDITION_TYPE, our_taints, plan_signals
+from extender.policy.relief.signals import CONDITION_TYPE, DETOUR_TAINT, our_taints, plan_signals
+from extender.policy.relief.snapshot import AskedDetours
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +31,17 @@ _PASS_SECONDS = 1.0
 
 
 class Signaller:
-    def __init__(self, client: Client, feed: SnapshotFeed, leadership: Leadership) -> None:
+    def __init__(
+        self,
+        client: Client,
+        feed: SnapshotFeed,
+        leadership: Leadership,
+        asked_detours: Callable[[], AskedDetours],
+    ) -> None:
         self._client = client
         self._feed = feed
         self._leadership = leadership
+        self._asked_detours = asked_detours
         self._started = time.monotonic()
 
     def one_pass(self) -> None:
@@ -60,7 +70,7 @@ class Signaller:
     def _due(self) -> list[Callable[[], None]]:
         """Taints are lifted before others are added, so that the cap holds throughout."""
         snapshot = self._feed.take_snapshot(read_ledger(self._client))
-        signals = plan_signals(snapshot, self._client.clock.now())
+        signals = plan_signals(replace(snapshot, detours=self._asked_detours()), self._client.clock.now())
         nodes = {name: state.node for name, state in snapshot.cluster.nodes.items() if state.node}
         metrics.TAINTED.set(len(signals.taints))
         wrong = [name for name, node in nodes.items() if our_taints(node) != signals.taints_of(name)]
@@ -78,7 +88,8 @@ class Signaller:
 
     def _set_taint(self, name: str, taint: Taint | None = None, *more: Taint) -> None:
         if set_taint(self._client, name, taint, *more):
-            log.info("%s %s", f"tainted ({taint.effect})" if taint else "lifted the taint of", name)
+            kind = "a detour" if taint == DETOUR_TAINT else taint and taint.effect
+            log.info("%s %s", f"tainted ({kind})" if taint else "lifted the taint of", name)
 
 
 def lift_abandoned_taints(client: Client, feed: SnapshotFeed) -> None:

@@ -102,6 +102,14 @@ class Candidates:
             names, self.indices.take(positions), self._columns.take(positions, axis=1), self._now
         )
 
+    def supposing(self, cpu_requests: Floats, memory_requests: Floats, soft_taints: Flags) -> "Candidates":
+        """Returns a copy in which the nodes have this much more."""
+        supposed = Candidates(self._names, self.indices, self._columns.copy(), self._now)
+        supposed.cpu_weighed += cpu_requests
+        supposed.memory_weighed += memory_requests
+        supposed.soft_taints += soft_taints
+        return supposed
+
     def projected(self, incoming: float | Floats) -> Floats:
         """Returns the measured demand, plus pods placed but not yet measured, plus the incoming pod."""
         return self.load + self.pending + incoming

@@ -7,11 +7,17 @@ from extender.policy.diagnose.starvation import weight_of
 
 # A loss of fewer CPUs than this is within the error of the prediction.
 LEAST_LOSS = 0.02
+_MARGIN = 0.25  # of a demand that is a guess
 
 
 def ample_demand(finding: Finding) -> float:
     """Doubles a demand that is in doubt."""
     return min(2 * finding.demand.cpus, finding.demand.high)
+
+
+def demand_in_doubt(finding: Finding) -> float:
+    """Returns the CPUs beyond its demand that a node must have to spare, for the pod to fit there surely."""
+    return min(finding.demand.high - finding.demand.cpus, _MARGIN * finding.demand.cpus)
 
 
 def predicted_usage(findings: Sequence[Finding], requests: Mapping[str, float]) -> dict[str, float]:

@@ -5,14 +5,12 @@ from functools import partial
 from typing import NamedTuple
 
 from extender.policy.diagnose.diagnosis import Finding
+from extender.policy.diagnose.prediction import demand_in_doubt
 from extender.policy.relief.hot_pool import HotPool
 from extender.policy.relief.move_judge import MoveJudge, action_of
 from extender.policy.relief.node_plan import Aim, Candidate
 from extender.policy.relief.planning import Planning
 from extender.policy.relief.selection import CanMove, for_relief, for_rescue, for_room, total_demand
-
-# A cause's demand is a guess. A move is sure if its destination has room for this much more of it.
-_MARGIN = 0.25
 
 
 class Choice(NamedTuple):
@@ -108,6 +106,5 @@ class Chooser:
 
 
 def _surely_fits(candidate: Candidate) -> bool:
-    demand, destination = candidate.finding.demand, candidate.destination
-    doubt = min(demand.high - demand.cpus, _MARGIN * demand.cpus)
+    doubt, destination = demand_in_doubt(candidate.finding), candidate.destination
     return destination is None or destination.projected + doubt <= destination.admit_bound

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cache
 from itertools import chain
@@ -22,9 +22,10 @@ from extender.policy.model.volume import Volume
 from extender.policy.placement.ranking import Ranking
 from extender.policy.relief import no_destination as words
 from extender.policy.relief.blockers import Blocker, Reason
+from extender.policy.relief.detours import Detours
 from extender.policy.relief.ledger import Move, State
 from extender.policy.relief.replacement import expected_replacement, why_unsteered
-from extender.policy.relief.signals import OUR_KEYS, TOLERATE_OUR_TAINTS
+from extender.policy.relief.signals import DETOUR_TAINT, OUR_KEYS, TOLERATE_OUR_TAINTS
 from extender.policy.relief.snapshot import Snapshot
 from extender.policy.scheduler.choices import counts_by_hash, left_out_of_spread, likely_choices
 from extender.policy.scheduler.filters import TAINTED, TOO_SMALL, Check, SchedulerFilters
@@ -44,6 +45,7 @@ class Destination(NamedTuple):
     node: str
     projected: float  # its demand, with the pod's
     admit_bound: float
+    detours: tuple[str, ...] = ()  # the nodes that need one first, or the scheduler might prefer them
 
 
 def room_needed(pod: Pod, snapshot: Snapshot) -> dict[str, float]:
@@ -91,6 +93,8 @@ class Destinations:
         self._index = self._filters.index
         self._left_nodes = snapshot.ledger.left_nodes()
         self._tainted = self._index.only(snapshot.imagined_taints)
+        self._detours = Detours(snapshot, now)
+        self._added_detours: frozenset[str] = frozenset()
         self._rows = cache(lambda pool: self._cluster.candidates(pool, self._index.names, now))
         self._hard_bounds = cache(self._hard_bounds_of)
         self._free_attachments = cache(self._free_attachments_of)
@@ -114,12 +118,18 @@ class Destinations:
         left._promised_exclusively = self._promised_exclusively.copy()
         left._promised = defaultdict(self._zeros)
         left._promised.update({resource: amounts.copy() for resource, amounts in self._promised.items()})
+        left._added_detours = self._added_detours.union(destination.detours)
         requests = room_needed(pod, self._snapshot)
         left._promise(destination.node, demand, self._memory_of(pod), requests, minds_neighbours(pod))
         return left
 
-    def find(self, old: Pod, demand: float, overlaps: bool = False) -> Destination | Blocker:
-        """Finds the best node for the pod's replacement. If the move `overlaps`, both run for a while."""
+    def find(
+        self, old: Pod, demand: float, overlaps: bool = False, doubt: float = 0.0
+    ) -> Destination | Blocker:
+        """Finds the best node for the pod's replacement. If the move `overlaps`, both run for a while.
+
+        The demand may turn out to be higher by `doubt`.
+        """
         pod = expected_replacement(old, self._snapshot)
         if blocker := next(self._blockers_anywhere(pod), None):
             return blocker
@@ -129,7 +139,7 @@ class Destinations:
         memory = self._memory_of(old)
         incoming = self._promised_demand + demand, self._promised_memory + memory
         ranking = Ranking(self._cluster, pod, rows, self._now, *incoming, judging=Mode.OBSERVE)
-        names, left, refusals = self._index.names, ~self._index.only([pod.node]), []
+        left, refusals = ~self._index.only([pod.node]), []
         for complaint, passing in self._checks(pod, ranking):
             if refused := int(np.count_nonzero(left & ~passing)):
                 which = self._taints_against(pod, left & ~passing) if complaint == TAINTED else ""
@@ -142,19 +152,15 @@ class Destinations:
         if overlaps and self._could_preempt(pod) and self._could_lose_its_room(pod):
             detail = "other moves may take the room for its replacement, which would then preempt other pods"
             return Blocker(Reason.NO_DESTINATION, detail, "wait until the other moved pods have been placed")
-        fill_at_peak = (ranking.projected + ranking.nodes.rise) / ranking.nodes.size
-        best = int(np.argmin(np.where(left, fill_at_peak, np.inf)))
         if why_unsteered(old, self._snapshot):
             offered = (self._open_to(pod) & ~self._tainted) | left
-            left_out = left_out_of_spread(self._cluster, old, overlaps)
-            best, *others = likely_choices(self._cluster, pod, ranking.nodes, offered, left_out)
+            roomy = left & (ranking.projected + doubt <= ranking.nodes.bound + ROUNDING)
             if demand > pod.cpu_request:  # the scheduler will not see that it has filled the node
-                left &= ranking.projected <= NEARLY_FULL * ranking.nodes.bound
-            if full := [names[at] for at in (best, *others) if not left[at]]:
-                detail = f"the scheduler goes by requests and may choose {some(full)}, with no room for it"
-                remedy = "let our scheduler place it, or raise CPU requests to what pods really use"
-                return Blocker(Reason.NO_DESTINATION, detail, remedy)
-        return Destination(names[best], float(ranking.projected[best]), float(ranking.nodes.bound[best]))
+                roomy &= ranking.projected <= NEARLY_FULL * ranking.nodes.bound
+            left_out = left_out_of_spread(self._cluster, old, overlaps)
+            return self._choice_by_requests(pod, ranking, offered, roomy, left_out)
+        fill_at_peak = (ranking.projected + ranking.nodes.rise) / ranking.nodes.size
+        return _destination_at(int(np.argmin(np.where(left, fill_at_peak, np.inf))), ranking)
 
     def why_no_new_node(self, old: Pod, demand: float, node: Node) -> str:
         """Returns an empty text if the replacement would wait for a new node, which would serve it."""
@@ -179,6 +185,27 @@ class Destinations:
         return bool(
             (beside_it & ~self._filters.spread_met(pod) & self._index.selected_by(pod.spec.constraints)).any()
         )
+
+    def _choice_by_requests(
+        self, pod: Pod, ranking: Ranking, offered: Flags, roomy: Flags, left_out: Sequence[Pod]
+    ) -> Destination | Blocker:
+        """We have no say, so each node that the scheduler may choose must be `roomy`, or get a detour."""
+        is_tolerant = pod.spec.constraints.tolerates(DETOUR_TAINT)
+
+        def choices_with(detours: Iterable[str]) -> list[int]:
+            tainted = self._index.only(() if is_tolerant else detours)
+            nodes = ranking.nodes.supposing(self._promised["cpu"], self._promised["memory"], tainted)
+            return likely_choices(self._cluster, pod, nodes, offered, roomy, left_out)
+
+        choices = choices_with(self._added_detours)
+        full = [self._index.names[at] for at in choices if not roomy[at]]
+        if full and self._detours.can_add(detours := self._added_detours.union(full)):
+            choices = choices_with(detours)
+        if not roomy[choices].all():
+            detail = f"the scheduler goes by requests and may choose {some(full)}, with no room for it"
+            remedy = "let our scheduler place it, or raise CPU requests to what pods really use"
+            return Blocker(Reason.NO_DESTINATION, detail, remedy)
+        return _destination_at(choices[0], ranking)._replace(detours=tuple(full))
 
     def _taints_against(self, pod: Pod, nodes: Flags) -> str:
         """Names the taints of these nodes that the pod does not tolerate, in brackets."""
@@ -354,6 +381,13 @@ class Destinations:
 
     def _zeros(self) -> Floats:
         return np.zeros(len(self._index.names))
+
+
+def _destination_at(position: int, ranking: Ranking) -> Destination:
+    nodes = ranking.nodes
+    return Destination(
+        nodes.names[position], float(ranking.projected[position]), float(nodes.bound[position])
+    )
 
 
 def _attachments(pod: Pod, objects: Objects) -> Counter[str]:

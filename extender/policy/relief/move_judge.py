@@ -5,7 +5,7 @@ from typing import Any
 
 from extender.policy.diagnose.demand import Evidence
 from extender.policy.diagnose.diagnosis import Finding
-from extender.policy.diagnose.prediction import ample_demand
+from extender.policy.diagnose.prediction import ample_demand, demand_in_doubt
 from extender.policy.model.pod import Pod
 from extender.policy.relief.actions import MOVES, ON_NODES
 from extender.policy.relief.actions.action import MoveAction
@@ -78,8 +78,8 @@ class MoveJudge:
         """If the result has neither a destination nor a new blocker, its replacement waits for a new node."""
         if not self._config.require_destination:
             return candidate
-        demand = candidate.finding.demand.cpus
-        found = planning.destinations().find(candidate.pod, demand, action_of(candidate).overlaps)
+        demand, doubt = candidate.finding.demand.cpus, demand_in_doubt(candidate.finding)
+        found = planning.destinations().find(candidate.pod, demand, action_of(candidate).overlaps, doubt)
         if isinstance(found, Destination):
             return candidate._replace(destination=found)
         blockers = (*candidate.blockers, *self._why_it_cannot_wait(candidate, found, planning))

@@ -54,6 +54,7 @@ class NodePlan(NamedTuple):
     aim: Aim | None = None  # None if no pod is moved
     # A step on the node itself, which the moves need.
     preparation: tuple[Candidate, Step] | None = None
+    awaits_detours: bool = False
     # Only `Plan.examine` looks for these.
     would_help: tuple[str, ...] = ()  # actions that are off, and would have been taken
     would_relieve: tuple[str, ...] = ()  # those of them that would have left no service starving
@@ -71,12 +72,19 @@ class NodePlan(NamedTuple):
 
     @property
     def first_steps(self) -> list[tuple[Candidate, Step]]:
-        """Those for this pass. The moves wait until the preparation shows in the cluster."""
-        return [pair for pair in self.steps if not (self.preparation and isinstance(pair[1], Move))]
+        """Those for this pass. The moves wait until the preparation and the detours show in the cluster."""
+        moves_wait = self.preparation or self.awaits_detours
+        return [pair for pair in self.steps if not (moves_wait and isinstance(pair[1], Move))]
 
     @property
     def moves(self) -> list[Move]:
         return [step for _, step in self.steps if isinstance(step, Move)]
+
+    @property
+    def detours(self) -> set[str]:
+        """The nodes that need a detour before its moves, and have none yet."""
+        moved = (candidate for candidate in self.candidates if isinstance(candidate.step, Move))
+        return {name for pod in moved if pod.destination for name in pod.destination.detours}
 
     @property
     def relieves(self) -> bool:

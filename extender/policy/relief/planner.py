@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from extender.policy.config.grouping import Mode
 from extender.policy.relief.actions import ACTIONS
 from extender.policy.relief.breaker import Breaker
+from extender.policy.relief.detours import Detours
 from extender.policy.relief.hot_pool import HotPool
 from extender.policy.relief.ledger import Ledger, Move
 from extender.policy.relief.node_plan import NodePlan
@@ -39,7 +40,11 @@ class Plan:
             self._decisions[name] = self._decide(name, self._remaining)
             self._remaining = self._decisions[name].remaining
         self.hard = [self._decisions[name].plan for name in hard]
-        self.due = [decision.plan for decision in self._decisions.values() if decision.plan.steps]
+        due = [decision.plan for decision in self._decisions.values() if decision.plan.steps]
+        # A new detour changes where every replacement goes, so all moves wait, and are planned again.
+        detours, added = Detours(snapshot, now), {name for node in due for name in node.detours}
+        self.due = [node._replace(awaits_detours=bool(added) or detours.are_changing) for node in due]
+        self.detours = detours.to_ask_for(added, plans_moves=bool(self.moves))
 
     @property
     def moves(self) -> list[Move]:

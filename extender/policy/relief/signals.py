@@ -19,6 +19,7 @@ CONDITION_TYPE = "CPUPressure"
 # Cluster Autoscaler leaves taints with this prefix out of its template for new nodes.
 TAINT_KEY = "status-taint.cluster-autoscaler.kubernetes.io/cpu-pressure"
 SHIELD_TAINT = Taint(TAINT_KEY, "NoSchedule")
+DETOUR_TAINT = Taint(TAINT_KEY, "PreferNoSchedule", "detour")
 # The scheduler counts a node's PreferNoSchedule taints, so with this second one it avoids a Hard node more.
 HARD_TAINT = Taint(f"{TAINT_KEY}-hard", "PreferNoSchedule")
 OUR_KEYS = (TAINT_KEY, HARD_TAINT.key)
@@ -56,8 +57,8 @@ def our_taints(node: Node) -> tuple[Taint, ...]:
 
 
 def our_taint(node: Node) -> Taint | None:
-    """Returns the main one."""
-    return next((taint for taint in node.taints if taint.key == TAINT_KEY), None)
+    """Returns the taint of a hot or shielded node. A detour is neither, and lasts only seconds."""
+    return next((taint for taint in node.taints if taint.key == TAINT_KEY and taint != DETOUR_TAINT), None)
 
 
 def group_name(state: NodeState) -> str | None:
@@ -75,9 +76,10 @@ def plan_signals(snapshot: Snapshot, now: float) -> Signals:
     steered = {name: node for name, node in nodes.items() if snapshot.allows(name, Mode.STEER)}
     taints = {} if snapshot.paused else _taints(snapshot, steered, worst, now)
     graded = (name for name, taint in taints.items() if taint.effect == HARD_TAINT.effect)
+    detoured = (name for name in snapshot.detours.nodes & nodes.keys() if snapshot.is_on("shield", name))
     return Signals(
         _changed_conditions(list(steered.values()), worst),
-        taints,
+        {name: DETOUR_TAINT for name in detoured if not nodes[name].shield} | taints,
         frozenset(name for name in graded if worst[name].level == "Hard"),
         tuple(name for name in nodes.keys() - steered if CONDITION_TYPE in nodes[name].conditions),
     )

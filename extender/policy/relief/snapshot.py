@@ -1,5 +1,8 @@
 """Everything that one pass of `evict` decides on."""
 
+import math
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from extender.policy.cluster.cluster import Cluster
@@ -9,12 +12,20 @@ from extender.policy.config.grouping import Mode
 from extender.policy.relief.ledger import Ledger
 
 
+class AskedDetours(NamedTuple):
+    """The nodes that a plan wants to have a detour."""
+
+    nodes: frozenset[str] = frozenset()
+    since: float = -math.inf  # when that last changed
+
+
 class Snapshot(Struct, frozen=True):
     cluster: Cluster
     ledger: Ledger = Ledger()
     paused: bool = False
     ledger_problem: str = ""  # why the ledger cannot be read
     config_refused: bool = False  # the cluster has the last good config, which may lack a new protection
+    detours: AskedDetours = AskedDetours()  # by the latest plan
 
     # These ask what would happen if things were otherwise.
     dry_run: bool = False

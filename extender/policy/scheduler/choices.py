@@ -16,9 +16,12 @@ SMALLEST_SAMPLE = 100  # in a larger cluster it scores only a sample of the node
 
 
 def likely_choices(
-    cluster: Cluster, pod: Pod, nodes: Candidates, fitting: Flags, left_out: Sequence[Pod]
+    cluster: Cluster, pod: Pod, nodes: Candidates, fitting: Flags, wanted: Flags, left_out: Sequence[Pod]
 ) -> list[int]:
-    """Returns positions among `nodes`, the likeliest first. Some node must be `fitting`."""
+    """Returns the best of the `wanted` nodes, with every other that the scheduler may prefer to them.
+
+    They are positions among `nodes`, the likeliest first. Some node must be `fitting`.
+    """
     positions = np.flatnonzero(fitting)
     stock = stock_scores(cluster, pod, nodes.only(positions), packs=False, left_out=left_out)
     totals = stock.wishes + stock.balance
@@ -26,7 +29,9 @@ def likely_choices(
     # The contenders are so many of the best that only one sample in twenty would miss them all.
     sampled = _sample_size(len(fitting)) / len(positions)
     contenders = 1 if sampled >= 1 else min(len(order), math.ceil(math.log(0.05, 1 - sampled)))
-    least = totals[order[contenders - 1]] - CLEAR_LEAD if stock.complete else -np.inf
+    of_wanted = totals[order][wanted[positions[order]]]
+    is_known = stock.complete and len(of_wanted) >= contenders
+    least = of_wanted[contenders - 1] - CLEAR_LEAD if is_known else -np.inf
     return list(positions[order[totals[order] > least]].tolist())
 
 

@@ -32,7 +32,7 @@ def chosen(constraints, overlaps, **sibling):
     nodes = scene.cluster.candidates("share", scene.names, NOW)
     fitting = np.array([name.endswith("2") for name in scene.names])
     left_out = left_out_of_spread(scene.cluster, old, overlaps)
-    return [scene.names[at] for at in likely_choices(scene.cluster, old, nodes, fitting, left_out)]
+    return [scene.names[at] for at in likely_choices(scene.cluster, old, nodes, fitting, fitting, left_out)]
 
 
 @pytest.mark.parametrize(
