@@ -26,10 +26,10 @@ class ReliefLoop:
         self.ledger = Ledger()
         self.concluded: list[Step] = []  # by all the reviews so far
         self._reviewed_at = 0.0
-        self._detours = AskedDetours()
+        self.detours = AskedDetours(frozenset())
 
     def snapshot_at(self, now: float) -> Snapshot:
-        return Snapshot(self.cluster, self.ledger, detours=self._detours)
+        return Snapshot(self.cluster, self.ledger, detours=self.detours)
 
     def run_pass(self, now: float, resize: Resize) -> Iterator[Move]:
         """Yields the moves. The caller carries out each before it asks for the next."""
@@ -42,7 +42,7 @@ class ReliefLoop:
                 self.end_surge(step)
             self.ledger = self.ledger.ended(step)
         plan = Plan(self.snapshot_at(now), now)
-        self._detours = plan.detours
+        self.detours = plan.detours
         for step in self.take([step for node in plan.due for _, step in node.first_steps], now):
             if isinstance(step, Boost):
                 resize(step, {name: requests.wanted for name, requests in step.containers.items()})
@@ -79,7 +79,7 @@ class ReliefLoop:
         marked = [
             node
             for node in nodes
-            if node.shield or DETOUR_TAINT in node.taints or node.name in self._detours.nodes
+            if node.shield or DETOUR_TAINT in node.taints or node.name in self.detours.nodes
         ]
         signals = plan_signals(self.snapshot_at(now), now) if marked else None
         for node in marked:

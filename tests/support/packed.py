@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from extender.policy.model.pod import HASH_LABEL, RELEASED_ANNOTATION, Release
 from extender.policy.relief.actions import ACTIONS
-from extender.policy.relief.signals import SHIELD_TAINT
+from extender.policy.relief.signals import DETOUR_TAINT, SHIELD_TAINT
 from tests.support.thread_pools import STEP, Fleet, Moved
 from tests.support.values import NOW, a_pod
 
@@ -58,6 +58,9 @@ class PackedFleet(Fleet):
     def tainted(self):
         return [name for name in self.cpus if SHIELD_TAINT in self.node(name).taints]
 
+    def detoured(self):
+        return [name for name in self.cpus if DETOUR_TAINT in self.node(name).taints]
+
     def released(self):
         return sorted(pod.name for pod in self.pods.values() if pod.release)
 
@@ -105,7 +108,7 @@ class PackedFleet(Fleet):
             free = {name: self._free(name) for name in self.cpus if self._admits(name, pod)}
             if free:
                 del self.pending[pod.name]
-                node = max(free, key=lambda name: free[name] / self.cpus[name])
+                node = max(free, key=lambda name: (name not in self.detoured(), free[name] / self.cpus[name]))
                 self._bind(
                     replace(pod, node=node, bound_at=self.now, start_time=self.now, unschedulable=False)
                 )
@@ -117,7 +120,8 @@ class PackedFleet(Fleet):
 
     def _admits(self, name, pod):
         node = self.node(name)
-        is_open = not node.cordoned and all(map(pod.spec.constraints.tolerates, node.taints))
+        hard_taints = (taint for taint in node.taints if taint != DETOUR_TAINT)
+        is_open = not node.cordoned and all(map(pod.spec.constraints.tolerates, hard_taints))
         is_selected = all(part.matches(node.labels) for part in pod.spec.constraints.node_selector)
         return is_open and is_selected and pod.cpu_request <= self._free(name) + 1e-9
 

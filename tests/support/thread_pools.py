@@ -122,7 +122,7 @@ class Fleet(ReliefLoop):
         return self.snapshot_at(self.now)
 
     def snapshot_at(self, now):
-        return with_fields(Snapshot(self.cluster.copy(now), self.ledger), self.known)
+        return with_fields(Snapshot(self.cluster.copy(now), self.ledger, detours=self.detours), self.known)
 
     @property
     def effects(self):

@@ -69,9 +69,9 @@ class Evictor:
                 self.executor.end(step)
         self.replacements.look_into(plan.snapshot, plan.now)
 
-    def asked_detours(self) -> AskedDetours:
+    def asked_detours(self) -> AskedDetours | None:
         plan = self.latest_plan  # another thread asks too
-        return plan.detours if plan else AskedDetours()
+        return plan.detours if plan else None
 
     def _why_idle(self) -> str:
         if not self.leadership.held():

@@ -36,7 +36,7 @@ class Signaller:
         client: Client,
         feed: SnapshotFeed,
         leadership: Leadership,
-        asked_detours: Callable[[], AskedDetours],
+        asked_detours: Callable[[], AskedDetours | None],
     ) -> None:
         self._client = client
         self._feed = feed

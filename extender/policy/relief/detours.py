@@ -7,7 +7,7 @@ for it, the moves wait until it shows, and it is lifted once their replacements 
 from collections.abc import Collection
 
 from extender.policy.relief.ledger import Move
-from extender.policy.relief.signals import DETOUR_TAINT, most_tainted, our_taints
+from extender.policy.relief.signals import asked_detours, detoured_nodes, most_tainted, our_taints
 from extender.policy.relief.snapshot import AskedDetours, Snapshot
 
 # A change that does not show on a node after this many seconds has been refused, and we plan without it.
@@ -18,10 +18,10 @@ class Detours:
     """The detours as one pass finds them."""
 
     def __init__(self, snapshot: Snapshot, now: float) -> None:
-        self._snapshot, self._asked, self._now = snapshot, snapshot.detours, now
+        self._snapshot, self._asked, self._now = snapshot, asked_detours(snapshot), now
         states = snapshot.cluster.nodes.values()
         self._nodes = {state.name: state.node for state in states if state.node and state.managed}
-        self._standing = {name for name, node in self._nodes.items() if DETOUR_TAINT in node.taints}
+        self._standing = detoured_nodes(snapshot)
         self._is_overdue = now >= self._asked.since + _PATIENCE
 
     def can_add(self, names: Collection[str]) -> bool:

@@ -11,7 +11,7 @@ from extender.policy.config.grouping import Mode
 from extender.policy.model.constraints import Toleration
 from extender.policy.model.node import Node, Taint
 from extender.policy.model.report import SEVERITY, PoolStatus
-from extender.policy.relief.snapshot import Snapshot
+from extender.policy.relief.snapshot import AskedDetours, Snapshot
 from extender.policy.relief.stranding import making_way
 from extender.policy.units import ROUNDING
 
@@ -61,6 +61,16 @@ def our_taint(node: Node) -> Taint | None:
     return next((taint for taint in node.taints if taint.key == TAINT_KEY and taint != DETOUR_TAINT), None)
 
 
+def detoured_nodes(snapshot: Snapshot) -> frozenset[str]:
+    nodes = (state.node for state in snapshot.cluster.nodes.values())
+    return frozenset(node.name for node in nodes if node and DETOUR_TAINT in node.taints)
+
+
+def asked_detours(snapshot: Snapshot) -> AskedDetours:
+    """A new leader takes over the detours that it finds, as a replacement may still be on its way."""
+    return snapshot.detours or AskedDetours(detoured_nodes(snapshot))
+
+
 def group_name(state: NodeState) -> str | None:
     """Names the node's entry of `nodeGroups`, or else its value of `nodeGroupLabel`."""
     if state.rules.group:
@@ -76,7 +86,9 @@ def plan_signals(snapshot: Snapshot, now: float) -> Signals:
     steered = {name: node for name, node in nodes.items() if snapshot.allows(name, Mode.STEER)}
     taints = {} if snapshot.paused else _taints(snapshot, steered, worst, now)
     graded = (name for name, taint in taints.items() if taint.effect == HARD_TAINT.effect)
-    detoured = (name for name in snapshot.detours.nodes & nodes.keys() if snapshot.is_on("shield", name))
+    detoured = (
+        name for name in asked_detours(snapshot).nodes & nodes.keys() if snapshot.is_on("shield", name)
+    )
     return Signals(
         _changed_conditions(list(steered.values()), worst),
         {name: DETOUR_TAINT for name in detoured if not nodes[name].shield} | taints,

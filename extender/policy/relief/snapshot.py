@@ -15,7 +15,7 @@ from extender.policy.relief.ledger import Ledger
 class AskedDetours(NamedTuple):
     """The nodes that a plan wants to have a detour."""
 
-    nodes: frozenset[str] = frozenset()
+    nodes: frozenset[str]
     since: float = -math.inf  # when that last changed
 
 
@@ -25,7 +25,7 @@ class Snapshot(Struct, frozen=True):
     paused: bool = False
     ledger_problem: str = ""  # why the ledger cannot be read
     config_refused: bool = False  # the cluster has the last good config, which may lack a new protection
-    detours: AskedDetours = AskedDetours()  # by the latest plan
+    detours: AskedDetours | None = None  # by the latest plan, if this process has made one
 
     # These ask what would happen if things were otherwise.
     dry_run: bool = False
