@@ -199,6 +199,24 @@ def test_a_server_that_cannot_prove_its_name_is_refused(write, cluster):
     assert "CERTIFICATE_VERIFY_FAILED" in failure(write(**cluster))
 
 
+def test_a_rotated_authority_is_trusted_without_a_restart(plane, write, tmp_path):
+    authority = tmp_path / "authority"
+    authority.write_text(AUTHORITY.pem)
+    client = Client(write(certificate_authority=str(authority)))
+    for text, complaint in ((AUTHORITY.pem, "CERTIFICATE_VERIFY_FAILED"), ("", "is empty")):
+        authority.write_text(text)
+        with pytest.raises(ApiError, match=complaint):
+            whoami(client)
+    authority.write_text((plane.folder / "certs/apiserver.crt").read_text())
+    assert whoami(client)["username"] == "admin"
+
+
+def test_no_two_connections_share_a_tls_context(write):
+    client = Client(write())
+    with client.open("GET", "/version") as first, client.open("GET", "/version") as second:
+        assert first.connection.sock.context is not second.connection.sock.context
+
+
 @pytest.mark.filterwarnings("error")
 def test_verification_can_be_switched_off(write, agreed):
     assert agreed(write(certificate_authority="", insecure_skip_tls_verify=True)) == "admin"

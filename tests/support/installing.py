@@ -238,8 +238,12 @@ def documented_commands(page, heading):
 
 
 def _answers(url):
+    """Otherwise it raises what the probe said, which `wait_for` quotes if it gives up."""
     try:
         with urllib3.PoolManager(cert_reqs="CERT_NONE", retries=False, timeout=10) as pool:
-            return pool.request("GET", url).status == 200
-    except urllib3.exceptions.HTTPError:
-        return False
+            reply = pool.request("GET", url)
+    except urllib3.exceptions.HTTPError as error:
+        raise OSError(error) from error
+    if reply.status != 200:
+        raise OSError(reply.data.decode())
+    return True

@@ -24,6 +24,7 @@ from extender.adapters.proxies import (
     pool_through,
     proxy_from_environment,
 )
+from extender.adapters.tls import ContextPerConnection
 from extender.errors import ExtenderError
 
 _KEPT_CONNECTIONS = 16
@@ -112,17 +113,21 @@ def open_pool(cluster: Cluster, credential: Credential) -> urllib3.PoolManager:
 
 
 def _tls_options(cluster: Cluster, credential: Credential) -> dict[str, Any]:
-    context = _context_that_trusts(cluster)
-    if credential.certificate:
-        _load_client_certificate(context, credential)
+    def make_context() -> ssl.SSLContext:
+        context = _context_that_trusts(cluster)
+        if credential.certificate:
+            _load_client_certificate(context, credential)
+        if cluster.insecure_skip_tls_verify:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
+
     if cluster.insecure_skip_tls_verify:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         warnings.simplefilter("ignore", urllib3.exceptions.InsecureRequestWarning)
     return {
-        "ssl_context": context,
-        "cert_reqs": context.verify_mode,
+        "ssl_context": ContextPerConnection(make_context),
+        "cert_reqs": ssl.CERT_NONE if cluster.insecure_skip_tls_verify else ssl.CERT_REQUIRED,
         "server_hostname": cluster.tls_server_name or None,
-        # Read again for each connection, so that a rotated authority is trusted.
+        # An HTTPS proxy is checked against these.
         "ca_certs": None if cluster.certificate_authority_data else cluster.certificate_authority or None,
     }
 

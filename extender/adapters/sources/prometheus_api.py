@@ -17,6 +17,7 @@ from extender.adapters.kube.credentials import basic
 from extender.adapters.proxies import Address, pool_through, proxy_from_environment
 from extender.adapters.sources.clouds import cloud_login
 from extender.adapters.sources.source import read_reply
+from extender.adapters.tls import ContextPerConnection
 from extender.errors import ExtenderError
 from extender.policy.config.collect import CollectConfig, PrometheusConfig
 
@@ -89,12 +90,12 @@ class PrometheusApi:
         self._answered = False
         self._headers = _headers(config.prometheus)
         self._cloud = cloud_login(self._url)
-        proxy = _proxy_for(self._url)
+        proxy, ca_file = _proxy_for(self._url), config.prometheus.ca_file
         self._proxy_hint = f"; asked through the proxy {proxy}, which NO_PROXY can bypass" if proxy else ""
         # No retry also means no redirect, which could take the credentials elsewhere.
         self._pool = pool_through(
             proxy,
-            ssl_context=_tls_context(config.prometheus.ca_file),
+            ssl_context=ContextPerConnection(lambda: _context_that_trusts(ca_file)) if ca_file else None,
             timeout=urllib3.Timeout(connect=min(config.timeout, 5.0), read=config.timeout),
             retries=False,
             maxsize=2,
@@ -236,9 +237,7 @@ def _secret(key: str, path: str) -> str:
     return secret
 
 
-def _tls_context(ca_file: str) -> ssl.SSLContext | None:
-    if not ca_file:
-        return None
+def _context_that_trusts(ca_file: str) -> ssl.SSLContext:
     context = urllib3.util.create_urllib3_context()
     try:
         context.load_verify_locations(ca_file)
