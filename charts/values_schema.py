@@ -66,7 +66,7 @@ def _process(**more: Schema) -> Schema:
 def values_schema() -> Schema:
     values = _keys(
         source=_one_of("agent", "metrics-server", "prometheus"),
-        steering=_one_of("second-scheduler", "default-scheduler", "taints"),
+        steering=_one_of("second-scheduler", "default-scheduler", "taints", "none"),
         mode=_one_of(*get_args(ModeName)),
         config=config_schema(),
         image=_image(),

@@ -1,4 +1,4 @@
-# To start, set only image.repository, and later mode. See docs/start.md.
+# To start, set only image.repository and steering: none, and later mode. See docs/start.md.
 
 # What measures the nodes.
 #   agent           a DaemonSet that reads cgroups. Its namespace must allow privileged pods.
@@ -10,6 +10,7 @@ source: agent
 #   second-scheduler   a scheduler named pressure-extender, for the pods that ask for it by name.
 #   default-scheduler  the cluster's own scheduler, whose config you must change. Not for managed clusters.
 #   taints             NoSchedule taints, with no change to any scheduler.
+#   none               nothing. Mode evict still relieves nodes.
 steering: second-scheduler
 
 # How far it may go. Each mode adds to the one before. An entry of config.nodeGroups can have its own.

@@ -49,6 +49,7 @@ def test_each_process_has_just_the_rights_that_doctor_asks_for(source, steering,
         "second-scheduler": {"serve", "kube-scheduler"},
         "default-scheduler": {"serve"},
         "taints": set(),
+        "none": set(),
     }
     assert accounts.keys() == {
         "agent" if source == "agent" else "collect",
@@ -73,7 +74,7 @@ def test_each_process_has_just_the_rights_that_doctor_asks_for(source, steering,
 def test_the_default_only_observes_and_is_the_same_each_time():
     objects = render("--no-hooks")
     assert accounts_by_process(objects).keys() == {"agent", "evict --dry-run"}
-    assert config_text(objects) == "mode: observe\n"
+    assert config_text(objects) == "eviction:\n  schedulerNames:\n  - pressure-extender\nmode: observe\n"
     assert render() == render("--is-upgrade")
 
 
@@ -106,6 +107,7 @@ def test_the_furthest_mode_of_a_managed_group_decides_what_is_deployed(mode, gro
         ("second-scheduler", "evict", set()),
         ("default-scheduler", "evict", {"scheduler"}),
         ("taints", "evict", {"serve", "scheduler"}),
+        ("none", "evict", {"serve", "scheduler"}),
     ],
 )
 def test_an_upgrade_cleans_up_after_just_the_processes_and_actions_that_it_lacks(steering, mode, gone):

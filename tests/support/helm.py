@@ -12,7 +12,7 @@ from charts.generate import CHART
 from extender.sandbox.programs import fetch
 
 SOURCES = ["agent", "metrics-server", "prometheus"]
-STEERINGS = ["second-scheduler", "default-scheduler", "taints"]
+STEERINGS = ["second-scheduler", "default-scheduler", "taints", "none"]
 MODES = ["observe", "shadow", "steer", "evict"]
 HELM_VERSION = os.environ.get("HELM_VERSION", "4")
 # With no kubeconfig, so that only a cluster that a test names can be reached.

@@ -147,3 +147,36 @@ def packed(hot=8, others=(8, 8, 8, 8, 8), spare=0.5, kind=PackedFleet, **evictio
     for index, cpus in enumerate(others):
         fleet.service(f"filling-{index}", f"other-{index}", 0.4 * cpus, cpu=cpus - spare)
     return fleet.run(60)
+
+
+def overloaded(need=6.5, **options):
+    fleet = packed(**options)
+    fleet.set_need("api", need)
+    return fleet
+
+
+def until(fleet, condition, seconds=180):
+    for _ in range(seconds // 5):
+        if condition(fleet.run(5)):
+            return fleet
+    raise AssertionError(f"not within {seconds}s: {fleet.moves}")
+
+
+def details(fleet, name):
+    (candidate,) = (found for found in fleet.plan().examine("hot").candidates if found.pod.name == name)
+    return " ".join(map(str, (*candidate.blockers, *candidate.in_place_blockers)))
+
+
+def with_a_second_overload(**fields):
+    """The service `large` has a pod on both hot nodes."""
+    fleet = packed()
+    fleet.add_node("hot-2", 8)
+    fleet.service("api-2", "hot-2", 0.5, cpu=1)
+    fleet.service("idle", "hot-2", 0.01, cpu=5.5)
+    fleet.service("large-2", "hot-2", 1.5, cpu=1.5, app="large")
+    for name in ("large", "large-2"):
+        fleet.change(name, **fields)
+    fleet.lowest_ready.clear()
+    fleet.run(60).set_need("api", 6.5)
+    fleet.set_need("api-2", 7.5)
+    return fleet

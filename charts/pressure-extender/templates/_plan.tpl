@@ -21,7 +21,7 @@
 {{- end -}}
 
 {{- define "pressure-extender.hasServe" -}}
-{{- if and (ne .Values.steering "taints") (ne (include "pressure-extender.furthestMode" .) "observe") }}true{{ end -}}
+{{- if and (not (has .Values.steering (list "none" "taints"))) (ne (include "pressure-extender.furthestMode" .) "observe") }}true{{ end -}}
 {{- end -}}
 
 {{- define "pressure-extender.hasScheduler" -}}
@@ -70,12 +70,8 @@ args: [serve{{ if ne $port 8888 }}, "--bind=127.0.0.1:{{ $port }}"{{ end }}]
 {{- $config := deepCopy (.Values.config | default dict) -}}
 {{- $_ := set $config "mode" .Values.mode -}}
 {{- $eviction := $config.eviction | default dict -}}
-{{- /*
-Pods of a scheduler that does not call us could go straight back, so they are moved only behind a shield or a taint.
-Before there is a second scheduler no pod can have opted in, and the dry run shows what would happen if all had.
-*/ -}}
-{{- $named := or (ne .Values.steering "second-scheduler") (include "pressure-extender.hasScheduler" .) -}}
-{{- if and $named (kindIs "invalid" $eviction.schedulerNames) -}}
+{{- /* Pods of a scheduler that does not call us could go straight back, so they are moved only behind a shield or a taint. */ -}}
+{{- if kindIs "invalid" $eviction.schedulerNames -}}
   {{- $name := ternary "default-scheduler" "pressure-extender" (eq .Values.steering "default-scheduler") -}}
   {{- $_ := set $eviction "schedulerNames" (list $name) -}}
 {{- end -}}
@@ -83,7 +79,7 @@ Before there is a second scheduler no pod can have opted in, and the dry run sho
 {{- if and (eq .Values.steering "taints") (not (hasKey $taint "effect")) -}}
   {{- $_ := set $eviction "taint" (set $taint "effect" "NoSchedule") -}}
 {{- end -}}
-{{- if $eviction }}{{ $_ := set $config "eviction" $eviction }}{{ end -}}
+{{- $_ := set $config "eviction" $eviction -}}
 {{- toYaml $config -}}
 {{- end -}}
 

@@ -10,7 +10,9 @@ from extender.adapters.kube.heartbeats import Heartbeat, list_heartbeats
 from extender.adapters.kube.leases import LEASE_NAME, read_lease
 from extender.adapters.kube.version import server_version
 from extender.commands.doctor.checks import Check, CheckResult, Installation, some
+from extender.policy.cluster.cluster import Cluster
 from extender.policy.model.pod import Pod
+from extender.policy.relief.replacement import SECOND_SCHEDULER
 from extender.policy.relief.signals import uses_taints
 from extender.policy.words import age
 
@@ -66,12 +68,20 @@ def _without_serve(installation: Installation, heartbeats: list[Heartbeat]) -> C
         )
     if uses_taints(installation.snapshot):
         return SCHEDULER.info("no serve is running, so only taints steer pods")
-    if (lease := read_lease(installation.client, LEASE_NAME)) and lease.live:
+    lease = read_lease(installation.client, LEASE_NAME)
+    if lease and lease.live and _counts_on_serve(installation.snapshot.cluster):
         return SCHEDULER.warn(
             "evict is enforcing with no serve and no taint, so a replacement can land on the same node",
-            f"{_INSTALL}; or set eviction.taint.effect",
+            f"{_INSTALL}; or set eviction.schedulerNames to [{SECOND_SCHEDULER}], so a shield is used",
         )
     return SCHEDULER.info("no serve is running, so placement is unchanged", f"to steer, {_INSTALL}")
+
+
+def _counts_on_serve(cluster: Cluster) -> bool:
+    """Whether the config says that some pod's scheduler calls us."""
+    names = cluster.config.eviction.scheduler_names
+    pods = (pod for state in cluster.nodes.values() for pod in state.pods.values())
+    return not names or any(pod.spec.scheduler_name in names for pod in pods)
 
 
 def _calls(installation: Installation, live: list[Heartbeat]) -> CheckResult:

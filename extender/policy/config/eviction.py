@@ -138,7 +138,8 @@ class TaintConfig(Section, frozen=True):
                 0.01,
                 1,
                 "The largest share of the nodes that may be tainted or shielded, in the cluster and in each "
-                "group. Null allows half of a small cluster, and 30 nodes of 100.",
+                "group. Null allows half of a small cluster, and 30 nodes of 100. "
+                "As many again may have a detour.",
             ),
         ]
         | None

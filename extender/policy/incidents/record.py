@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from extender.policy.model.pod import Pod
 from extender.policy.relief.actions import ACTIONS, MOVES
-from extender.policy.relief.blockers import Obstacle
+from extender.policy.relief.blockers import LONGEST_DETAIL, Obstacle
 from extender.policy.relief.ledger import Move, State, Step
 
 KEPT_FOR = 30 * 86400.0
 MOST_INCIDENTS = 3000  # the API server lists about 1,500 of them in a second
 # These bound the size of one.
-MOST_CAUSES, MOST_SUFFERERS, MOST_PODS, MOST_STEPS, LONGEST_DETAIL = 10, 10, 3, 20, 200
+MOST_CAUSES, MOST_SUFFERERS, MOST_PODS, MOST_STEPS = 10, 10, 3, 20
 PENDING, UNDONE = "pending", "undone"  # outcomes, beside the ledger's states
 _LONGEST_NODE = 200
 

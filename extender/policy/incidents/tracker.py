@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from extender.policy.cluster.node_state import NodeState
 from extender.policy.incidents.record import (
     KEPT_FOR,
-    LONGEST_DETAIL,
     Incident,
     RecordedStep,
     Result,
@@ -174,7 +173,7 @@ def _with_plan(incident: Incident, plan: NodePlan, enforced: bool) -> Incident:
         return incident
     return replace(
         incident,
-        obstacle=replace(obstacle, detail=obstacle.detail[:LONGEST_DETAIL]),
+        obstacle=obstacle,
         would_relieve=tuple(map(str, plan.would_relieve)),
     )
 

@@ -15,7 +15,7 @@ from extender.policy.words import sentence
 
 OPT_IN = f'annotate the pod with {EVICT_ANNOTATION}: "true"'
 
-_LONGEST_SENTENCE = 200  # an incident stores no more
+LONGEST_DETAIL = 200  # an incident stores no more
 _LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
@@ -459,8 +459,8 @@ class Obstacle(Struct, frozen=True):
     @classmethod
     def of(cls, blocker: Blocker, pod: str | None = None) -> "Obstacle":
         detail = blocker.detail.rstrip(".")
-        if len(detail) >= _LONGEST_SENTENCE:
-            detail = f"{detail[: _LONGEST_SENTENCE - 3].rpartition(' ')[0]}.."
+        if len(detail) >= LONGEST_DETAIL:
+            detail = f"{detail[: LONGEST_DETAIL - 3].rpartition(' ')[0]}.."
         return cls(pod, blocker.reason, detail and sentence(detail), blocker.remedy or blocker.reason.remedy)
 
     @property

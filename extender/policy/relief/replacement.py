@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from extender.policy.cluster.moves import still_raised
-from extender.policy.config.grouping import Mode
 from extender.policy.model.pod import OWN_PREFIX, Container, Pod
 from extender.policy.placement.scope import IGNORE_ANNOTATION, Exemption, exemption
 from extender.policy.relief.blockers import Blocker, Reason
@@ -76,15 +75,12 @@ def next_scheduler(pod: Pod, snapshot: Snapshot) -> str:
     template = snapshot.objects.template_of(pod)
     if template and template.scheduler_name not in ("", _DEFAULT_SCHEDULER):
         return template.scheduler_name
-    rules = snapshot.cluster.nodes[pod.node].rules
-    if (
-        pod.spec.scheduler_name != _DEFAULT_SCHEDULER
-        or SECOND_SCHEDULER not in rules.config.eviction.scheduler_names
-    ):
-        return pod.spec.scheduler_name
-    labelled = snapshot.objects.namespaces.get(pod.namespace, {}).get(_OPT_IN_LABEL) == "enabled"
-    # Where nothing is steered yet, a dry run shows what would happen if every pod had opted in.
-    return SECOND_SCHEDULER if labelled or rules.mode <= Mode.SHADOW else pod.spec.scheduler_name
+    is_opted_in_by_label = (
+        pod.spec.scheduler_name == _DEFAULT_SCHEDULER
+        and SECOND_SCHEDULER in snapshot.config_of(pod.node).eviction.scheduler_names
+        and snapshot.objects.namespaces.get(pod.namespace, {}).get(_OPT_IN_LABEL) == "enabled"
+    )
+    return SECOND_SCHEDULER if is_opted_in_by_label else pod.spec.scheduler_name
 
 
 def _growth(current: Container, template: Container) -> dict[str, float]:

@@ -279,6 +279,8 @@ def test_a_lost_leader_fails_unless_another_step_has_taken_over(cluster):
     add_lease(cluster, LEASE_NAME, age=0)
     assert findings(cluster, "leader").startswith("ok: evict is led by someone")
     assert findings(cluster, "scheduler").startswith("warn: evict is enforcing with no serve and no taint")
+    unsteered = {"eviction": {"schedulerNames": ["pressure-extender"]}}
+    assert findings(cluster, "scheduler", config=unsteered).startswith("info: no serve is running")
 
     set_paused(cluster.client, True)
     cluster.client.patch(CONFIG_MAPS.path(LEDGER_NAME, cluster.client.namespace), {"data": {"version": "99"}})

@@ -4,15 +4,14 @@ import pytest
 from msgspec.structs import replace
 
 from extender.policy.model.constraints import Constraints, Toleration
-from extender.policy.relief.blockers import Reason
 from extender.policy.relief.planner import Plan
 from extender.policy.relief.signals import DETOUR_TAINT, SHIELD_TAINT, plan_signals
 from extender.policy.relief.snapshot import AskedDetours
-from tests.support.packed import PackedFleet
+from tests.support.packed import PackedFleet, details, until
 from tests.support.thread_pools import STEP
 
 
-def overloaded(decoys=2, kind=PackedFleet, api=None, **eviction):
+def among_decoys(decoys=2, kind=PackedFleet, api=None, **eviction):
     """`api` starves beside a Job. By requests the decoys are the best, but only `roomy` has room for it."""
     small = {f"decoy-{index}": 4 for index in range(decoys)}
     padding = {f"padded-{index}": 4 for index in range(3)}
@@ -30,29 +29,16 @@ def overloaded(decoys=2, kind=PackedFleet, api=None, **eviction):
     return fleet
 
 
-def run_until(fleet, condition, seconds=180):
-    for _ in range(seconds // STEP):
-        if condition():
-            return
-        fleet.run(STEP)
-    raise AssertionError("it did not happen")
-
-
 def plan_of(fleet, **fields):
     return Plan(replace(fleet.snapshot(), **fields), fleet.now)
 
 
-def why_api_stays(fleet):
-    (api,) = (pod for pod in plan_of(fleet).examine("hot").candidates if pod.pod.name == "api")
-    return {blocker.reason: blocker.detail for blocker in api.blockers}
-
-
 def test_the_decoys_are_tainted_first_and_only_until_the_replacement_has_a_node():
-    fleet = overloaded()
-    run_until(fleet, fleet.detoured)
+    fleet = among_decoys()
+    until(fleet, PackedFleet.detoured)
     assert (fleet.detoured(), fleet.moves) == (["decoy-0", "decoy-1"], [])
 
-    run_until(fleet, lambda: fleet.moves)
+    until(fleet, lambda fleet: fleet.moves)
     assert {pod.node for pod in fleet.pods_of("api")} == {"hot", "roomy"}
     assert not fleet.run(STEP).detoured()
 
@@ -61,8 +47,8 @@ def test_the_decoys_are_tainted_first_and_only_until_the_replacement_has_a_node(
 
 
 def test_no_node_is_tainted_if_the_scheduler_would_choose_well_by_itself():
-    fleet = overloaded(decoys=0)
-    run_until(fleet, lambda: fleet.moves or fleet.detoured())
+    fleet = among_decoys(decoys=0)
+    until(fleet, lambda fleet: fleet.moves or fleet.detoured())
     assert fleet.moves
     assert not fleet.detoured()
 
@@ -76,10 +62,10 @@ class SlowScheduler(PackedFleet):
 
 
 def test_detours_stay_while_the_replacement_waits_and_end_with_its_move():
-    fleet = overloaded(kind=SlowScheduler)
-    run_until(fleet, lambda: fleet.moves)
+    fleet = among_decoys(kind=SlowScheduler)
+    until(fleet, lambda fleet: fleet.moves)
     assert fleet.run(240).detoured() == ["decoy-0", "decoy-1"]
-    run_until(fleet, lambda: fleet.given_back, 120)
+    until(fleet, lambda fleet: fleet.given_back, 120)
     assert not fleet.run(STEP).detoured()
 
 
@@ -100,11 +86,11 @@ def test_detours_stay_while_the_replacement_waits_and_end_with_its_move():
     ids=["over half of the nodes", "over the share that is set", "shields are off", "the pod tolerates it"],
 )
 def test_where_no_detour_may_be_made_or_would_work_the_pod_stays(options):
-    fleet = overloaded(**options)
+    fleet = among_decoys(**options)
     for _ in range(150 // STEP):
         assert not fleet.run(STEP).detoured()
     assert not fleet.moves
-    assert "goes by requests and may choose decoy-0" in why_api_stays(fleet)[Reason.NO_DESTINATION]
+    assert "goes by requests and may choose decoy-0" in details(fleet, "api")
 
 
 class RefusingNode(PackedFleet):
@@ -114,12 +100,12 @@ class RefusingNode(PackedFleet):
 
 
 def test_no_pod_is_moved_in_the_hope_of_a_taint_that_is_refused():
-    assert not overloaded(kind=RefusingNode).run(300).moves
+    assert not among_decoys(kind=RefusingNode).run(300).moves
 
 
 def test_a_refused_taint_holds_up_other_moves_for_only_ten_seconds():
-    fleet = overloaded(decoys=0)
-    run_until(fleet, fleet.shielded)
+    fleet = among_decoys(decoys=0)
+    until(fleet, PackedFleet.shielded)
 
     def first_steps(asked_ago):
         asked = AskedDetours(frozenset({"padded-0"}), fleet.now - asked_ago)
@@ -129,8 +115,8 @@ def test_a_refused_taint_holds_up_other_moves_for_only_ten_seconds():
 
 
 def test_moves_wait_while_a_detour_is_being_lifted():
-    fleet = overloaded()
-    run_until(fleet, fleet.detoured)
+    fleet = among_decoys()
+    until(fleet, PackedFleet.detoured)
     assert any(node.first_steps for node in plan_of(fleet).due)
     lifting = plan_of(fleet, detours=AskedDetours(frozenset(), fleet.now))
     assert lifting.moves
@@ -138,9 +124,18 @@ def test_moves_wait_while_a_detour_is_being_lifted():
 
 
 def test_a_shield_outranks_a_detour_and_a_pause_lifts_both():
-    fleet = overloaded()
-    run_until(fleet, fleet.detoured)
+    fleet = among_decoys()
+    until(fleet, PackedFleet.detoured)
     asked = AskedDetours(frozenset({"hot", "decoy-0", "gone"}), fleet.now)
     snapshot = replace(fleet.snapshot(), detours=asked)
     assert plan_signals(snapshot, fleet.now).taints == {"hot": SHIELD_TAINT, "decoy-0": DETOUR_TAINT}
     assert plan_signals(replace(snapshot, paused=True), fleet.now).taints == {}
+
+
+def test_a_dry_run_shows_the_detours_and_supposes_no_opt_in():
+    fleet = among_decoys()
+    fleet.cluster.configure(replace(fleet.cluster.config, mode="observe"), fleet.now)
+    fleet.run(90, evicting=False)
+    (node,) = plan_of(fleet, dry_run=True).due
+    assert [step.action for _, step in node.steps] == ["shield", "surge"]
+    assert node.detours == {"decoy-0", "decoy-1"}

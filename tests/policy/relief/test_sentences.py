@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from extender.policy.incidents.record import LONGEST_DETAIL
-from extender.policy.relief.blockers import Blocker, Obstacle, Reason, moment
+from extender.policy.relief.blockers import LONGEST_DETAIL, Blocker, Obstacle, Reason, moment
 from extender.policy.relief.ledger import BackOff, Ledger, State
 from extender.policy.relief.no_destination import Refusal, no_destination
 from extender.policy.relief.planner import Plan
