@@ -14,12 +14,13 @@ from extender.policy.relief.review import review
 from extender.policy.relief.signals import plan_signals
 
 TARGET_SECONDS = 1.0
-# By the label that pods spread over, each with the pressure of the nodes that are not Hard.
+# By the label that pods spread over and whether they have opted in, with the pressure of the nodes that are not Hard.
 # Where no pod can move, every heavy pod is searched for; the last case fails only the last check.
 _CASES = {
-    None: {"plain pods, room elsewhere": 0.5, "plain pods, no room anywhere": 0.95},
-    ZONE_LABEL: {"anti-affinity and spread, room elsewhere": 0.5},
-    "rack": {"anti-affinity and a spread that no node meets": 0.5},
+    (None, False): {"plain pods with no opt-in, room elsewhere": 0.5, "the same, too little room": 0.85},
+    (None, True): {"plain pods, room elsewhere": 0.5, "plain pods, no room anywhere": 0.95},
+    (ZONE_LABEL, True): {"anti-affinity and spread, room elsewhere": 0.5},
+    ("rack", True): {"anti-affinity and a spread that no node meets": 0.5},
 }
 
 
@@ -35,8 +36,8 @@ def main(nodes: int, hard: int, runs: int) -> None:
         f"with {SUSPECTS_PER_NODE} heavy pods each; default config; target: {TARGET_SECONDS:g} s"
     )
     slowest = 0.0
-    for spread_over, cases in _CASES.items():
-        fleet = Fleet(nodes, hard, spread_over)
+    for (spread_over, opted_in), cases in _CASES.items():
+        fleet = Fleet(nodes, hard, spread_over, opted_in)
         for name, pressure in cases.items():
             fleet.report(pressure)
             seconds, moves = zip(*(_one_pass(fleet) for _ in range(runs)), strict=True)

@@ -5,13 +5,14 @@ from datetime import UTC, datetime
 
 from extender.policy.cluster.cluster import Cluster
 from extender.policy.cluster.objects import Objects
-from extender.policy.config import Config
+from extender.policy.config.document import from_document
 from extender.policy.model.constraints import Constraints, PodTerm, Spread
 from extender.policy.model.node import ZONE_LABEL, Condition, Node
 from extender.policy.model.pod import Owner, Pod, PodSpec
 from extender.policy.model.report import PodLoad, PoolStatus, PressureStatus, Report
 from extender.policy.model.selectors import selector_for
 from extender.policy.model.workload import DisruptionBudget, Workload
+from extender.policy.relief.replacement import SECOND_SCHEDULER
 from extender.policy.relief.snapshot import Snapshot
 
 NOW = 1_800_000_000.0
@@ -28,9 +29,11 @@ _HOSTNAME = "kubernetes.io/hostname"
 class Fleet:
     """Every workload has a PodDisruptionBudget. `spread_over` gives each an anti-affinity and a spread."""
 
-    def __init__(self, nodes: int, hard: int, spread_over: str | None) -> None:
+    def __init__(self, nodes: int, hard: int, spread_over: str | None, opted_in: bool = True) -> None:
         chance = random.Random(4)
-        self._cluster = Cluster(Config())
+        self._cluster = Cluster(
+            from_document({} if opted_in else {"eviction": {"schedulerNames": [SECOND_SCHEDULER]}})
+        )
         self._names = [f"node-{index}" for index in range(nodes)]
         self._hard = set(chance.sample(self._names, hard))
         for index, name in enumerate(self._names):

@@ -126,7 +126,9 @@ class OutcomeConfig(Section, frozen=True):
 class TaintConfig(Section, frozen=True):
     effect: Annotated[
         Literal["None", "NoSchedule", "PreferNoSchedule"],
-        about("The effect of the taint that hot nodes get. With `None`, only shields taint a node."),
+        about(
+            "The effect of the taint that hot nodes get. With `None`, only shields and detours taint a node."
+        ),
     ] = "None"
     hold: Annotated[
         float, duration(0, _DAY, "How long a node keeps its taint or shield after the need for it has ended.")
@@ -139,7 +141,7 @@ class TaintConfig(Section, frozen=True):
                 1,
                 "The largest share of the nodes that may be tainted or shielded, in the cluster and in each "
                 "group. Null allows half of a small cluster, and 30 nodes of 100. "
-                "As many again may have a detour.",
+                "A share that is set counts detours too.",
             ),
         ]
         | None

@@ -137,6 +137,9 @@ class Budgets:
         move = self._by_pod.get(pod.uid)
         if move is None:
             return Blocker(Reason.ALREADY_EVICTED) if pod.release else None
+        if move.is_undone and not move.refusal:
+            detail = f"its {move.action} at {moment(move.at)} was given up, and is not tried again for now"
+            return Blocker(Reason.ALREADY_EVICTED, detail, "raise its CPU request to what it needs")
         if move.counts and not move.refusal:
             return MOVED_IN_A_DRY_RUN if move.state == State.REHEARSED else Blocker(Reason.ALREADY_EVICTED)
         # That two pods may not overlap says nothing against replacing the pod in another way.

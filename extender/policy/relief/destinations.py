@@ -25,7 +25,7 @@ from extender.policy.relief.blockers import Blocker, Reason
 from extender.policy.relief.detours import Detours
 from extender.policy.relief.ledger import Move, State
 from extender.policy.relief.replacement import expected_replacement, why_unsteered
-from extender.policy.relief.signals import DETOUR_TAINT, OUR_KEYS, TOLERATE_OUR_TAINTS
+from extender.policy.relief.signals import DETOUR_TAINT, HARD_TAINT, OUR_KEYS, TOLERATE_OUR_TAINTS
 from extender.policy.relief.snapshot import Snapshot
 from extender.policy.scheduler.choices import counts_by_hash, left_out_of_spread, likely_choices
 from extender.policy.scheduler.filters import TAINTED, TOO_SMALL, Check, SchedulerFilters
@@ -46,6 +46,7 @@ class Destination(NamedTuple):
     projected: float  # its demand, with the pod's
     admit_bound: float
     detours: tuple[str, ...] = ()  # the nodes that need one first, or the scheduler might prefer them
+    must_wait: bool = False  # another replacement is on its way to one of those, and would be turned away
 
 
 def room_needed(pod: Pod, snapshot: Snapshot) -> dict[str, float]:
@@ -123,6 +124,12 @@ class Destinations:
         left._promise(destination.node, demand, self._memory_of(pod), requests, minds_neighbours(pod))
         return left
 
+    def supposing(self, snapshot: Snapshot) -> "Destinations":
+        """Returns the same room for a snapshot in which another action is switched on."""
+        supposed = copy(self)
+        supposed._detours = Detours(snapshot, self._now)
+        return supposed
+
     def find(
         self, old: Pod, demand: float, overlaps: bool = False, doubt: float = 0.0
     ) -> Destination | Blocker:
@@ -154,6 +161,9 @@ class Destinations:
             return Blocker(Reason.NO_DESTINATION, detail, "wait until the other moved pods have been placed")
         if why_unsteered(old, self._snapshot):
             offered = (self._open_to(pod) & ~self._tainted) | left
+            # The scheduler weighs a soft taint against the most that any node has, and this one may have two.
+            if (own := self._cluster.nodes[old.node].node) and HARD_TAINT in own.taints:
+                offered |= self._index.only([old.node])
             roomy = left & (ranking.projected + doubt <= ranking.nodes.bound + ROUNDING)
             if demand > pod.cpu_request:  # the scheduler will not see that it has filled the node
                 roomy &= ranking.projected <= NEARLY_FULL * ranking.nodes.bound
@@ -199,13 +209,14 @@ class Destinations:
 
         choices = choices_with(self._added_detours)
         full = [self._index.names[at] for at in choices if not roomy[at]]
-        if full and self._detours.can_add(detours := self._added_detours.union(full)):
+        if full and self._detours.can_add(detours := self._added_detours.union(full), pod.node):
             choices = choices_with(detours)
         if not roomy[choices].all():
             detail = f"the scheduler goes by requests and may choose {some(full)}, with no room for it"
             remedy = "let our scheduler place it, or raise CPU requests to what pods really use"
             return Blocker(Reason.NO_DESTINATION, detail, remedy)
-        return _destination_at(choices[0], ranking)._replace(detours=tuple(full))
+        must_wait = bool(self._promised["pods"][self._index.only(full)].any())
+        return _destination_at(choices[0], ranking)._replace(detours=tuple(full), must_wait=must_wait)
 
     def _taints_against(self, pod: Pod, nodes: Flags) -> str:
         """Names the taints of these nodes that the pod does not tolerate, in brackets."""

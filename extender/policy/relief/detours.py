@@ -4,10 +4,12 @@ A detour is a PreferNoSchedule taint, which any scheduler follows and which leav
 for it, the moves wait until it shows, and it is lifted once their replacements have a node.
 """
 
+from collections import defaultdict
 from collections.abc import Collection
+from functools import cached_property
 
-from extender.policy.relief.ledger import Move
-from extender.policy.relief.signals import asked_detours, detoured_nodes, most_tainted, our_taints
+from extender.policy.relief.ledger import FAULT_SECONDS
+from extender.policy.relief.signals import asked_detours, detoured_nodes, group_name, most_tainted, our_taints
 from extender.policy.relief.snapshot import AskedDetours, Snapshot
 
 # A change that does not show on a node after this many seconds has been refused, and we plan without it.
@@ -22,33 +24,62 @@ class Detours:
         states = snapshot.cluster.nodes.values()
         self._nodes = {state.name: state.node for state in states if state.node and state.managed}
         self._standing = detoured_nodes(snapshot)
-        self._is_overdue = now >= self._asked.since + _PATIENCE
+        self._refused_until = {
+            name: until for name, until in self._asked.refused_until.items() if until > now
+        }
+        self._wanted = self._asked.nodes
+        if now >= self._asked.since + _PATIENCE:
+            self._refused_until |= dict.fromkeys(
+                filter(self._is_untainted, self._wanted), now + FAULT_SECONDS
+            )
+            self._wanted = self._standing
 
-    def can_add(self, names: Collection[str]) -> bool:
-        most = most_tainted(len(self._nodes), self._snapshot.cluster.config.eviction.taint.max_share)
-        return len(self._standing.union(names)) <= most and all(map(self._can_taint, names))
+    def can_add(self, names: Collection[str], hot_node: str) -> bool:
+        """The hot node counts as tainted, since it is shielded before the move."""
+        return all(map(self._can_taint, names)) and self._are_within_caps(self._wanted.union(names), hot_node)
 
     @property
     def are_changing(self) -> bool:
         """Whether taints are about to come or go, so that nobody can tell where a replacement would land."""
-        is_behind = any(map(self._is_untainted, self._asked.nodes)) or self._standing - self._asked.nodes
-        return bool(is_behind) and not self._is_overdue
+        return bool(self._standing - self._asked.nodes) or any(map(self._is_untainted, self._wanted))
 
     def to_ask_for(self, added: Collection[str], plans_moves: bool) -> AskedDetours:
-        """Every move counts on the detours that it was planned with, so they are all lifted together."""
-        are_needed = plans_moves or any(map(_awaits_a_node, self._snapshot.ledger.moves))
-        nodes = self._asked.nodes.union(added) if are_needed else frozenset[str]()
-        return self._asked if nodes == self._asked.nodes else AskedDetours(nodes, self._now)
+        """A move counts on all the detours that it was planned with, so they are lifted together."""
+        are_needed = plans_moves or any(move.needs_detours for move in self._snapshot.ledger.moves)
+        nodes = self._wanted.union(added) if are_needed else frozenset[str]()
+        since = self._asked.since if nodes == self._asked.nodes else self._now
+        return AskedDetours(nodes, since, self._refused_until)
 
     def _can_taint(self, name: str) -> bool:
-        was_refused = self._is_overdue and name in self._asked.nodes
-        return self._is_untainted(name) and self._snapshot.is_on("shield", name) and not was_refused
+        may_shield = self._snapshot.is_on("shield", name)
+        return may_shield and self._is_untainted(name) and name not in self._refused_until
 
     def _is_untainted(self, name: str) -> bool:
         node = self._nodes.get(name)
         return node is not None and not (our_taints(node) or node.shield)
 
+    def _are_within_caps(self, detoured: frozenset[str], hot_node: str) -> bool:
+        """A share that is set bounds all our taints together. Otherwise detours have a cap of their own."""
+        has_own_cap = self._snapshot.cluster.config.eviction.taint.max_share is None
+        if has_own_cap and len(detoured) > most_tainted(len(self._nodes), None):
+            return False
+        return all(
+            sum(name in detoured or name == hot_node or not self._is_untainted(name) for name in names)
+            <= most_tainted(len(names), share)
+            for (_, share), names in self._capped.items()
+            if not detoured.isdisjoint(names)
+        )
 
-def _awaits_a_node(move: Move) -> bool:
-    """One that waits for an autoscaler has no destination, and has counted on no detour."""
-    return move.open and bool(move.destination) and not move.replacement
+    @cached_property
+    def _capped(self) -> dict[tuple[str, float], list[str]]:
+        """The nodes of the cluster and of each group for which a share is set, by its name and that share."""
+        cluster, capped = self._snapshot.cluster, defaultdict(list)
+        for name in self._nodes:
+            scopes = (
+                ("the cluster", cluster.config.eviction.taint.max_share),
+                (group_name(cluster.nodes[name]), self._snapshot.config_of(name).eviction.taint.max_share),
+            )
+            for scope, share in scopes:
+                if scope and share is not None:
+                    capped[scope, share].append(name)
+        return capped

@@ -158,6 +158,7 @@ class Move(Step, frozen=True, kw_only=True):
     memory: float = 0  # the pod's working set, in bytes
     exclusive: bool = False  # its ports or affinities may clash with another newcomer's
     scale_up: bool = False  # no node had room, so an autoscaler must add one
+    detoured: bool = False  # its destination was predicted with detours in place
     node_kind: int = 0  # of a scale-up: a digest of what the pod asks of that node
 
     # What has been seen since.
@@ -179,6 +180,10 @@ class Move(Step, frozen=True, kw_only=True):
         uids = (self.uid, self.replacement) if self.replacement else (self.uid,)
         since = self.at - _CREATED_EARLY
         return Vacancy(self.name, self.demand, since, uids, awaited=not self.replacement, memory=self.memory)
+
+    @property
+    def needs_detours(self) -> bool:
+        return self.detoured and self.open and not self.replacement
 
     def refused(self, cause: str, now: float, seconds: float) -> Self:
         return replace(super().refused(cause, now, seconds), requests={}, fault="")

@@ -50,4 +50,5 @@ class Planning:
         """Returns the same, with an action switched on that is off."""
         supposed = copy(self)
         supposed.snapshot = replace(self.snapshot, supposed_action=action)
+        supposed.destinations = cache(lambda: self.destinations().supposing(supposed.snapshot))
         return supposed

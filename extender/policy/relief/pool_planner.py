@@ -19,10 +19,16 @@ from extender.policy.relief.node_plan import Aim, Candidate, NodePlan
 from extender.policy.relief.planning import Planning
 from extender.policy.relief.replacement import why_unsteered
 from extender.policy.relief.selection import most_harmed_first
+from extender.policy.relief.signals import asked_detours
 from extender.policy.scheduler.neighbours import minds_neighbours
 
 # By UID, a step for the pod or what blocks one.
 _Proposals = dict[str, Step | list[Blocker]]
+_BEHIND_ANOTHER_MOVE = Blocker(
+    Reason.AWAITING_OUTCOME,
+    "another pod's replacement is on its way to the node that the scheduler would choose",
+    "wait until the other moved pod has been placed",
+)
 
 
 class PoolDecision(NamedTuple):
@@ -218,6 +224,8 @@ def _move_pods(
         if not _may_move_more(pool, moved, aim, planning):
             break
         candidate = judge.judge(finding, planning, search=True) if moved else chooser.alone(finding)
+        if candidate.destination and candidate.destination.must_wait:
+            candidate = candidate._replace(blockers=(_BEHIND_ANOTHER_MOVE,))
         if not candidate.blockers and (aim != Aim.ROOM or action_of(candidate).overlaps):
             move = _new_move(candidate, aim, pool, planning)
             candidate = candidate._replace(step=move)
@@ -261,6 +269,7 @@ def _new_move(candidate: Candidate, aim: Aim, pool: HotPool, planning: Planning)
         memory=round(snapshot.cluster.memory_of([pod.uid], pod.node)),
         exclusive=minds_neighbours(pod),
         scale_up=scale_up,
+        detoured=bool(destination and asked_detours(snapshot).nodes),
         node_kind=node_kind(pod) if scale_up else 0,
     )
     return move

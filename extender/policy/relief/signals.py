@@ -67,8 +67,11 @@ def detoured_nodes(snapshot: Snapshot) -> frozenset[str]:
 
 
 def asked_detours(snapshot: Snapshot) -> AskedDetours:
-    """A new leader takes over the detours that it finds, as a replacement may still be on its way."""
-    return snapshot.detours or AskedDetours(detoured_nodes(snapshot))
+    """A new leader takes over the detours that it finds, if a replacement is still on its way."""
+    if snapshot.detours is not None:
+        return snapshot.detours
+    are_needed = any(move.needs_detours for move in snapshot.ledger.moves)
+    return AskedDetours(detoured_nodes(snapshot) if are_needed else frozenset())
 
 
 def group_name(state: NodeState) -> str | None:

@@ -1,6 +1,7 @@
 """Everything that one pass of `evict` decides on."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -17,6 +18,7 @@ class AskedDetours(NamedTuple):
 
     nodes: frozenset[str]
     since: float = -math.inf  # when that last changed
+    refused_until: Mapping[str, float] = {}  # the nodes on which a detour did not show
 
 
 class Snapshot(Struct, frozen=True):

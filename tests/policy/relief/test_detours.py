@@ -3,22 +3,29 @@
 import pytest
 from msgspec.structs import replace
 
-from extender.policy.model.constraints import Constraints, Toleration
+from extender.policy.model.constraints import Constraints, PreferredNodes, Toleration
+from extender.policy.model.node import Taint
+from extender.policy.model.pod import EVICT_ANNOTATION
+from extender.policy.model.selectors import NodeTerm, Requirement
+from extender.policy.relief.blockers import Reason
+from extender.policy.relief.destinations import Destinations
 from extender.policy.relief.planner import Plan
-from extender.policy.relief.signals import DETOUR_TAINT, SHIELD_TAINT, plan_signals
+from extender.policy.relief.signals import DETOUR_TAINT, HARD_TAINT, SHIELD_TAINT, TAINT_KEY, plan_signals
 from extender.policy.relief.snapshot import AskedDetours
 from tests.support.packed import PackedFleet, details, until
 from tests.support.thread_pools import STEP
 
+FIXED = {EVICT_ANNOTATION: "false"}
+
 
 def among_decoys(decoys=2, kind=PackedFleet, api=None, **eviction):
-    """`api` starves beside a Job. By requests the decoys are the best, but only `roomy` has room for it."""
+    """`api` starves. By requests the decoys are the best nodes, but only `roomy` has room for it."""
     small = {f"decoy-{index}": 4 for index in range(decoys)}
     padding = {f"padded-{index}": 4 for index in range(3)}
     fleet = kind({"hot": 8, "roomy": 16} | small | padding, **eviction)
     fleet.world.autoscaler = False
     fleet.service("api", "hot", 0.5, cpu=0.1, **api or {})
-    fleet.service("fixed", "hot", 5, cpu=7.9, annotations={"cpu.pressure-extender/evict": "false"})
+    fleet.service("fixed", "hot", 5, cpu=7.9, annotations=FIXED)
     fleet.service("tenant", "roomy", 2, cpu=8)
     for name in small:
         fleet.service(f"on-{name}", name, 3, cpu=0.1)
@@ -73,7 +80,7 @@ def test_detours_stay_while_the_replacement_waits_and_end_with_its_move():
     "options",
     [
         {"decoys": 6},
-        {"taint": {"maxShare": 0.15}},
+        {"taint": {"maxShare": 0.3}},
         {"actions": ["evict", "surge"], "taint": {"effect": "NoSchedule"}},
         {
             "api": {
@@ -99,8 +106,11 @@ class RefusingNode(PackedFleet):
             super()._set_node(node, ours)
 
 
-def test_no_pod_is_moved_in_the_hope_of_a_taint_that_is_refused():
-    assert not among_decoys(kind=RefusingNode).run(300).moves
+def test_no_pod_is_moved_in_the_hope_of_a_taint_that_is_refused_and_it_is_seldom_asked_for():
+    fleet = among_decoys(kind=RefusingNode)
+    seconds_tainted = sum(STEP for _ in range(300 // STEP) if fleet.run(STEP).detoured())
+    assert 0 < seconds_tainted <= 30
+    assert not fleet.moves
 
 
 def test_a_refused_taint_holds_up_other_moves_for_only_ten_seconds():
@@ -114,13 +124,81 @@ def test_a_refused_taint_holds_up_other_moves_for_only_ten_seconds():
     assert (first_steps(9), first_steps(10)) == ([], ["surge"])
 
 
-def test_moves_wait_while_a_detour_is_being_lifted():
+@pytest.mark.parametrize("asked_ago", [0, 60])
+def test_moves_wait_while_a_detour_is_being_lifted(asked_ago):
     fleet = among_decoys()
     until(fleet, PackedFleet.detoured)
     assert any(node.first_steps for node in plan_of(fleet).due)
-    lifting = plan_of(fleet, detours=AskedDetours(frozenset(), fleet.now))
+    lifting = plan_of(fleet, detours=AskedDetours(frozenset(), fleet.now - asked_ago))
     assert lifting.moves
     assert not any(node.first_steps for node in lifting.due)
+
+
+def with_hot_nodes(count, kind=PackedFleet):
+    """Each of the other nodes has room for one of the services, and `n0` has the fewest requests."""
+    others = [f"n{index}" for index in range(8)]
+    fleet = kind(dict.fromkeys([*(f"hot-{index}" for index in range(count)), *others], 8))
+    fleet.world.autoscaler = False
+    for index in range(count):
+        fleet.service(f"api-{index}", f"hot-{index}", 0.5, cpu=0.1)
+        fleet.service(f"fixed-{index}", f"hot-{index}", 5, cpu=7.9, annotations=FIXED)
+    for index, name in enumerate(others):
+        fleet.service(f"on-{name}", name, 1, cpu=0.2 + 0.6 * index)
+    fleet.run(130)
+    for index in range(count):
+        fleet.set_need(f"api-{index}", 4)
+    return fleet
+
+
+def test_pods_that_the_scheduler_would_send_to_one_node_go_one_after_the_other():
+    fleet = with_hot_nodes(3).run(180)
+    assert sorted(pod.node for index in range(3) for pod in fleet.pods_of(f"api-{index}")) == [
+        "n0",
+        "n1",
+        "n2",
+    ]
+    assert (len(fleet.moves), fleet.starved()) == (3, set())
+
+
+def test_no_detour_turns_away_a_replacement_that_is_on_its_way():
+    fleet = until(with_hot_nodes(2, SlowScheduler), lambda fleet: fleet.moves)
+    assert (len(fleet.run(60).moves), fleet.detoured()) == (1, [])
+    fleet.is_stalled = False
+    assert (len(fleet.run(120).moves), fleet.starved()) == (2, set())
+
+
+def test_a_move_that_was_planned_without_detours_keeps_none_in_place():
+    fleet = until(among_decoys(decoys=0, kind=SlowScheduler), lambda fleet: fleet.moves)
+    assert not plan_of(fleet, detours=AskedDetours(frozenset({"padded-0"}), fleet.now)).detours.nodes
+
+
+def test_a_share_that_is_set_holds_in_each_group():
+    fleet = among_decoys(taint={"maxShare": 0.5})
+    for name in ("decoy-0", "decoy-1"):
+        fleet.change_node(name, labels={fleet.cluster.config.eviction.node_group_label: "small"})
+    assert not fleet.run(150).moves
+    assert among_decoys(taint={"maxShare": 0.5}).run(150).moves
+
+
+def test_a_detour_weighs_half_beside_a_node_with_two_soft_taints():
+    likes_decoys = Constraints(
+        preferred_nodes=(PreferredNodes(1, NodeTerm((Requirement("liked", "Exists"),))),)
+    )
+    fleet = among_decoys(api={"constraints": likes_decoys})
+    for name in ("decoy-0", "decoy-1"):
+        fleet.change_node(name, labels={"liked": ""})
+
+    def destination(*taints):
+        fleet.change_node("hot", taints=taints)
+        return Destinations(fleet.snapshot(), fleet.now).find(fleet.pods["api"], 4, overlaps=True)
+
+    assert destination().node == "roomy"
+    assert destination(Taint(TAINT_KEY, "PreferNoSchedule"), HARD_TAINT).reason == Reason.NO_DESTINATION
+
+
+def test_the_advice_names_the_shield_if_its_detours_would_help():
+    fleet = among_decoys(actions=["evict", "surge"]).run(120)
+    assert "shield" in fleet.plan().examine("hot").would_relieve
 
 
 def test_a_shield_outranks_a_detour_and_a_pause_lifts_both():

@@ -141,6 +141,7 @@ def test_a_cause_goes_back_if_its_replacement_has_landed_on_a_node_that_is_then_
     fleet = with_an_overloaded_destination()
     assert (fleet.run(90).given_back[:1], fleet.pods["api"].node) == (["api"], "hot")
     assert not fleet.ledger.back_offs
+    assert "was given up" in details(fleet, "api")
 
 
 @pytest.mark.parametrize(
