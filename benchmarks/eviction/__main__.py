@@ -14,7 +14,8 @@ from extender.policy.relief.review import review
 from extender.policy.relief.signals import plan_signals
 
 TARGET_SECONDS = 1.0
-# By the label that pods spread over and whether they have opted in, with the pressure of the nodes that are not Hard.
+# By the label that pods spread over and whether they have opted in,
+# with the pressure of the nodes that are not Hard.
 # Where no pod can move, every heavy pod is searched for; the last case fails only the last check.
 _CASES = {
     (None, False): {"plain pods with no opt-in, room elsewhere": 0.5, "the same, too little room": 0.85},

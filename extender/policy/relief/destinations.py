@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from extender.policy.arrays import Flags, Floats
+from extender.policy.arrays import Flags, Floats, Positions
 from extender.policy.cluster.objects import Objects
 from extender.policy.config.grouping import Mode
 from extender.policy.measure.contention import NEARLY_FULL
@@ -202,13 +202,13 @@ class Destinations:
         """We have no say, so each node that the scheduler may choose must be `roomy`, or get a detour."""
         is_tolerant = pod.spec.constraints.tolerates(DETOUR_TAINT)
 
-        def choices_with(detours: Iterable[str]) -> list[int]:
+        def choices_with(detours: Iterable[str]) -> Positions:
             tainted = self._index.only(() if is_tolerant else detours)
             nodes = ranking.nodes.supposing(self._promised["cpu"], self._promised["memory"], tainted)
             return likely_choices(self._cluster, pod, nodes, offered, roomy, left_out)
 
         choices = choices_with(self._added_detours)
-        full = [self._index.names[at] for at in choices if not roomy[at]]
+        full = [self._index.names[at] for at in choices[~roomy[choices]].tolist()]
         if full and self._detours.can_add(detours := self._added_detours.union(full), pod.node):
             choices = choices_with(detours)
         if not roomy[choices].all():

@@ -35,8 +35,10 @@ class Detours:
             self._wanted = self._standing
 
     def can_add(self, names: Collection[str], hot_node: str) -> bool:
-        """The hot node counts as tainted, since it is shielded before the move."""
-        return all(map(self._can_taint, names)) and self._are_within_caps(self._wanted.union(names), hot_node)
+        most = most_tainted(len(self._nodes), None)
+        if len(names) > most or len(detoured := self._wanted.union(names)) > most:
+            return False
+        return all(map(self._can_taint, names)) and self._are_within_shares(detoured, hot_node)
 
     @property
     def are_changing(self) -> bool:
@@ -58,11 +60,8 @@ class Detours:
         node = self._nodes.get(name)
         return node is not None and not (our_taints(node) or node.shield)
 
-    def _are_within_caps(self, detoured: frozenset[str], hot_node: str) -> bool:
-        """A share that is set bounds all our taints together. Otherwise detours have a cap of their own."""
-        has_own_cap = self._snapshot.cluster.config.eviction.taint.max_share is None
-        if has_own_cap and len(detoured) > most_tainted(len(self._nodes), None):
-            return False
+    def _are_within_shares(self, detoured: frozenset[str], hot_node: str) -> bool:
+        """A share that is set bounds all our taints together, with the shield that the hot node will get."""
         return all(
             sum(name in detoured or name == hot_node or not self._is_untainted(name) for name in names)
             <= most_tainted(len(names), share)

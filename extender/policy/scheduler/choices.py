@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from extender.policy.arrays import Flags
+from extender.policy.arrays import Flags, Positions
 from extender.policy.cluster.cluster import Cluster
 from extender.policy.cluster.table import Candidates
 from extender.policy.model.constraints import Spread
@@ -17,7 +17,7 @@ SMALLEST_SAMPLE = 100  # in a larger cluster it scores only a sample of the node
 
 def likely_choices(
     cluster: Cluster, pod: Pod, nodes: Candidates, fitting: Flags, wanted: Flags, left_out: Sequence[Pod]
-) -> list[int]:
+) -> Positions:
     """Returns the best of the `wanted` nodes, with every other that the scheduler may prefer to them.
 
     They are positions among `nodes`, the likeliest first. Some node must be `fitting`.
@@ -32,7 +32,7 @@ def likely_choices(
     of_wanted = totals[order][wanted[positions[order]]]
     is_known = stock.complete and len(of_wanted) >= contenders
     least = of_wanted[contenders - 1] - CLEAR_LEAD if is_known else -np.inf
-    return list(positions[order[totals[order] > least]].tolist())
+    return positions.take(order[totals[order] > least])
 
 
 def left_out_of_spread(cluster: Cluster, old: Pod, overlaps: bool) -> list[Pod]:
