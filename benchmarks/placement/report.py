@@ -73,7 +73,7 @@ def tables(study: Study) -> Iterable[str]:
         yield _costs(runs)
     yield f"{_title(World())}: unserved demand by mean use."
     yield _table(
-        ["Policy", *(f"{use:.0%}" for use in USES), "Finding of demand"],
+        ["Policy", *(f"{use:.0%}" for use in USES), "Share of demand"],
         ([name, *_by_use(seeds), _share(seeds)] for name, seeds in study.spreading.items()),
     )
 
