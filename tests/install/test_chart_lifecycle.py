@@ -25,7 +25,7 @@ from extender.policy.model.node import KEEP_NODE_ANNOTATIONS, SHIELD_ANNOTATION
 from extender.policy.relief.signals import TAINT_KEY
 from extender.sandbox.children import wait_for
 from extender.sandbox.control_plane import CRDS, shipped
-from tests.support.evicting import HotCluster
+from tests.support.evicting import DEFAULT_ACTIONS, HotCluster
 from tests.support.fake_cgroups import FakeKernel
 from tests.support.inspecting import inspect, inspect_json
 from tests.support.installing import documented_commands, patient_extenders
@@ -227,7 +227,7 @@ def test_a_pilot_leaves_the_dry_run_its_whole_cluster(installation):
     hot.background["hot"] = 12
     groups = [{"name": "pilot", "selector": {"kubernetes.io/hostname": "cool-1"}, "mode": "shadow"}]
     release.install("--no-hooks", source="metrics-server", config={"nodeGroups": groups})
-    release.start(EVICT)
+    release.start(EVICT, eviction=DEFAULT_ACTIONS)
     hot.wait_for_event("CPUPressureDryRun", "hog")
     assert "other-scheduler" not in inspect_json(installation, "doctor")["pods"]["blockers"]
 

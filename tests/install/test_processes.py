@@ -9,7 +9,7 @@ from extender.adapters.kube.reports import REPORTS
 from extender.policy.relief.signals import TAINT_KEY
 from extender.sandbox.children import wait_for
 from extender.sandbox.control_plane import shipped
-from tests.support.evicting import HotCluster, quick_config
+from tests.support.evicting import DEFAULT_ACTIONS, HotCluster, quick_config
 from tests.support.fake_cgroups import FakeKernel
 from tests.support.installing import NAMESPACE, RunningPod, patient_extenders
 from tests.support.monitoring import FakeMetricsServer
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequ
 
 def run(installation, workload, node=None, **options):
     pod = installation.pod_of(workload, node)
-    return RunningPod(installation, pod, **quick_config(), **options).wait_until_ready()
+    return RunningPod(installation, pod, **quick_config() | options).wait_until_ready()
 
 
 def source_of(installation, node):
@@ -39,7 +39,7 @@ def test_observe_publishes_and_says_what_it_would_evict(installation, tmp_path):
     agent = run(
         installation, "pressure-extender-agent", "measured", host_paths={"/sys/fs/cgroup": kernel.root}
     )
-    evict = run(installation, "pressure-extender")
+    evict = run(installation, "pressure-extender", eviction=DEFAULT_ACTIONS)
 
     assert source_of(installation, "measured").startswith("cgroup")
     hot.wait_for_event("CPUPressureDryRun")

@@ -8,15 +8,13 @@ from charts.generate import CHART
 from extender.adapters.kube.reports import REPORTS
 from extender.policy.relief.signals import TAINT_KEY
 from extender.sandbox.children import wait_for
-from tests.support.evicting import HotCluster
+from tests.support.evicting import DEFAULT_ACTIONS, HotCluster
 from tests.support.fake_cgroups import FakeKernel
 from tests.support.inspecting import inspect
 from tests.support.installing import documented_code, documented_commands
 from tests.support.releases import Release
 
 EVICT, AGENT = "pressure-extender", "pressure-extender-agent"
-# In place of the tests' usual config, which would leave only the action `evict` on.
-DEFAULT_ACTIONS = {"minPodAge": "0s"}
 
 
 def follow(release, heading):
@@ -51,7 +49,9 @@ def test_the_first_page_leads_to_the_move_of_a_pod_that_has_not_opted_in(install
     hot.background["hot"] = 12
 
     follow(release, "Install")
-    release.start(EVICT, AGENT, node="measured", host_paths={"/sys/fs/cgroup": kernel.root})
+    release.start(
+        EVICT, AGENT, node="measured", host_paths={"/sys/fs/cgroup": kernel.root}, eviction=DEFAULT_ACTIONS
+    )
     wait_for("a report", lambda: REPORTS.get(installation.client, "measured"))
     hot.wait_for_event("CPUPressureDryRun")
     follow(release, "See what it would do")

@@ -7,7 +7,7 @@ from extender.errors import ApiError
 from extender.policy.config.document import from_document
 from extender.policy.model.pod import SYSTEM_CRITICAL_PRIORITY
 from extender.sandbox.children import wait_for
-from extender.sandbox.control_plane import ControlPlane
+from extender.sandbox.control_plane import ControlPlane, shipped
 from tests.support.installing import NAMESPACE, ROOT, STEPS, Installation
 from tests.support.releases import Release
 
@@ -55,7 +55,9 @@ def test_a_step_installs_at_the_first_try_where_pod_security_is_restricted(insta
     enforcing = step not in ("observe", "collect")
     assert ("--dry-run" not in evict["args"]) == enforcing
     config = shipped_config(installation).eviction
-    assert bool(config.scheduler_names) == enforcing
+    assert config.scheduler_names == (
+        "default-scheduler" if step == "default-scheduler" else "pressure-extender",
+    )
     assert (config.taint.effect == "NoSchedule") == (step in ("taints-only", "autoscaler"))
     assert config.scale_up
 
@@ -84,7 +86,7 @@ def test_whatever_step_came_before_there_is_one_evictor_and_it_is_the_newest(ins
         specs = [each["spec"]["template"]["spec"] for each in installation.workloads().values()]
         names = [{container["name"] for container in spec["containers"]} for spec in specs]
         assert [each for each in names if "evict" in each] == [containers]
-        assert bool(shipped_config(installation).eviction.scheduler_names) == ("serve" in containers)
+        assert shipped_config(installation) == from_document(shipped(f"manifests/{step}/config.yaml"))
 
 
 def test_one_file_names_the_image_for_every_step(installation, tmp_path):

@@ -19,6 +19,9 @@ from tests.support.extender import metric
 from tests.support.proxy import FaultProxy
 from tests.support.wire import shared_out
 
+# In place of the `eviction` of `quick_config`, which leaves only the action `evict` on.
+DEFAULT_ACTIONS = {"minPodAge": "0s"}
+
 
 def quick_config(**eviction):
     """One eviction and then a long wait, so that a second one is always a fault."""
