@@ -54,6 +54,19 @@ def cluster(control_plane):
     cluster.reset()
 
 
+@pytest.fixture(scope="module")
+def module_cluster(control_plane):
+    """The same, for what a whole module shares. Its processes and objects end with the module."""
+    cluster = Cluster(control_plane)
+    yield cluster
+    cluster.reset()
+
+
+@pytest.fixture(scope="module")
+def controllers(module_cluster):
+    module_cluster.plane.start_controllers()
+
+
 @pytest.fixture
 def own_cluster():
     """A cluster of the test's own, which it may break."""

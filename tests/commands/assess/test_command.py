@@ -8,6 +8,8 @@ from extender.commands.assess.times import period
 from tests.support.inspecting import invoke, words
 
 NOW = 1_800_000_000.0  # 2027-01-15 08:00 UTC
+# The sample's load follows the time of day, and so does what is found in it.
+FIXED_SAMPLE = ("--sample", "--until=2026-05-01T14:00Z")
 
 
 def run_without(modules, *flags):
@@ -28,7 +30,7 @@ def test_the_sample_needs_nothing_of_linux(tmp_path):
         "rattler",
         "fcntl",
     ]
-    done = run_without(linux, "--sample", "-ojson", f"--html={tmp_path}/report.html")
+    done = run_without(linux, *FIXED_SAMPLE, "-ojson", f"--html={tmp_path}/report.html")
     assert done.returncode == 0, done.stderr
     found = json.loads(done.stdout)
     assert [each["node"] for each in found["episodes"]].count("node-03") == 4
@@ -45,7 +47,7 @@ def test_only_the_page_needs_the_charting_library(tmp_path):
 
 
 def test_a_narrow_terminal_gets_every_answer_and_whole_commands():
-    shown = invoke("assess", "--sample", "--split=3d", columns=80).stdout
+    shown = invoke("assess", *FIXED_SAMPLE, "--split=3d", columns=80).stdout
     assert words(shown).startswith("Contention fell from")
     for title in (
         "Before and after",

@@ -5,17 +5,11 @@ import pytest
 from extender.adapters.kube.nodes import NODES
 from extender.policy.relief.signals import DETOUR_TAINT, SHIELD_TAINT
 from extender.sandbox.children import wait_for
-from tests.support.cluster import Cluster
 from tests.support.surging import ROOMY_NODE, SurgeStage
 
 DECOYS = ("decoy-1", "decoy-2")
 
-
-@pytest.fixture(scope="module", autouse=True)
-def _controllers(control_plane):
-    control_plane.start_controllers()
-    yield
-    Cluster(control_plane).reset()
+pytestmark = pytest.mark.usefixtures("controllers")
 
 
 @pytest.fixture

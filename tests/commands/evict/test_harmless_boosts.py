@@ -6,7 +6,6 @@ from extender.sandbox.children import wait_for
 from extender.sandbox.control_plane import CRDS
 from extender.sandbox.objects import deployment_object, pod_spec
 from tests.support.boosting import BOOST, BoostStage
-from tests.support.cluster import Cluster
 from tests.support.inspecting import inspect_json
 
 PRIORITY_CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
@@ -14,11 +13,8 @@ VPA_GROUP = "autoscaling.k8s.io"
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _controllers(control_plane):
-    shared = Cluster(control_plane)
-    control_plane.start_controllers("--controllers=resourcequota,replicationcontroller")
-    yield
-    shared.reset()
+def _controllers(module_cluster):
+    module_cluster.plane.start_controllers("--controllers=resourcequota,replicationcontroller")
 
 
 @pytest.fixture

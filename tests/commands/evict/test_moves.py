@@ -9,18 +9,11 @@ from extender.adapters.kube.pods import PODS
 from extender.adapters.kube.version import serves_resize
 from extender.sandbox.children import wait_for
 from extender.sandbox.objects import timestamp
-from tests.support.cluster import Cluster
 from tests.support.evicting import Scenes
 from tests.support.extender import Extender
 from tests.support.webhook import break_evictions
 
-
-@pytest.fixture(scope="module", autouse=True)
-def _controllers(control_plane):
-    shared = Cluster(control_plane)
-    control_plane.start_controllers()
-    yield
-    shared.reset()
+pytestmark = pytest.mark.usefixtures("controllers")
 
 
 @pytest.fixture

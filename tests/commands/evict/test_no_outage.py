@@ -43,12 +43,9 @@ def stage(plane):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _lingering_worker(control_plane):
+def _lingering_worker(module_cluster):
     """For the last test. It terminates on the shared plane while the others run on their own."""
-    cluster = Cluster(control_plane)
-    add_terminating_worker(cluster, "lingering")
-    yield
-    cluster.reset()
+    add_terminating_worker(module_cluster, "lingering")
 
 
 def add_terminating_worker(cluster, node):

@@ -21,7 +21,6 @@ from extender.policy.relief.ledger import INTENT_TIMEOUT, State
 from extender.policy.relief.signals import TAINT_KEY
 from extender.sandbox.children import wait_for
 from extender.sandbox.objects import deployment_object
-from tests.support.cluster import Cluster
 from tests.support.evicting import quick_config
 from tests.support.surging import DEFAULTS, SurgeStage
 from tests.support.values import a_config
@@ -33,15 +32,12 @@ FOREIGN = {"key": "example.com/other", "effect": "PreferNoSchedule"}
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _controllers(control_plane):
-    shared = Cluster(control_plane)
-    control_plane.start_controllers()
+def _priority_classes(module_cluster, controllers):
     for name, value in (("batch", -5), ("urgent", 1000)):
-        shared.client.create(PRIORITY_CLASSES, {"metadata": {"name": name}, "value": value})
+        module_cluster.client.create(PRIORITY_CLASSES, {"metadata": {"name": name}, "value": value})
     yield
     for name in ("batch", "urgent"):
-        shared.client.delete(f"{PRIORITY_CLASSES}/{name}")
-    shared.reset()
+        module_cluster.client.delete(f"{PRIORITY_CLASSES}/{name}")
 
 
 @pytest.fixture

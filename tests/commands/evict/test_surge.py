@@ -7,18 +7,11 @@ import pytest
 from extender.adapters.kube.pods import PODS
 from extender.sandbox.children import wait_for
 from extender.sandbox.objects import pod_spec
-from tests.support.cluster import Cluster
 from tests.support.surging import SurgeStage
 
 NEW_VERSION = {"metadata": {"labels": {"version": "2"}}}
 
-
-@pytest.fixture(scope="module", autouse=True)
-def _controllers(control_plane):
-    shared = Cluster(control_plane)
-    control_plane.start_controllers()
-    yield
-    shared.reset()
+pytestmark = pytest.mark.usefixtures("controllers")
 
 
 @pytest.fixture
