@@ -21,9 +21,9 @@ class Audience(NamedTuple):
 
     def named(self, names: Iterable[str]) -> str:
         """Lists a few of these pods or workloads, without the names that the readers may not know."""
-        return some(list(dict.fromkeys(map(self._name, names))), 2)
+        return some(list(dict.fromkeys(map(self.name, names))), 2)
 
-    def _name(self, name: str) -> str:
+    def name(self, name: str) -> str:
         if name == OUTSIDE_PODS:
             return "processes outside pods"
         return name if self.namespace in (None, name.partition("/")[0]) else "a workload of another namespace"

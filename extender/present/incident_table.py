@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from extender.policy.incidents.record import Incident, Participant, Result
 from extender.policy.words import duration, when
-from extender.present.answers import our_part
+from extender.present.answers import ANYONE, our_part
 from extender.present.document import NOTHING, Column, Span, Table, Text, joined
 
 _MOST_NAMED = 3
@@ -28,18 +28,30 @@ def incident_table(
     return Table(_COLUMNS, [_row(incident, seconds_of(incident), anchors or {}) for incident in incidents])
 
 
+def linked(workload: str, anchors: Mapping[str, str]) -> Span:
+    return Span(ANYONE.name(workload), link=anchors.get(workload))
+
+
 def _row(incident: Incident, seconds: int, anchors: Mapping[str, str]) -> list[Text]:
-    sufferers = sorted(incident.sufferers, key=lambda sufferer: -sufferer.seconds)
     return [
         when(incident.start),
         incident.node,
         duration(seconds),
-        _named(sufferers, _MOST_NAMED, anchors) or ("only the cause" if incident.starved else NOTHING),
+        _who_starved(incident, anchors),
         _named(incident.causes, 1, anchors) or NOTHING,
         f"{_RESULTS[incident.result]} {our_part(incident)}",
     ]
 
 
+def _who_starved(incident: Incident, anchors: Mapping[str, str]) -> Text:
+    has_starved_cause = any(cause.starved_seconds is not None for cause in incident.causes)
+    if not incident.sufferers:
+        return "only the cause" if has_starved_cause else NOTHING
+    longest_first = sorted(incident.sufferers, key=lambda sufferer: -sufferer.seconds)
+    victims = _named(longest_first, _MOST_NAMED, anchors)
+    return ("the cause, and ", victims) if has_starved_cause else victims
+
+
 def _named(parts: Sequence[Participant], most: int, anchors: Mapping[str, str]) -> Text:
-    names = joined(", ", (Span(part.workload, link=anchors.get(part.workload)) for part in parts[:most]))
+    names = joined(", ", (linked(part.workload, anchors) for part in parts[:most]))
     return (names, f" and {len(parts) - most} more") if len(parts) > most else names

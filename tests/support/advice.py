@@ -429,7 +429,7 @@ SCENES = [
         [key("eviction.schedulerNames", ["second"])],
         OWN_SCHEDULER
         | {
-            "allow a shield": known(cannot_take=[]),
+            "lift what keeps a shield off its node": known(cannot_take=[]),
             "set eviction.taint.effect to NoSchedule": together(
                 key("eviction.taint.effect", "NoSchedule"), set_taints
             ),

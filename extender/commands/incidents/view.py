@@ -20,7 +20,7 @@ from extender.present.document import (
     cpus,
     table_section,
 )
-from extender.present.incident_table import incident_table
+from extender.present.incident_table import incident_table, linked
 from extender.present.obstacles import obstacle_in_words, remedy_in_words
 from extender.present.terminal import MOST_ROWS
 
@@ -107,7 +107,7 @@ class Sections:
     ) -> Section:
         rows: list[list[Text]] = [
             [
-                Span(totals.workload, link=self._anchors.get(totals.workload)),
+                linked(totals.workload, self._anchors),
                 duration(totals.starved_seconds),
                 *(
                     [duration(own) if own else NOTHING]
@@ -161,8 +161,8 @@ def _no_incident(report: IncidentReport, selection: Selection) -> str:
         return f"There was no incident in these {duration(period)}, all of which were watched."
     if period <= sum(gap.seconds for gap in report.unwatched if not gap.partial):
         return "Nothing was watched in this period, so there is no telling whether services starved."
-    unseen = duration(sum(gap.seconds for gap in report.unwatched))
-    return f"No incident is on record, but {unseen} of these {duration(period)} were not watched in full."
+    watched = duration(max(0.0, period - sum(gap.seconds for gap in report.unwatched)))
+    return f"No incident is on record, but only {watched} of these {duration(period)} were watched in full."
 
 
 def _what_would_help(totals: Summary) -> Iterator[str]:

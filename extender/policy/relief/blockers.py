@@ -298,8 +298,8 @@ class Reason(StrEnum):
         "other-scheduler",
         Kind.LASTING,
         "its scheduler could send it back",
-        "use a scheduler in eviction.schedulerNames or, if the pod does not tolerate our taint, allow a "
-        "shield or set eviction.taint.effect to NoSchedule",
+        "use a scheduler in eviction.schedulerNames or, if the pod does not tolerate our taint, lift what "
+        "keeps a shield off its node or set eviction.taint.effect to NoSchedule",
     )
     NOT_STEERED = (
         "not-steered",

@@ -14,7 +14,9 @@ _DEFAULT_SCHEDULER = "default-scheduler"
 _OPT_IN_LABEL = f"{OWN_PREFIX}scheduler"
 
 _USE_OURS = "use a scheduler in eviction.schedulerNames"
-_USE_OURS_OR_A_TAINT = f"{_USE_OURS}, or allow a shield, or set eviction.taint.effect to NoSchedule"
+_USE_OURS_OR_A_TAINT = (
+    f"{_USE_OURS}, or lift what keeps a shield off its node, or set eviction.taint.effect to NoSchedule"
+)
 _IN_SHADOW = Blocker(
     Reason.NOT_STEERED,
     "its replacement could come back while placement.shadow is on",

@@ -102,8 +102,8 @@ def test_names_stay_text_on_the_page_and_in_the_terminal(cluster, month, tmp_pat
     [
         (None, "yellow", "Nothing was watched in this period"),
         ((9, 8), "yellow", "Nothing was watched in this period"),
-        ((1, 0), "yellow", "No incident is on record, but 6 days of these 7 days were not watched"),
-        ((9, 2), "yellow", "No incident is on record, but 2 days of these 7 days were not watched"),
+        ((1, 0), "yellow", "No incident is on record, but only 24 hours of these 7 days were watched"),
+        ((9, 2), "yellow", "No incident is on record, but only 5 days of these 7 days were watched"),
         ((9, 0), "green", "There was no incident in these 7 days, all of which were watched."),
     ],
 )
@@ -189,6 +189,8 @@ def test_the_headline_gives_a_workload_only_its_own_time(cluster):
     part = partial(a_party, seen_at=second_of(start + 600))
     cause, victim = part("a/Deployment/hot", starved_seconds=600), part("a/Deployment/web", seconds=13)
     write_incident(cluster.client, an_incident("n", 1, start, 600, causes=(cause,), sufferers=(victim,)))
-    assert "In the worst, a/Deployment/hot starved for 10 minutes" in inspect(cluster, "incidents").stdout
+    page = inspect(cluster, "incidents").stdout
+    assert "In the worst, a/Deployment/hot starved for 10 minutes" in page
+    assert "10 minutes the cause, and a/Deployment/web a/Deployment/hot" in words(page)
     own = inspect(cluster, "incidents", "--workload", victim.workload).stdout
     assert "In the worst, a/Deployment/web starved for 13 seconds" in own

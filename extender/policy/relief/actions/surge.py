@@ -173,7 +173,10 @@ class SurgeAction(MoveAction[Surge]):
     def ending(self, step: Surge) -> tuple[EventKind, str]:
         if step.is_undone:
             return _UNDONE, f"Gave {step.full_name} back to its ReplicaSet, as {step.why_undone}."
-        return _FINISHED, f"Evicted {step.full_name}, as its Deployment no longer needs it."
+        return (
+            _FINISHED,
+            f"Evicted {step.full_name}, which we surged and its Deployment no longer needs.",
+        )
 
 
 SURGE = SurgeAction()
