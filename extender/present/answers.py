@@ -99,7 +99,7 @@ def hindrance(obstacle: Obstacle, pod: str | None, in_full: bool = False) -> str
 
     Only `in_full` does it have the obstacle's names and figures, which may be those of any namespace.
     """
-    what = f"We cannot move {pod}" if pod else "We move nothing"
+    what = f"We cannot move {pod}" if pod else "Moves are held back"
     if obstacle.reason == Reason.ALREADY_EVICTED:
         what = f"We need do no more for {pod}"
     return f"{what}, as {obstacle.why if in_full else meaning(obstacle.reason)} ({obstacle.reason})"
@@ -112,4 +112,4 @@ def steps_in_words(steps: Sequence[RecordedStep], audience: Audience = ANYONE, p
         if pods := [step.pod for step in steps if step.action == name]:
             target = action.words.target.format(pods=audience.named(pods))
             parts.append(f"{action.words.past if past else name} {target}")
-    return " and ".join(parts)
+    return " and ".join(parts) if len(parts) <= 2 else f"{'; '.join(parts[:-1])}; and {parts[-1]}"

@@ -44,12 +44,12 @@ def _row(incident: Incident, seconds: int, anchors: Mapping[str, str]) -> list[T
 
 
 def _who_starved(incident: Incident, anchors: Mapping[str, str]) -> Text:
-    has_starved_cause = any(cause.starved_seconds is not None for cause in incident.causes)
-    if not incident.sufferers:
-        return "only the cause" if has_starved_cause else NOTHING
-    longest_first = sorted(incident.sufferers, key=lambda sufferer: -sufferer.seconds)
-    victims = _named(longest_first, _MOST_NAMED, anchors)
-    return ("the cause, and ", victims) if has_starved_cause else victims
+    causes = [cause for cause in incident.causes if cause.starved_seconds is not None]
+    victims = sorted(incident.sufferers, key=lambda sufferer: -sufferer.seconds)
+    named: list[Text] = [(_named(causes, 1, anchors), " (by its own load)")] if causes else []
+    if victims:
+        named.append(_named(victims, _MOST_NAMED, anchors))
+    return joined(", ", named) or NOTHING
 
 
 def _named(parts: Sequence[Participant], most: int, anchors: Mapping[str, str]) -> Text:

@@ -20,7 +20,7 @@ _OUTCOMES: dict[str, str] = {
 def obstacle_in_words(obstacle: Obstacle) -> str:
     """Says what stood in the way. It may name any pod or node, so it is not for a tenant's Events."""
     outcome = _OUTCOMES.get(obstacle.reason, "could not be moved")
-    what = f"{obstacle.pod} {outcome}" if obstacle.pod else "Nothing was moved"
+    what = f"{obstacle.pod} {outcome}" if obstacle.pod else "Moves were held back"
     return f"{what}, as {obstacle.why}."
 
 

@@ -364,7 +364,11 @@ SCENES = [
         {"correct the key in the config": key("eviction.scope.excludeNamespaces", ["a", "b"])},
     ),
     Scene("ledger-full", [fill_ledger], {"wait for old actions to expire": wait(300)}),
-    Scene("not-hard", [do("report", "hot", level="Soft")], {"wait until the node's pool is Hard": wait(30)}),
+    Scene(
+        "not-hard",
+        [do("report", "hot", level="Soft")],
+        {"do nothing, as a heavy overload that lasts makes the pool Hard, and moves then begin": wait(30)},
+    ),
     Scene(
         "stale-report",
         [do("report", "hot", at=NOW - 60)],

@@ -74,7 +74,9 @@ def _without_serve(installation: Installation, heartbeats: list[Heartbeat]) -> C
             "evict is enforcing with no serve and no taint, so a replacement can land on the same node",
             f"{_INSTALL}; or set eviction.schedulerNames to [{SECOND_SCHEDULER}], so a shield is used",
         )
-    return SCHEDULER.info("no serve is running, so placement is unchanged", f"to steer, {_INSTALL}")
+    return SCHEDULER.info(
+        "steering is off, as no serve is running; relief does not need it", f"to steer, {_INSTALL}"
+    )
 
 
 def _counts_on_serve(cluster: Cluster) -> bool:

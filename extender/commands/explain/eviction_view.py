@@ -55,7 +55,7 @@ def eviction_section(evictions: Evictions, limit: int | None) -> Section:
     if shown:
         blocks += ["", Table(_COLUMNS, [_row(pod, evictions) for pod in shown])]
     blocks += and_more(len(evictions.candidates) - len(shown))
-    obstacles = [*evictions.blockers, *(obstacle for pod in shown for obstacle in pod.all_blockers)]
+    obstacles = [*evictions.blockers, *(obstacle for pod in shown for obstacle in _worth_a_remedy(pod))]
     if remedies := dict.fromkeys((obstacle.reason, obstacle.remedy) for obstacle in obstacles):
         blocks += ["", Facts([(reason, Span(remedy, "dim")) for reason, remedy in remedies])]
     return Section("Eviction", blocks)
@@ -64,6 +64,11 @@ def eviction_section(evictions: Evictions, limit: int | None) -> Section:
 def role_in_words(cause: bool, starved: bool) -> str:
     roles = {"cause": cause, "starved": starved}
     return ", ".join(role for role, has_it in roles.items() if has_it) or NOTHING
+
+
+def _worth_a_remedy(pod: PodDecision) -> list[Obstacle]:
+    """Nobody is advised to lift the protections of a DaemonSet's pod, as it would stay all the same."""
+    return [each for each in pod.all_blockers if each.reason == Reason.DAEMONSET] or pod.all_blockers
 
 
 def _facts(evictions: Evictions) -> Iterator[tuple[str, Text]]:

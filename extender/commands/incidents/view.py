@@ -63,8 +63,10 @@ class Sections:
     def workloads(self, most_rows: int | None) -> Document:
         totals = self._report.summary
         if totals.sufferers:
-            about = "Others made them wait for a CPU, which their users feel as slowness. The longest first."
-            yield self._workload_table("Who starved", about, ["Starved for"], totals.sufferers, most_rows)
+            about = "They had to wait for a CPU, which their users feel as slowness. The longest first."
+            yield self._workload_table(
+                "Who starved because of others", about, ["Starved for"], totals.sufferers, most_rows
+            )
         if totals.causes:
             about = "They used more than they request while services starved, which may include themselves."
             yield self._workload_table(
@@ -76,7 +78,7 @@ class Sections:
         if totals.obstacles:
             yield table_section(
                 "What stood in the way",
-                f"Each of the {totals.ended + totals.open:,} that we did not relieve counts once. "
+                "Each incident that is still open, or that ended without our help, is under one obstacle. "
                 "The example is from the worst of them.",
                 ["Obstacle", "Incidents", "Example, and what would lift it"],
                 [[found.reason, f"{found.incidents:,}", _obstacle(found)] for found in totals.obstacles],
@@ -175,7 +177,10 @@ def _what_would_help(totals: Summary) -> Iterator[str]:
 
 def _gaps_in_words(report: IncidentReport) -> Iterator[str]:
     gaps = report.unwatched or []
-    if dark := [gap for gap in gaps if not gap.partial]:
+    dark = [gap for gap in gaps if not gap.partial]
+    if len(dark) == 1 and dark[0].start == report.since and dark[0].end < report.until:
+        yield f"In this period, watching began at {when(dark[0].end)}. Earlier incidents may be missing."
+    elif dark:
         yield f"Not known to have been watched: {_times(dark)}. Incidents may be missing from that time."
         if dark[-1].end == report.until:
             yield "Nothing is being recorded now, so open incidents may be over. See what `doctor` says."

@@ -77,9 +77,10 @@ def _nodes(top: TopNodes, wide: bool, glyphs: _Glyphs) -> Document:
     if any(node.pools for node in top.nodes):
         running, limited, waiting, _ = glyphs
         yield Span(
-            f"Pressure is load per CPU: {running} running, {waiting} waiting, {limited} held at a limit.",
+            f"Pressure is threads per CPU: {running} running, {waiting} waiting, {limited} held at a limit.",
             "dim",
         )
+        yield Span("STATE is now. LEVEL follows it, if it lasts.", "dim")
     if any(node.causes or node.sufferers for node in top.nodes):
         yield Span(
             "After each pod is its demand: the CPUs it would use if it had room. ? marks a guess.", "dim"

@@ -46,7 +46,7 @@ def recommend_request(workload: str, usual: UsualNeed, past: Resources, node_cpu
     caveat = instead = ""
     if usual.exception:
         reason += f" It is not sized for the exception: {usual.exception}."
-        instead = f"{sentence(usual.exception)} That calls for no higher request: {usual.remedy}."
+        instead = f"{sentence(usual.exception)} That alone is no reason to raise the request: {usual.remedy}."
     if cpus < usual.cpus:
         most = f"{_MOST_OF_A_NODE:.0%} of a node of {cpus_in_words(node_cpus)}"
         caveat = f"The request stops at {most}, so that it fits. Consider a limit, or larger nodes."

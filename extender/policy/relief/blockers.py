@@ -82,13 +82,13 @@ class Reason(StrEnum):
         "not-hard",
         Kind.TEMPORARY,
         "the overload is too short or too mild for a move",
-        "wait until the node's pool is Hard",
+        "do nothing, as a heavy overload that lasts makes the pool Hard, and moves then begin",
     )
     RECOVERING = (
         "recovering",
         Kind.TEMPORARY,
         "the node is recovering",
-        "wait and see, as the node is recovering without a move",
+        "wait and see, as no further move seems to be needed",
     )
     START_UP_BURST = (
         "start-up-burst",

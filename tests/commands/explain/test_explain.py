@@ -40,6 +40,21 @@ def test_a_hard_node_shows_its_victim_and_every_blocker_of_the_others(cluster):
     assert "no eviction: paused" in inspect(cluster, "explain", "node", "contended").stdout
 
 
+def test_nobody_is_advised_to_lift_the_protections_of_a_daemonsets_pod(cluster):
+    cluster.add_node("node")
+    volumes = [{"name": "host", "hostPath": {"path": "/var/log"}}]
+
+    def page_with(name, owner):
+        cluster.add_pod(name, running_for=600, nodeName="node", owner=owner, volumes=volumes)
+        cluster.report("node", 1)
+        return words(inspect(cluster, "explain", "pod", f"default/{name}").stdout)
+
+    assert "turn eviction.protect.hostPath off" in page_with("web", "ReplicaSet/web")
+    page = page_with("logs", "DaemonSet/logs")
+    assert "host-path" in page
+    assert "turn eviction.protect.hostPath off" not in page
+
+
 def test_nodes_that_are_calm_unknown_or_cordoned_are_explained_too(cluster):
     add_varied_nodes(cluster)
     cluster.client.patch(NODES.path("busy"), {"spec": {"unschedulable": True}})

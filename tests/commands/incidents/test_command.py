@@ -114,6 +114,7 @@ def test_only_a_week_that_was_watched_is_healthy(cluster, tmp_path, days, colour
     assert inspect(cluster, "incidents", "--html", tmp_path / "page.html").stdout.startswith(headline)
     page = (tmp_path / "page.html").read_text()
     assert f'<header class="on-{colour}">' in page
+    assert ("In this period, watching began at" in page) == (days == (1, 0))
     assert page.count("<dd>none</dd>") in {(1, 0): (1,), (9, 2): (5,), (9, 0): (8,)}.get(days, (0,))
 
 
@@ -191,6 +192,6 @@ def test_the_headline_gives_a_workload_only_its_own_time(cluster):
     write_incident(cluster.client, an_incident("n", 1, start, 600, causes=(cause,), sufferers=(victim,)))
     page = inspect(cluster, "incidents").stdout
     assert "In the worst, a/Deployment/hot starved for 10 minutes" in page
-    assert "10 minutes the cause, and a/Deployment/web a/Deployment/hot" in words(page)
+    assert "10 minutes a/Deployment/hot (by its own load), a/Deployment/web a/Deployment/hot" in words(page)
     own = inspect(cluster, "incidents", "--workload", victim.workload).stdout
     assert "In the worst, a/Deployment/web starved for 13 seconds" in own

@@ -1,5 +1,7 @@
+from msgspec.structs import replace
+
 from extender.policy.incidents.record import Result
-from extender.present.answers import ANYONE, Audience, our_part
+from extender.present.answers import ANYONE, Audience, our_part, steps_in_words
 from extender.present.steps import step_for_event, step_for_log
 from tests.support.packed import PackedFleet, packed
 from tests.support.recording import RecordedFleet
@@ -27,6 +29,10 @@ def test_the_shield_is_for_the_cause_and_the_surges_of_its_neighbours_end_the_st
     assert (cause.workload, incident.sufferers) == ("default/Deployment/api", ())
     assert cause.starved_seconds == incident.starved_seconds > 0
     assert "and shielded the node for default/api. That ended it." in our_part(incident)
+    boost = replace(incident.actions[0], action="boost")
+    assert steps_in_words([*incident.actions, boost]) == (
+        "surged default/large, default/medium; boosted default/api; and shielded the node for default/api"
+    )
 
 
 def test_an_overload_that_ends_while_surges_wait_for_a_node_is_over_but_not_by_our_doing():

@@ -31,29 +31,29 @@ from tests.support.thread_pools import Fleet
 from tests.support.values import NOW
 
 SENTENCES = {
-    "paused": "Nothing was moved, as all actions are paused.",
-    "disabled": "Nothing was moved, as the config sets eviction.enabled to false.",
-    "mode": "Nothing was moved, as the node is in mode steer.",
+    "paused": "Moves were held back, as all actions are paused.",
+    "disabled": "Moves were held back, as the config sets eviction.enabled to false.",
+    "mode": "Moves were held back, as the node is in mode steer.",
     "mistyped-scope": (
-        "Nothing was moved, as a mistake in the config may hide a protection: "
+        "Moves were held back, as a mistake in the config may hide a protection: "
         "eviction.scope.excludeNamespaces has 'a,b', which no namespace can be."
     ),
-    "ledger-unreadable": "Nothing was moved, as the ledger cannot be used: too new.",
-    "no-pod-loads": "Nothing was moved, as the node's report lists none of its pods.",
-    "not-hard": "Nothing was moved, as the node's share pool is Soft, and not yet Hard.",
+    "ledger-unreadable": "Moves were held back, as the ledger cannot be used: too new.",
+    "no-pod-loads": "Moves were held back, as the node's report lists none of its pods.",
+    "not-hard": "Moves were held back, as the node's share pool is Soft, and not yet Hard.",
     "recovering": (
-        "Nothing was moved, as the node's load falls to 10.0 once the pods that are leaving have gone."
+        "Moves were held back, as the node's load falls to 10.0 once the pods that are leaving have gone."
     ),
-    "start-up-burst": "Nothing was moved, as without 1 starting pod, the node's load would be 10.1.",
+    "start-up-burst": "Moves were held back, as without 1 starting pod, the node's load would be 10.1.",
     "circuit-breaker": (
-        "Nothing was moved, as too many nodes are hot: 3 of 5 nodes are Soft or Hard in the cluster,"
+        "Moves were held back, as too many nodes are hot: 3 of 5 nodes are Soft or Hard in the cluster,"
         " and moves stop above 50%."
     ),
     "cluster-budget": (
-        "Nothing was moved, as the cluster has used its 1 move for these 10 minutes, and the next is "
+        "Moves were held back, as the cluster has used its 1 move for these 10 minutes, and the next is "
         "possible at 08:10:00 UTC on 2027-01-15."
     ),
-    "ledger-full": "Nothing was moved, as the ledger is full, with 350 recent actions.",
+    "ledger-full": "Moves were held back, as the ledger is full, with 350 recent actions.",
     "within-request": "default/modest was not moved, as it takes 1.00 CPUs, within its request of 2.",
     "minor-load": "default/tiny was not moved, as it takes only 2.0% of what the node's pool uses.",
     "harmless": (
@@ -173,7 +173,7 @@ SENTENCES = {
         "must have been Ready for 2 minutes."
     ),
     "stale-report": (
-        "Nothing was moved, as the node last reported at 07:59:00 UTC on 2027-01-15, and a report is "
+        "Moves were held back, as the node last reported at 07:59:00 UTC on 2027-01-15, and a report is "
         "trusted for only 30 seconds."
     ),
     "awaiting-outcome": (
@@ -182,10 +182,10 @@ SENTENCES = {
     ),
     "already-evicted": "default/hog needed no further move, as its move is already under way.",
     "cool-down": (
-        "Nothing was moved, as the node cools down until 08:00:30 UTC on 2027-01-15, after the move of "
+        "Moves were held back, as the node cools down until 08:00:30 UTC on 2027-01-15, after the move of "
         "default/hog."
     ),
-    "awaiting-samples": "Nothing was moved, as the node has not been measured since default/hog left.",
+    "awaiting-samples": "Moves were held back, as the node has not been measured since default/hog left.",
     "cannot-surge": "default/hog could not be surged, as its Deployment's strategy stops the old pod first.",
     "cannot-shield": "default/api could not be given a shield, as its workload may have at most 0 shields.",
     "cannot-boost": (

@@ -23,7 +23,7 @@ _MOVE_RESULTS: dict[str, str] = {
     State.INTENDED: "the eviction is being requested",
     State.REFUSED: "the API server refused the eviction",
     State.REHEARSED: "only a dry run, so the pod stayed",
-    State.TAKEN: "it is too early to tell whether that helped",
+    State.TAKEN: "we are still watching its effect",
     State.HELPED: "the node recovered and the replacement is ready",
     State.NOT_COOLED: "the node stayed overloaded",
     State.NOT_REPLACED: "the replacement did not become ready",
