@@ -1,4 +1,5 @@
 import json
+import weakref
 
 import pytest
 
@@ -171,3 +172,14 @@ def test_the_pods_of_a_daemon_set_share_all_but_their_affinity():
 
     assert on("a").constraints != on("b").constraints
     assert on("a").containers is on("b").containers
+
+
+def test_constraints_are_shared_while_a_pod_has_them_and_no_longer():
+    def constraints_of(app):
+        return decoded(nodeSelector={"pool": app}).spec.constraints
+
+    running, gone = constraints_of("running"), weakref.ref(constraints_of("gone"))
+    for number in range(3000):
+        constraints_of(f"other-{number}")
+    assert constraints_of("running") is running
+    assert gone() is None

@@ -1,9 +1,10 @@
 """A pod's selectors, affinities, tolerations and spread constraints."""
 
+from weakref import WeakValueDictionary
+
 import msgspec
 
 from extender.adapters.kube.resource import ApiStruct
-from extender.adapters.kube.sharing import sharing
 from extender.policy.model.constraints import (
     Constraints,
     PodTerm,
@@ -13,6 +14,9 @@ from extender.policy.model.constraints import (
     Toleration,
 )
 from extender.policy.model.selectors import NodeTerm, Selector, selector_for
+
+# Constraints are large, so those of a workload that has gone are not kept.
+_in_use = WeakValueDictionary[tuple[bytes, ...], Constraints]()
 
 _RULES = {
     "required": "requiredDuringSchedulingIgnoredDuringExecution",
@@ -74,11 +78,12 @@ def to_selector(selector: LabelSelector | None) -> Selector | None:
     return selector_for(selector.match_labels or {}) + (selector.match_expressions or ())
 
 
-@sharing
-def constraints_from(
-    node_selector: bytes, affinity: bytes, tolerations: bytes, spreads: bytes
-) -> Constraints:
-    """Takes undecoded JSON, so that the cache decodes it only once for all replicas of a workload."""
+def constraints_from(*undecoded: bytes) -> Constraints:
+    """Returns the same object for all replicas of a workload. The arguments are those of `_decode`."""
+    return _in_use.get(undecoded) or _in_use.setdefault(undecoded, _decode(*undecoded))
+
+
+def _decode(node_selector: bytes, affinity: bytes, tolerations: bytes, spreads: bytes) -> Constraints:
     affinities = msgspec.json.decode(affinity, type=_Affinity | None) or _Affinity()
     nodes = affinities.node_affinity or _NodeAffinity()
     near, apart = affinities.pod_affinity or _PodAffinity(), affinities.pod_anti_affinity or _PodAffinity()

@@ -53,7 +53,7 @@ class Spread(Struct, frozen=True, gc=False):
     honours_taints: bool = False
 
 
-class Constraints(Struct, frozen=True, gc=False, kw_only=True):
+class Constraints(Struct, frozen=True, kw_only=True, weakref=True):
     node_selector: Selector = ()
     required_nodes: tuple[NodeTerm, ...] | None = None  # any one of them must match
     tolerations: tuple[Toleration, ...] = ()
