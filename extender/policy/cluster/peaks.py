@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from statistics import median_low
 
 import numpy as np
@@ -26,17 +27,15 @@ class Peaks:
 
     def __init__(self, day: int = 0, days: Mapping[int, tuple[float, ...]] | None = None) -> None:
         self.day = day
-        self.days = days or {}
-        self._usual: dict[str, float] = {}
+        self.days = known = days or {}
+        self._usual_of = lru_cache(MOST_WORKLOADS)(lambda key: _usual(known.get(hashed(key), ())))
 
     def __bool__(self) -> bool:
         return bool(self.days)
 
     def of(self, pod: Pod) -> float:
         """Returns the pod's usual peak, or 0 if that is not known."""
-        key = peak_key(pod)
-        if (peak := self._usual.get(key)) is None:
-            peak = self._usual[key] = _usual(self.days.get(hashed(key), ()))
+        peak = self._usual_of(peak_key(pod))
         return peak if pod.spec.cpu_limit is None else min(peak, pod.spec.cpu_limit)
 
     def as_of(self, now: float) -> "Peaks":

@@ -43,6 +43,14 @@ def test_it_learns_from_the_first_sample_and_remembers_through_a_lull():
     assert week.learner.peaks.of(a_pod("new", app="other")) == 0
 
 
+def test_workloads_that_come_and_go_do_not_fill_the_memory(monkeypatch):
+    monkeypatch.setattr(peaks, "MOST_WORKLOADS", 100)
+    known = Week(*replicas(1)).run(30, w0=3)
+    assert not any(known.of(a_pod("new", app=f"app-{number}")) for number in range(500))
+    assert known._usual_of.cache_info().currsize == 100
+    assert known.of(WEB) == 3
+
+
 def test_a_spike_a_start_up_and_one_runaway_are_not_the_peak():
     week = Week(*replicas(2), a_pod("young", "a", app="api", running_for=0))
     found = week.run(90, w0=1, w1=7, young=2)
