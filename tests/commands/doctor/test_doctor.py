@@ -280,7 +280,7 @@ def test_a_lost_leader_fails_unless_another_step_has_taken_over(cluster):
     assert findings(cluster, "leader").startswith("ok: evict is led by someone")
     assert findings(cluster, "scheduler").startswith("warn: evict is enforcing with no serve and no taint")
     unsteered = {"eviction": {"schedulerNames": ["pressure-extender"]}}
-    assert findings(cluster, "scheduler", config=unsteered).startswith("info: no serve is running")
+    assert findings(cluster, "scheduler", config=unsteered).startswith("info: steering is off")
 
     set_paused(cluster.client, True)
     cluster.client.patch(CONFIG_MAPS.path(LEDGER_NAME, cluster.client.namespace), {"data": {"version": "99"}})
