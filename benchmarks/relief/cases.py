@@ -69,6 +69,7 @@ def _acting(*actions: str) -> dict:
     return {"eviction": {"enabled": True, "actions": list(actions)}}
 
 
+_DEFAULTS = {"eviction": {"enabled": True}}
 _LEFT_ALONE = Target("no move", 0)
 
 CASES = {
@@ -94,10 +95,12 @@ CASES = {
         ),
         Target("relieved within 3 minutes", relieved=("spinner", "steady"), within=180),
     ),
-    "busy": Case(_services(0.8), _LEFT_ALONE),
-    "spike": Case(_services(1.15), _LEFT_ALONE, peak_lasts=30),
+    "busy": Case(_services(0.8), _LEFT_ALONE, config=_DEFAULTS),
+    "spike": Case(_services(1.15), _LEFT_ALONE, peak_lasts=30, config=_DEFAULTS),
     "limited": Case(
-        (Workload("limited", 0.1, 0.8, 0.1, limit=0.3), Workload("web", 0.3, 0.3, 0.1)), _LEFT_ALONE
+        (Workload("limited", 0.1, 0.8, 0.1, limit=0.3), Workload("web", 0.3, 0.3, 0.1)),
+        _LEFT_ALONE,
+        config=_DEFAULTS,
     ),
     # These probes do not queue behind requests, so only a move can take an endpoint away.
     "surge": Case(
@@ -120,7 +123,7 @@ CASES = {
             stays=("api",),
             always_an_endpoint=True,
         ),
-        config={"eviction": {"enabled": True}},
+        config=_DEFAULTS,
     ),
     "boost": Case(
         (_hog(4)._replace(request=0.4), Workload("web", 0.35, 0.35, 0.1)),
