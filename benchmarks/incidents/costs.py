@@ -41,9 +41,9 @@ class Costs:
             (workloads[action.pod.workload], judge.ready_seconds_lost(action, world.moments))
             for action in actions
         ]
-        displaced = {
-            version.uid for version in world.versions if version.displaced and version.time >= self._began
-        }
+        # A pod with no node never ran: undoing a surge evicts such replacements.
+        placed = (version for version in world.versions if version.node and version.time >= self._began)
+        displaced = {version.uid for version in placed if version.displaced}
         emptied = [action.pod.workload for action in actions if action.to_zero]
         return {
             "restarted": sum(action.how != "resized" for action in actions),
